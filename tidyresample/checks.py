@@ -1,0 +1,122 @@
+"""Argument checks, limits and the warning class."""
+
+import inspect
+import math
+import numbers
+import warnings
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from fractions import Fraction
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+MAX_SPLITS = 100_000_000
+MAX_CELLS = 1_000_000_000
+
+# A call may reach us through `DataFrame.pipe` or a joblib loop: neither is the user's line.
+_NOT_THE_CALLER = {"tidyresample", "pandas", "polars", "joblib"}
+
+
+class ResampleWarning(UserWarning):
+    """The result is usable, but may not be what you meant."""
+
+
+def warn(message: str) -> None:
+    """Issue a `ResampleWarning` that points at the user's line."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_CALLER:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ResampleWarning, stacklevel=level)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool | np.timedelta64)
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    rule = f"`{name}` must be a whole number of at least {least}, not {value!r}."
+    if not is_number(value):
+        raise TypeError(rule)
+    if not least <= value < math.inf or value != int(value):
+        raise ValueError(rule)
+    return int(value)
+
+
+def share(name: str, value: Any, *, zero: bool = False) -> Fraction:
+    """The fraction that the user meant: 0.29 is 29/100, and 1/3 is a third."""
+    span = "at least 0 and below 1" if zero else "between 0 and 1"
+    rule = f"`{name}` must be a number {span}, not {value!r}."
+    if not is_number(value):
+        raise TypeError(rule)
+    if not (0 < value < 1 or (zero and value == 0)):
+        percent = f" For {value}%, write {value / 100:g}." if 1 < value < 100 else ""
+        raise ValueError(rule + percent)
+    return Fraction(str(value)).limit_denominator(10**9)
+
+
+def two_shares(name: str, value: Any) -> tuple[Fraction, Fraction]:
+    if np.ndim(value) != 1 or len(value) != 2:
+        raise TypeError(
+            f"`{name}` must be two shares, for training and validation, such as (0.6, 0.2), "
+            f"not {value!r}."
+        )
+    first, second = (share(name, part) for part in value)
+    if first + second >= 1:
+        raise ValueError(f"`{name}` must add up to less than 1, to leave test rows, not {value!r}.")
+    return first, second
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"`{name}` must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def one_of(name: str, value: object, options: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"`{name}` must be one of {listing(options, 12)}, not {value!r}.")
+
+
+def function(name: str, value: object, example: str) -> None:
+    if not callable(value):
+        raise TypeError(
+            f"`{name}` must be a function, such as `{example}`, not {type(value).__name__}."
+        )
+
+
+def split_count(count: int) -> None:
+    if count > MAX_SPLITS:
+        raise ValueError(
+            f"A table holds at most {MAX_SPLITS:,} splits, and this one would hold more. "
+            "Ask for fewer splits; `mc_cv` draws a random sample of them."
+        )
+
+
+def extra(module: str, name: str) -> None:
+    if find_spec(module) is None:
+        raise ModuleNotFoundError(
+            f"This needs {module}, which comes with the `{name}` extra. "
+            f'In the tidyresample folder, run: pip install ".[{name}]"',
+            name=module,
+        )
+
+
+def listing(values: Iterable[object], most: int = 5) -> str:
+    values = list(values)
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(repr, values[:most])) + rest
+
+
+def counted(count: int | np.integer[Any], noun: str) -> str:
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def suggestion(wanted: object, known: Iterable[object]) -> str:
+    """A sentence that lists the near matches, or else what there is."""
+    by_text = {str(name).lower(): name for name in known}
+    if near := get_close_matches(str(wanted).lower(), by_text):
+        return f"Did you mean {' or '.join(repr(by_text[text]) for text in near)}?"
+    return f"Choose from {listing(by_text.values(), 10)}." if by_text else "There are none."
