@@ -1,0 +1,61 @@
+"""Block bootstraps, which keep neighbouring times together."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tidyresample.plans.base import Array, Part, Rows, ranges
+from tidyresample.plans.draws import Bootstraps
+from tidyresample.plans.streams import Stream
+
+
+@dataclass(eq=False)
+class Blocks(Bootstraps):
+    """Moving (Künsch, 1989), circular or stationary (Politis and Romano, 1992, 1994) blocks.
+
+    Rows are in time order, and those of time t run from `bounds[t]` to `bounds[t + 1]`.
+    """
+
+    bounds: Array
+    length: int
+    method: str
+    count: int
+    stream: Stream
+
+    def __post_init__(self) -> None:
+        self.n_units = len(self.bounds) - 1
+        tied = self.bounds[-1] > self.n_units
+        self.unit_of_row = np.arange(self.n_units).repeat(np.diff(self.bounds)) if tied else None
+
+    def units(self, ks: range) -> Array:
+        n = self.n_units
+        if self.method == "stationary":
+            words = self.stream.open(skip=ks.start * n).words(len(ks) * n)
+            begins = words <= np.uint64((2**64 - 1) // self.length)
+            begins[::n] = True
+            places = begins.nonzero()[0]
+            # A word that passed the test is still uniform in its low bits.
+            starts = (words[places] % np.uint64(n)).view(np.int64)
+        else:
+            offsets = np.arange(0, n, self.length)
+            places = (np.arange(0, len(ks) * n, n)[:, None] + offsets).ravel()
+            choices = n if self.method == "circular" else n - self.length + 1
+            starts = self.stream.open(skip=ks.start * len(offsets)).below(choices, len(places))
+        drawn = ranges(starts, np.diff(places, append=len(ks) * n))
+        drawn[drawn >= n] -= n
+        return drawn.reshape(len(ks), n)
+
+    def fresh(self, k: int) -> Self:
+        return replace(self, stream=self.stream.child("inner", k))
+
+    def rows(self, k: int, part: Part) -> Rows:
+        return self.batch(range(k, k + 1), part)[0]
+
+    def batch(self, ks: range, part: Part) -> list[Rows]:
+        if part == "assessment":
+            return super().batch(ks, part)
+        if self.unit_of_row is None:
+            return list(self.units(ks))
+        sizes = np.diff(self.bounds)
+        return [ranges(self.bounds[times], sizes[times]) for times in self.units(ks)]

@@ -1,0 +1,142 @@
+"""Arithmetic on instants: elapsed time for short units, the wall clock for days and longer."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from fractions import Fraction
+
+import numpy as np
+
+from tidyresample.plans.base import Array
+
+_SECONDS = {
+    "ns": Fraction(1, 10**9),
+    "us": Fraction(1, 10**6),
+    "ms": Fraction(1, 1000),
+    "s": Fraction(1),
+    "m": Fraction(60),
+    "min": Fraction(60),
+    "h": Fraction(3600),
+}
+_DAYS = {"d": 1, "w": 7}
+_MONTHS = {"mo": 1, "q": 3, "y": 12}
+_TERM = r"(\d+)(mo|min|ms|us|ns|[smhdwqy])"
+_FAR = 2**63 - 2**50  # ticks saturate here, with room for a zone's offset
+
+PERIODS = {
+    "year": "1y",
+    "quarter": "1q",
+    "month": "1mo",
+    "week": "1w",
+    "day": "1d",
+    "hour": "1h",
+    "minute": "1m",
+    "second": "1s",
+    "millisecond": "1ms",
+}
+
+
+@dataclass(frozen=True)
+class Duration:
+    months: int = 0
+    days: int = 0
+    seconds: Fraction = Fraction(0)
+
+    @classmethod
+    def parse(cls, name: str, value: object) -> "Duration":
+        if isinstance(value, np.timedelta64):
+            value = value.astype("timedelta64[us]").item()
+        if isinstance(value, timedelta) and value >= timedelta(0):
+            return cls(seconds=Fraction(value // timedelta(microseconds=1), 10**6))
+        if not isinstance(value, str) or not re.fullmatch(f"({_TERM})+", value):
+            raise ValueError(
+                f'`{name}` must be a duration that is not negative, such as "14d", "3mo", "36h" or '
+                f"a timedelta, not {value!r}. The units are ns, us, ms, s, m, h, d, w, mo, q and y."
+            )
+        terms = [(int(count), unit) for count, unit in re.findall(_TERM, value)]
+        return cls(
+            sum(count * _MONTHS.get(unit, 0) for count, unit in terms),
+            sum(count * _DAYS.get(unit, 0) for count, unit in terms),
+            Fraction(sum(count * _SECONDS.get(unit, 0) for count, unit in terms)),
+        )
+
+    def about(self) -> float:
+        """Its length in seconds, with months of average length."""
+        return float((self.months * Fraction(146097, 4800) + self.days) * 86400 + self.seconds)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Reads instants, which are ticks since 1970 in UTC."""
+
+    per_second: int
+    to_wall: Callable[[Array], Array] | None = None  # None without a time zone
+
+    @property
+    def per_day(self) -> int:
+        return 86400 * self.per_second
+
+    def wall(self, instants: Array) -> Array:
+        return instants if self.to_wall is None else self.to_wall(instants)
+
+    def instant(self, wall: Array) -> Array:
+        """A repeated wall time is its first occurrence, and a skipped one moves forward."""
+        if self.to_wall is None:
+            return wall
+        before, after = wall - self.per_day, wall + self.per_day
+        early, late = wall - (self.wall(before) - before), wall - (self.wall(after) - after)
+        unsure = np.flatnonzero(early != late)
+        changed = self.wall(early[unsure]) != wall[unsure]
+        changed &= self.wall(late[unsure]) == wall[unsure]
+        early[unsure[changed]] = late[unsure[changed]]
+        instants: Array = early
+        return instants
+
+    def shift(self, instants: Array, duration: Duration, times: int | Array) -> Array:
+        """Add `times` durations. A day that the month lacks becomes its last day."""
+        if duration.about() * self.per_second > _FAR / 2:
+            return np.where(times == 0, instants, np.sign(times) * _FAR)
+        if duration.months or duration.days:
+            days, time_of_day = np.divmod(self.wall(instants), self.per_day)
+            if duration.months:
+                days = _add_months(days, duration.months * times)
+            days = (days + duration.days * times).clip(-_FAR // self.per_day, _FAR // self.per_day)
+            instants = np.where(
+                times == 0, instants, self.instant(days * self.per_day + time_of_day)
+            )
+        elapsed = int(duration.seconds * self.per_second) * times
+        shifted: Array = instants.clip(
+            -_FAR - np.minimum(elapsed, 0), _FAR - np.maximum(elapsed, 0)
+        )
+        return shifted + elapsed
+
+    def periods(self, instants: Array, period: str, every: int, origin: Array) -> Array:
+        """Number the periods, from 0 for the one that starts at the instant `origin`."""
+        length = Duration.parse("period", PERIODS[period])
+        if length.seconds:
+            numbers: Array = (instants - origin) // (int(length.seconds * self.per_second) * every)
+            return numbers
+        days, first = self.wall(instants) // self.per_day, self.wall(origin) // self.per_day
+        if length.days:
+            numbers = (days - first) // (length.days * every)
+        else:
+            start = _month(first) // 12 * 12 if period == "year" else _month(first)
+            numbers = (_month(days) - start) // (length.months * every)
+        # A clock that is set back across midnight must not reopen a period.
+        return np.maximum.accumulate(numbers)
+
+
+def _month(days: Array) -> Array:
+    return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+
+
+def _first_day(months: Array) -> Array:
+    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+def _add_months(days: Array, count: int | Array) -> Array:
+    month = _month(days)
+    same_day = _first_day(month + count) + days - _first_day(month)
+    moved: Array = np.minimum(same_day, _first_day(month + count + 1) - 1)
+    return moved

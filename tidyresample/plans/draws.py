@@ -1,0 +1,145 @@
+"""Bootstrap plans. They draw units: rows, whole groups, or the rows that share a time."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from tidyresample.plans.base import Array, Part, Plan, Rows, chunks
+from tidyresample.plans.multinomial import multinomial_counts
+from tidyresample.plans.strata import Cells
+from tidyresample.plans.streams import Stream
+
+_BATCH_ROWS = 2**16
+
+
+class Draws(Plan):
+    """Analysis rows are those of the units drawn, once a draw. The other rows are assessed."""
+
+    n_units: int
+    unit_of_row: Array | None  # None when units are rows, in order
+
+    @abstractmethod
+    def counts(self, ks: range) -> Array:
+        """For each split, how often each unit is drawn."""
+
+    def units_of(self, n: int) -> Array:
+        return np.arange(n) if self.unit_of_row is None else self.unit_of_row
+
+    def row_counts(self, ks: range) -> Array:
+        counts = self.counts(ks)
+        return counts if self.unit_of_row is None else counts.take(self.unit_of_row, axis=1)
+
+    def rows(self, k: int, part: Part) -> Rows:
+        return Draws.batch(self, range(k, k + 1), part)[0]
+
+    def batch(self, ks: range, part: Part) -> list[Rows]:
+        counts = self.row_counts(ks)
+        if part == "assessment":
+            return [line.nonzero()[0] for line in counts == 0]
+        rows = np.arange(counts.shape[1])
+        return [rows.repeat(line) for line in counts]
+
+    def sizes(self, ks: range, part: Part) -> Array:
+        n = self.n_units if self.unit_of_row is None else len(self.unit_of_row)
+        batches = map(self.row_counts, chunks(ks, _BATCH_ROWS // n))
+        taken = (counts if part == "analysis" else counts == 0 for counts in batches)
+        return np.concatenate([counts.sum(axis=1, dtype=np.intp) for counts in taken])
+
+
+class Bootstraps(Draws):
+    """Draws that can be made again from one of their own replicates."""
+
+    @abstractmethod
+    def units(self, ks: range) -> Array:
+        """For each split, the `n_units` units drawn, laid out as the units themselves are."""
+
+    @abstractmethod
+    def fresh(self, k: int) -> "Bootstraps":
+        """The same design on a stream that belongs to split k."""
+
+    def counts(self, ks: range) -> Array:
+        return tally(self.units(ks))
+
+
+@dataclass(eq=False)
+class Multinomial(Bootstraps):
+    """The ordinary bootstrap, within each cell. With `groups`, the cells hold groups."""
+
+    cells: Cells
+    count: int
+    stream: Stream
+    groups: Array | None = None
+
+    def __post_init__(self) -> None:
+        slots, self.n_units = self.cells.slot_of_row, self.cells.n
+        if self.groups is None or slots is None:
+            self.unit_of_row = slots if self.groups is None else self.groups
+        else:
+            self.unit_of_row = slots[self.groups]
+
+    def counts(self, ks: range) -> Array:
+        return multinomial_counts(self.cells, self.stream, ks)
+
+    def units(self, ks: range) -> Array:
+        drawn = np.tile(np.arange(self.n_units), len(ks)).repeat(self.counts(ks).ravel())
+        return drawn.reshape(len(ks), -1)
+
+    def fresh(self, k: int) -> Self:
+        return replace(self, stream=self.stream.child("inner", k))
+
+    def sizes(self, ks: range, part: Part) -> Array:
+        if part == "analysis" and self.groups is None:
+            return np.full(len(ks), self.n_units)
+        return super().sizes(ks, part)
+
+
+@dataclass(eq=False)
+class Adopted(Bootstraps):
+    """A plan of the user's own draws of n rows, read as an ordinary bootstrap."""
+
+    plan: Plan
+    n_units: int
+    stream: Stream
+
+    def __post_init__(self) -> None:
+        self.count, self.unit_of_row = self.plan.count, None
+
+    def units(self, ks: range) -> Array:
+        return np.array([np.arange(self.n_units)[rows] for rows in self.plan.batch(ks, "analysis")])
+
+    def fresh(self, k: int) -> Bootstraps:
+        return Multinomial(self._cells, 0, self.stream.child("inner", k))
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells.crossing(self.n_units)
+
+
+@dataclass(eq=False)
+class Redrawn(Draws):
+    """`times` bootstraps of each of the replicates `ks`, one replicate after another."""
+
+    outer: Bootstraps
+    ks: Array
+    times: int
+
+    def __post_init__(self) -> None:
+        self.count = len(self.ks) * self.times
+        self.n_units, self.unit_of_row = self.outer.n_units, self.outer.unit_of_row
+
+    def counts(self, ks: range) -> Array:
+        drawn = []
+        for place in range(ks[0] // self.times, ks[-1] // self.times + 1):
+            k, first = int(self.ks[place]), place * self.times
+            inner = range(max(ks.start - first, 0), min(ks.stop - first, self.times))
+            drawn.append(self.outer.units(range(k, k + 1))[0][self.outer.fresh(k).units(inner)])
+        return tally(np.concatenate(drawn))
+
+
+def tally(units: Array) -> Array:
+    """Turn each row of n draws from n units into n counts."""
+    shifted = units + np.arange(0, units.size, units.shape[1])[:, None]
+    return np.bincount(shifted.ravel(), minlength=units.size).reshape(units.shape)

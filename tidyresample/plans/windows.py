@@ -1,0 +1,123 @@
+"""Time splits: two ranges of rows that are in time order, found by binary search."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TypeAlias
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.plans.base import Array, Part, Plan, Rows
+from tidyresample.plans.calendar import Clock, Duration
+from tidyresample.plans.partitions import holdout_sizes
+
+Offset: TypeAlias = float | Duration
+
+
+class Windows(Plan):
+    """`edges` has a column a split: analysis start and stop, then assessment start and stop."""
+
+    def __init__(self, edges: Array) -> None:
+        self.edges, self.count = edges, edges.shape[1]
+
+    def rows(self, k: int, part: Part) -> Rows:
+        start, stop = self._edges(part)[:, k].tolist()
+        return slice(start, stop)
+
+    def sizes(self, ks: range, part: Part) -> Array:
+        start, stop = self._edges(part)[:, ks.start : ks.stop]
+        sizes: Array = stop - start
+        return sizes
+
+    def _edges(self, part: Part) -> Array:
+        return self.edges[:2] if part == "analysis" else self.edges[2:]
+
+
+def run_bounds(ordered: Array) -> Array:
+    """Where each run of equal values starts, and then where the last one stops."""
+    changes = np.nonzero(ordered[1:] != ordered[:-1])[0] + 1
+    return np.concatenate([[0], changes, [len(ordered)]])
+
+
+def cut_between_times(bounds: Array, shares: Sequence[Fraction]) -> list[int]:
+    """The first time of each later part: the nearest to its share of the rows, none empty."""
+    cuts, n_times = [0], len(bounds) - 1
+    for later, row in enumerate(holdout_sizes(int(bounds[-1]), shares).cumsum()[:-1]):
+        after = int(bounds.searchsorted(row))
+        nearest = after - bool(after and row - bounds[after - 1] <= bounds[after] - row)
+        cuts.append(min(max(nearest, cuts[-1] + 1), n_times - len(shares) + later))
+    return cuts[1:]
+
+
+@dataclass(frozen=True)
+class Slide:
+    """For an origin t: analyse [t - lookback, t], and assess [t + start, t + stop]."""
+
+    lookback: Offset
+    start: Offset  # 0 is just after the origin
+    stop: Offset
+    complete: bool = True
+    step: int | Duration = 1
+    skip: int = 0
+    from_end: bool = False
+
+    def edges(self, keys: Array, clock: Clock | None = None) -> Array:
+        """Window edges as places in the ascending `keys`. Either side may be empty."""
+        axis = _Axis(keys, clock)
+        origins = keys
+        if self.stop != math.inf:
+            origins = origins[axis.moved(origins, self.stop, 1) <= keys[-1] + axis.slack]
+        if self.complete and self.lookback != math.inf:
+            origins = origins[axis.moved(origins, self.lookback, -1) >= keys[0] - axis.slack]
+        origins = self._stepped(origins[self.skip :], axis)
+        origin_stops = keys.searchsorted(origins, side="right")
+        edges = np.array([
+            axis.place(origins, self.lookback, -1, "left"),
+            origin_stops,
+            np.maximum(axis.place(origins, self.start, 1, "left"), origin_stops),
+            axis.place(origins, self.stop, 1, "right"),
+        ])  # fmt: skip
+        if isinstance(self.step, Duration):  # steps finer than the data repeat a split
+            edges = edges[:, np.diff(edges, prepend=-1).any(axis=0)]
+        return edges
+
+    def _stepped(self, origins: Array, axis: "_Axis") -> Array:
+        if not len(origins):
+            return origins
+        if not isinstance(self.step, Duration):
+            return origins[(len(origins) - 1) % self.step * self.from_end :: self.step]
+        assert axis.clock is not None
+        span = (int(origins[-1]) - int(origins[0])) / axis.clock.per_second
+        count = int(span / self.step.about()) + 3
+        checks.split_count(count)
+        if self.from_end:
+            grid = axis.clock.shift(origins[-1:], self.step, np.arange(1 - count, 1))
+        else:
+            grid = axis.clock.shift(origins[:1], self.step, np.arange(count))
+        stepped: Array = grid[(origins[0] <= grid) & (grid <= origins[-1])]
+        return stepped
+
+
+class _Axis:
+    def __init__(self, keys: Array, clock: Clock | None) -> None:
+        self.keys, self.clock, self.slack = keys, clock, 0
+        if keys.dtype.kind == "f" and len(keys) > 1:
+            # 0.3 - 0.1 must reach 0.2, in single precision too.
+            rounding = np.abs(keys).max() * 2.0**-21
+            self.slack = min(rounding, np.diff(keys).min() / 1000)
+
+    def moved(self, origins: Array, offset: Offset, sign: int) -> Array:
+        if isinstance(offset, Duration):
+            assert self.clock is not None
+            return self.clock.shift(origins, offset, sign)
+        return origins + sign * min(offset, 2**62)
+
+    def place(self, origins: Array, offset: Offset, sign: int, side: str) -> Array:
+        if offset == math.inf:
+            return np.full(len(origins), len(self.keys) if sign > 0 else 0)
+        moved = self.moved(origins, offset, sign)
+        if side == "left":
+            return self.keys.searchsorted(moved - self.slack, side="left")
+        return self.keys.searchsorted(moved + self.slack, side="right")
