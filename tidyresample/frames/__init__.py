@@ -1,0 +1,51 @@
+"""The only code that knows pandas, polars or narwhals."""
+
+from typing import Any
+
+from narwhals import dependencies
+
+from tidyresample.frames.source import Source
+
+
+def is_frame(value: object) -> bool:
+    return dependencies.is_pandas_dataframe(value) or dependencies.is_polars_dataframe(value)
+
+
+def is_series(value: object) -> bool:
+    return dependencies.is_pandas_series(value) or dependencies.is_polars_series(value)
+
+
+def wrap(frame: Any) -> Source:
+    """Adapt a frame that nobody will edit while we use it."""
+    # Imported on use, so that either library works without the other.
+    if dependencies.is_pandas_dataframe(frame):
+        from tidyresample.frames.pandas_source import PandasSource
+
+        return PandasSource(frame)
+    from tidyresample.frames.polars_source import PolarsSource
+
+    return PolarsSource(frame)
+
+
+def open_frame(data: object, name: str = "data") -> Source:
+    """Check the user's frame, and take a snapshot that later edits cannot reach."""
+    if not is_frame(data):
+        kind = type(data).__name__
+        raise TypeError(
+            f"`{name}` must be a pandas or polars DataFrame, not {kind}. {_remedy(data)}"
+        )
+    source = wrap(wrap(data).snapshot())
+    if not source.n or not source.columns:
+        empty = "rows" if source.columns else "columns"
+        raise ValueError(f"`{name}` has no {empty}. Check the step that loads or filters it.")
+    return source
+
+
+def _remedy(data: object) -> str:
+    if dependencies.is_polars_lazyframe(data):
+        return "Call `.collect()` on it first."
+    if "GroupBy" in type(data).__name__:
+        return 'Pass the frame itself and name the keys in `by=`, as in `vfold_cv(df, by="shop")`.'
+    if is_series(data):
+        return "Call `.to_frame()` on it first."
+    return "Build one with `pd.DataFrame(...)` or `pl.DataFrame(...)`."

@@ -1,0 +1,117 @@
+"""Reading and making polars frames."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tidyresample.frames.columns import Array, Column, Times, from_objects, is_missing, not_a_key
+from tidyresample.frames.source import Source
+
+
+class PolarsSource(Source):
+    def snapshot(self) -> Any:
+        return self.frame.clone()
+
+    def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any:
+        frame = self.frame
+        if columns is not None:  # by position, as `select` reads some names as patterns
+            frame = pl.DataFrame([frame.to_series(self.places[name][0]) for name in columns])
+        if isinstance(rows, slice):
+            return frame.slice(rows.start, rows.stop - rows.start)
+        return frame[rows]
+
+    def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
+        series = self.frame.get_column(name)
+        return series if rows is None else series[rows]
+
+    def column(self, name: Hashable) -> Column:
+        series = self.series(name)
+        dtype = series.dtype
+        missing = series.is_null().to_numpy() if series.null_count() else None
+        if dtype.is_nested():
+            raise not_a_key(name)
+        if dtype in (pl.Categorical, pl.Enum):
+            distinct = series.drop_nulls().unique()
+            codes = distinct.to_physical().to_numpy()
+            ranks = np.zeros(int(codes.max(initial=0)) + 1, dtype=np.int64)
+            ranks[codes] = distinct.cast(pl.String).rank("ordinal").to_numpy()
+            return Column.of(ranks[_physical(series)], missing, "class")
+        if dtype == pl.String:
+            ordered = series.cast(pl.Enum(series.drop_nulls().unique().sort()))
+            return Column.of(_physical(ordered), missing, "class")
+        if dtype == pl.Boolean:
+            return Column.of(_physical(series.cast(pl.UInt8)), missing, "class")
+        if dtype.is_temporal():
+            return Column.of(_physical(series), missing, "time")
+        if dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype)):
+            return Column.of(_physical(series), missing, "number")
+        return from_objects(name, series.to_list())
+
+    def values(self, name: Hashable, rows: Array) -> list[Any]:
+        return [None if is_missing(value) else value for value in self.series(name, rows).to_list()]
+
+    def array(self, name: Hashable) -> Array:
+        series = self.series(name)
+        return np.asarray(
+            (series.cast(pl.Float64) if series.dtype.is_decimal() else series).to_numpy()
+        )
+
+    def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
+        from tidyresample.frames.pandas_source import PandasSource
+
+        # Only an Enum's order means something: text sorts, as it does in pandas.
+        frame = self.take(rows, columns).cast({pl.Categorical: pl.String}).to_pandas()
+        return PandasSource(frame).to_pandas(slice(0, len(frame)), columns)
+
+    def _moments(self, name: Hashable) -> Times | None:
+        series = self.series(name)
+        if series.dtype not in (pl.Date, pl.Datetime, pl.Duration):
+            return None
+        zone = getattr(series.dtype, "time_zone", None)
+
+        def to_wall(moments: Array) -> Array:
+            aware = pl.Series(moments).dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
+            return aware.dt.replace_time_zone(None).to_numpy()
+
+        return Times.of(series.to_numpy(), to_wall if zone else None)
+
+    def _parsing(self, name: Hashable) -> str:
+        return f"df = df.with_columns(pl.col({name!r}).str.to_datetime())"
+
+    def build(self, columns: Mapping[Hashable, Any]) -> Any:
+        return pl.DataFrame([_series(str(name), values) for name, values in columns.items()])
+
+    def as_series(self, name: str, values: Array) -> Any:
+        return pl.Series(name, values.tolist() if values.dtype == object else values)
+
+    def with_column(self, frame: Any, name: Hashable, values: Any) -> Any:
+        return frame.with_columns(_series(str(name), values))
+
+    def renumbered(self, frame: Any) -> Any:
+        return frame
+
+    def beside(self, left: Any, right: Any) -> Any:
+        return left.hstack(right)
+
+    def stacked(self, frames: Sequence[Any]) -> Any:
+        return pl.concat(frames, how="diagonal_relaxed", rechunk=True)
+
+
+def _physical(series: Any) -> Array:
+    physical = series.to_physical()
+    return np.asarray((physical.fill_null(0) if physical.null_count() else physical).to_numpy())
+
+
+def _series(name: str, values: Any) -> Any:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if isinstance(values, list):
+        plain = [value.item() if isinstance(value, np.generic) else value for value in values]
+        return pl.Series(
+            name, [None if is_missing(value) else value for value in plain], strict=False
+        )
+    if values.dtype == object:
+        return pl.Series(name, values.tolist(), dtype=pl.Object)
+    return pl.Series(name, values, nan_to_null=True)
