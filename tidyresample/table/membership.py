@@ -1,0 +1,121 @@
+"""Which rows went where, as frames: `tidy`, `stack` and their kin."""
+
+from collections.abc import Hashable, Sequence
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.frames import wrap
+from tidyresample.frames.source import Source
+from tidyresample.plans.base import Array, Part, Rows, positions, size
+from tidyresample.plans.shuffles import Shuffles
+from tidyresample.table.collect import with_ids
+from tidyresample.table.selection import Selection, named_apart
+
+
+def tidy(splits: Selection, row_id: Any) -> Any:
+    source, scheme, by = splits.source, splits.layout.scheme, splits.layout.roles.by
+    row_ids = () if row_id is None else (source.name("row_id", row_id),)
+    for name in row_ids:
+        require_identifier(source, name)
+    _require_room("tidy", splits, scheme.parts, len(by) + 2 * scheme.has_folds + 3 + len(row_ids))
+    pieces = [rows for each in zip(*map(splits.rows, scheme.parts), strict=True) for rows in each]
+    rows, sizes = _joined(pieces)
+    keys, ids = splits.id_columns(sizes.reshape(-1, len(scheme.parts)).sum(axis=1))
+    parts = splits.spread(
+        list(scheme.parts), (np.arange(len(sizes)) % len(scheme.parts)).repeat(sizes)
+    )
+    theirs = {name: source.series(name, rows) for name in row_ids}
+    ours = named_apart({**ids, "row": rows, "part": parts}, [*keys, *theirs])
+    return source.build(keys | ours | theirs)
+
+
+def require_identifier(source: Source, name: Hashable) -> None:
+    column = source.column(name)
+    column.require_complete("row_id", name)
+    if repeats := source.n - len(np.unique(column.values)):
+        raise ValueError(
+            f"`row_id` column {name!r} must identify each row, but {repeats:,} of its values are "
+            "repeats. Name a column that is unique."
+        )
+
+
+def stack(splits: Selection, part: Part, columns: Any) -> Any:
+    source, scheme = splits.source, splits.layout.scheme
+    checks.one_of("part", part, ("analysis", "assessment"))
+    if part == "assessment":
+        scheme.require_assessment()
+    edited = scheme.edit is not None and len(splits) > 0
+    names = None if columns is None or edited else source.names("columns", columns, keys=False)
+    width = (
+        wrap(splits.reader.frame(0, part, columns)).width
+        if edited
+        else len(names or source.columns)
+    )
+    _require_room("stack", splits, [part], width + len(splits.layout.roles.by) + 1)
+    rows, sizes = _joined(list(splits.rows(part)))
+    if edited:
+        body = source.stacked([splits.reader.frame(int(k), part, columns) for k in splits.numbers])
+    else:
+        body = source.take(rows, names)
+    return with_ids(splits, sizes, wrap(body))
+
+
+def fold_column(splits: Selection, repeat: int) -> Any:
+    if splits.layout.scheme.kind != "folds":
+        raise ValueError(
+            f"`fold_column` needs v-fold splits, where each row is assessed once, not "
+            f"{splits.layout.scheme.title}. Use `rs.tidy()` for other schemes."
+        )
+    numbers = splits.folds()
+    chosen = np.flatnonzero(numbers["repeat"] == checks.whole("repeat", repeat))
+    if not len(chosen):
+        known = checks.listing(np.unique(numbers["repeat"]).tolist())
+        raise ValueError(f"`repeat` must be one of this table's repeats ({known}), not {repeat}.")
+    folds = np.zeros(splits.source.n, dtype=np.int64)
+    for fold, rows in zip(numbers["fold"][chosen], splits[chosen].rows("assessment"), strict=True):
+        folds[rows] = fold
+    if not folds.all():
+        raise ValueError(
+            "Some rows are in no fold of this table. Call `fold_column` before filtering."
+        )
+    return splits.source.as_series("fold", folds)
+
+
+def fingerprint(splits: Selection) -> str:
+    digest, layout = blake2b(digest_size=16), splits.layout
+    for number in map(int, splits.numbers):
+        sets = [
+            np.sort(positions(splits.reader.rows(number, part))) for part in layout.scheme.parts
+        ]
+        segment, k = layout.locate(number)
+        if isinstance(segment.plan, Shuffles) and k < segment.plan.count:
+            sets.append(segment.plan.donors(range(k, k + 1))[0])
+        for rows in sets:
+            digest.update(len(rows).to_bytes(8, "little"))
+            digest.update(rows.astype("<i8", copy=False).tobytes())
+    return digest.hexdigest()
+
+
+def _joined(pieces: Sequence[Rows]) -> tuple[Array, Array]:
+    rows = np.concatenate([np.empty(0, dtype=np.intp), *map(positions, pieces)])
+    return rows, np.array([size(piece) for piece in pieces], dtype=np.intp)
+
+
+def _require_room(method: str, splits: Selection, parts: Sequence[Part], width: int) -> None:
+    largest = max(segment.n for segment in splits.layout.segments)
+    if len(splits) * largest * len(parts) * width <= checks.MAX_CELLS:
+        return
+    # Exact sizes could take as long as the job itself, so a few splits stand for each stretch.
+    lines = 0.0
+    for segment, ks in splits.layout.runs(splits.numbers):
+        probes = [range(k, k + 1) for k in {ks[0], ks[len(ks) // 2], ks[-1]}]
+        sizes = [segment.sizes(probe, part)[0] for probe in probes for part in parts]
+        lines += len(ks) * sum(sizes) / len(probes)
+        if lines * width > checks.MAX_CELLS:
+            raise ValueError(
+                f"`{method}` makes at most {checks.MAX_CELLS:,} cells, and this table needs more. "
+                "Take fewer splits with `rs[:n]`, or summarise each one with `rs.collect`."
+            )

@@ -1,0 +1,172 @@
+"""One split, and the three-way split."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+
+from tidyresample import checks
+from tidyresample.frames.source import Names
+from tidyresample.plans.base import Array, Part, positions
+from tidyresample.table.reader import Reader
+
+if TYPE_CHECKING:
+    from tidyresample.table.resamples import Resamples
+
+FrameT = TypeVar("FrameT")
+
+
+class Split(Generic[FrameT]):
+    """Two sets of rows of one frame: one to fit on, and one to assess the fit on.
+
+    Nothing is copied until you ask for a frame. `train, test = split` gives both frames, and
+    `split["name"]` gives the split's value in a result column.
+
+    Examples
+    --------
+    >>> split = tr.vfold_cv(cars, v=4, seed=1)[0]
+    >>> split
+    <Split Fold1: 6 analysis, 2 assessment>
+    >>> split.assessment().shape
+    (2, 4)
+    """
+
+    __slots__ = ("_number", "_reader", "_results")
+
+    def __init__(self, reader: Reader, number: int, results: Mapping[str, Any]) -> None:
+        self._reader, self._number, self._results = reader, number, results
+
+    def analysis(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
+        """The rows to fit on, as the same kind of frame that was split.
+
+        Parameters
+        ----------
+        columns : name or list of names, optional
+            Take only these columns.
+        ignore_index : bool
+            Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+        """
+        return self._frame("analysis", columns, ignore_index)
+
+    def assessment(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
+        """The held-out rows. The parameters are those of `analysis`."""
+        self._require_assessment()
+        return self._frame("assessment", columns, ignore_index)
+
+    training = analysis
+    testing = assessment
+
+    @property
+    def analysis_rows(self) -> Array:
+        """The 0-based positions of the analysis rows in the table's data, read-only."""
+        return self._rows("analysis")
+
+    @property
+    def assessment_rows(self) -> Array:
+        """The 0-based positions of the assessment rows in the table's data, read-only."""
+        self._require_assessment()
+        return self._rows("assessment")
+
+    @property
+    def id(self) -> str:
+        """A label that is unique in the table, such as `Fold01` or `Duplex/Repeat1_Fold01`."""
+        segment, k = self._reader.layout.locate(self._number)
+        return segment.id(k)
+
+    @property
+    def key(self) -> dict[Hashable, Any]:
+        """The segment's value in each `by` column."""
+        layout = self._reader.layout
+        return dict(zip(layout.roles.by, layout.locate(self._number)[0].key, strict=True))
+
+    @property
+    def seed(self) -> int:
+        """A reproducible number of the split's own, for a model's `random_state`."""
+        segment, k = self._reader.layout.locate(self._number)
+        return segment.stream.child("split", k if k < segment.plan.count else -1).seed()
+
+    @property
+    def inner(self) -> "Resamples[FrameT]":
+        """In a `nested_cv` table, the resamples of `analysis()`. Built anew on each use."""
+        build = self._reader.layout.scheme.inner
+        if build is None:
+            raise AttributeError("Only splits from `nested_cv` have an `inner` table.")
+        return cast("Resamples[FrameT]", build(self, self._reader.layout))
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._results:
+            raise KeyError(
+                f"The split has no result column {name!r}. {checks.suggestion(name, self._results)}"
+                " For a column of the data, use `split.analysis()[name]`."
+            )
+        return self._results[name]
+
+    def __iter__(self) -> Iterator[FrameT]:
+        yield self.analysis()
+        yield self.assessment()
+
+    def __repr__(self) -> str:
+        layout, numbers = self._reader.layout, range(self._number, self._number + 1)
+        sizes = (f"{layout.sizes(numbers, part)[0]:,} {part}" for part in layout.scheme.parts)
+        return f"<Split {self.id}: {', '.join(sizes)}>"
+
+    def _frame(self, part: Part, columns: Names, ignore_index: bool) -> FrameT:
+        frame: FrameT = self._reader.frame(self._number, part, columns)
+        return self._reader.source.renumbered(frame) if ignore_index else frame
+
+    def _rows(self, part: Part) -> Array:
+        rows = positions(self._reader.rows(self._number, part)).view()
+        rows.flags.writeable = False
+        return rows
+
+    def _require_assessment(self) -> None:
+        self._reader.layout.scheme.require_assessment()
+
+
+class ThreeWaySplit(Generic[FrameT]):
+    """Training, validation and testing rows. `train, val, test = split` gives the three frames.
+
+    The methods take the parameters of `Split.analysis`.
+    """
+
+    def __init__(self, validating: Split[FrameT], testing: Split[FrameT]) -> None:
+        self._validating, self._testing = validating, testing
+
+    def training(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
+        """The rows to fit on."""
+        return self._validating.analysis(columns, ignore_index=ignore_index)
+
+    def validation(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
+        """The rows to tune on."""
+        return self._validating.assessment(columns, ignore_index=ignore_index)
+
+    def testing(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
+        """The rows for the final estimate."""
+        return self._testing.assessment(columns, ignore_index=ignore_index)
+
+    @property
+    def training_rows(self) -> Array:
+        """The positions of the training rows."""
+        return self._validating.analysis_rows
+
+    @property
+    def validation_rows(self) -> Array:
+        """The positions of the validation rows."""
+        return self._validating.assessment_rows
+
+    @property
+    def testing_rows(self) -> Array:
+        """The positions of the testing rows."""
+        return self._testing.assessment_rows
+
+    @property
+    def seed(self) -> int:
+        """A reproducible number, for a model's `random_state`."""
+        return self._validating.seed
+
+    def __iter__(self) -> Iterator[FrameT]:
+        return iter((self.training(), self.validation(), self.testing()))
+
+    def __repr__(self) -> str:
+        return (
+            f"<ThreeWaySplit: {len(self.training_rows):,} training, "
+            f"{len(self.validation_rows):,} validation, {len(self.testing_rows):,} testing>"
+        )
