@@ -1,0 +1,1 @@
+"""The public constructors, a file for each family. All leave through `build`."""

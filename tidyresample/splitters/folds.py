@@ -1,0 +1,111 @@
+"""V-fold cross-validation, and leaving rows out in every possible way."""
+
+from functools import partial
+
+from tidyresample import checks
+from tidyresample.frames.source import Names
+from tidyresample.plans.base import Plan
+from tidyresample.plans.partitions import Partitions, fold_sizes, label_rows
+from tidyresample.plans.streams import Seed
+from tidyresample.plans.subsets import Subsets
+from tidyresample.splitters.build import build
+from tidyresample.splitters.piece import Piece
+from tidyresample.table.layout import Scheme
+from tidyresample.table.resamples import Resamples
+from tidyresample.table.split import FrameT
+
+
+def vfold_cv(
+    data: FrameT,
+    v: int = 10,
+    repeats: int = 1,
+    *,
+    strata: Names = None,
+    breaks: int | None = None,
+    pool: float = 0,
+    by: Names = None,
+    seed: Seed = None,
+) -> Resamples[FrameT]:
+    """V-fold cross-validation: cut the rows into `v` folds, and hold out each in turn.
+
+    Parameters
+    ----------
+    data : pandas or polars DataFrame
+    v : int
+        The number of folds, usually 5 or 10. Their sizes differ by at most one row.
+    repeats : int
+        How many times to cut the rows afresh.
+    strata : name or list of names, optional
+        Columns to balance across the splits. `make_strata` shows how a column is read.
+    breaks : int, optional
+        Cut numeric strata into this many quantile bins, instead of quartiles.
+    pool : float
+        Merge the classes that hold less than this share of the rows into one.
+    by : name or list of names, optional
+        Resample each segment separately, in one table.
+    seed : int or numpy.random.Generator, optional
+        By default one is drawn, and kept in the table's `seed`.
+
+    Examples
+    --------
+    >>> folds = tr.vfold_cv(cars, v=2, strata=["gearbox", "maker"], seed=1)
+    >>> folds.map(lambda split: sorted(split.assessment()["gearbox"]))
+    [['auto', 'auto', 'manual', 'manual'], ['auto', 'auto', 'manual', 'manual']]
+    """
+    v, repeats = checks.whole("v", v, least=2), checks.whole("repeats", repeats)
+    title = f"{v}-fold cross-validation" + repeated(repeats)
+    scheme = Scheme(title, "folds", partial(_plan_folds, v, repeats), "Fold", has_folds=True)
+    return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
+
+
+def repeated(repeats: int) -> str:
+    return f", repeated {repeats:,} times" if repeats > 1 else ""
+
+
+def _plan_folds(v: int, repeats: int, piece: Piece) -> Plan:
+    if v > piece.n:
+        raise ValueError(
+            f"`v` can be at most the number of rows, {piece.n:,}, not {v}. Use fewer folds."
+        )
+    piece.check_strata(least=v)
+    sizes = fold_sizes(piece.n, v)
+    label = partial(label_rows, piece.cells(), sizes, piece.stream)
+    return Partitions(label, repeats, range(v), sizes)
+
+
+def loo_cv(data: FrameT, *, by: Names = None) -> Resamples[FrameT]:
+    """Leave-one-out cross-validation: split k holds out row k.
+
+    Examples
+    --------
+    >>> tr.loo_cv(cars)[2].assessment_rows
+    array([2])
+    """
+    title = "Leave-one-out cross-validation"
+    scheme = Scheme(title, "leave_out", partial(_plan_subsets, 1), padded=False, random=False)
+    return build(data, scheme, by=by)
+
+
+def lpo_cv(data: FrameT, p: int, *, by: Names = None) -> Resamples[FrameT]:
+    """Leave-p-out cross-validation: hold out each of the C(n, p) sets of `p` rows.
+
+    The sets come in lexicographic order, and none is built until it is asked for.
+
+    Examples
+    --------
+    >>> pairs = tr.lpo_cv(cars, 2)
+    >>> len(pairs), pairs[-1].assessment_rows
+    (28, array([6, 7]))
+    """
+    p = checks.whole("p", p)
+    title = f"Leave-{p}-out cross-validation"
+    return build(data, Scheme(title, "leave_out", partial(_plan_subsets, p), random=False), by=by)
+
+
+def _plan_subsets(p: int, piece: Piece) -> Plan:
+    if p >= piece.n:
+        raise ValueError(
+            f"Leaving out `p` = {p:,} needs `data` with more than {checks.counted(p, 'row')}, so "
+            f"that some are left to analyse, not {piece.n:,}."
+        )
+    return Subsets(piece.n, p)

@@ -1,0 +1,161 @@
+"""Resamples inside resamples, for tuning a model without scoring it on what it was tuned on."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.frames import open_frame, wrap
+from tidyresample.frames.source import Names
+from tidyresample.plans.base import Array, positions, ranges
+from tidyresample.plans.codes import factorize
+from tidyresample.plans.listed import Copied
+from tidyresample.plans.streams import Seed, Stream, resolve_seed
+from tidyresample.splitters.build import codes_of, lay_out
+from tidyresample.table.layout import Layout
+from tidyresample.table.notes import listen
+from tidyresample.table.reader import Reader
+from tidyresample.table.resamples import Resamples, splits_of
+from tidyresample.table.selection import Selection
+from tidyresample.table.split import FrameT, Split
+
+_EXAMPLE = "functools.partial(tr.vfold_cv, v=5)"
+_SPLITS_INSPECTED = 5
+
+
+def nested_cv(
+    data: FrameT,
+    outside: Callable[..., Resamples[FrameT]] | Resamples[FrameT],
+    inside: Callable[[FrameT], Resamples[FrameT]],
+    seed: Seed = None,
+    *,
+    by: Names = None,
+) -> Resamples[FrameT]:
+    """A table whose every split has `split.inner`, a table over its own analysis set.
+
+    Inner tables are built on demand. Under an outer bootstrap, the copies of a row stay on one
+    side of every inner split.
+
+    Parameters
+    ----------
+    outside : function or table
+        The outer splits: a splitter that takes just the data, or a table over `data`.
+    inside : function
+        The splitter for each analysis set, such as `functools.partial(tr.vfold_cv, v=5)`.
+    seed : int or numpy.random.Generator, optional
+        Seeds each splitter that has no seed of its own.
+    by : name or list of names, optional
+        Passed on to `outside`.
+
+    Examples
+    --------
+    >>> from functools import partial
+    >>> nested = tr.nested_cv(cars, partial(tr.vfold_cv, v=4), partial(tr.vfold_cv, v=3), seed=1)
+    >>> nested[0].inner[0]
+    <Split Fold1: 4 analysis, 2 assessment>
+    """
+    source = open_frame(data)
+    checks.function("inside", inside, _EXAMPLE)
+    if isinstance(outside, Resamples):
+        outer = splits_of(outside)
+        if by is not None:
+            raise ValueError(
+                "`by` has no effect when `outside` is a table. Make that table with `by`."
+            )
+    else:
+        checks.function("outside", outside, _EXAMPLE)
+        outer = splits_of(outside(data) if by is None else outside(data, by=by), "outside(data)")
+    if not source.holds_the_same(outer.source):
+        raise ValueError(
+            "`outside` must be splits of `data`, but its frame differs. Pass its `.data`."
+        )
+    old = outer.layout
+    old.scheme.require_assessment()
+    number = resolve_seed(old.seed if seed is None else seed)
+    layout = old if isinstance(outside, Resamples) else _seeded(outer, number)
+    scheme = replace(
+        layout.scheme, title=f"{old.scheme.title}, nested", inner=partial(_inner, inside, True)
+    )
+    layout = replace(
+        layout, scheme=scheme, seed=number, seed_was_drawn=seed is None and old.seed_was_drawn
+    )
+    nested = replace(outer, reader=Reader(outer.source, layout))
+    if len(nested):
+        _inspect(splits_of(_inner(inside, False, nested.split(0), layout)), layout)
+    return Resamples(nested)
+
+
+def _seeded(splits: Selection, seed: int) -> Layout:
+    """The splits drawn again from `seed`, unless the user gave them a seed."""
+    layout = splits.layout
+    if not (layout.seed_was_drawn and layout.scheme.random and layout.scheme.planner):
+        return layout
+    return lay_out(splits.source, layout.scheme, layout.roles, seed)[0]
+
+
+def _inner(
+    inside: Callable[[Any], Any], quiet: bool, split: Split[Any], outer: Layout
+) -> Resamples[Any]:
+    source, rows = wrap(split.analysis()), split.analysis_rows
+    repeats = not (np.diff(rows) > 0).all() and len(np.unique(rows)) < len(rows)
+    copies = factorize(rows) if repeats else None
+    firsts = None if copies is None else copies.order()[copies.sizes.cumsum() - copies.sizes]
+    frame = source.snapshot() if firsts is None else source.take(firsts)
+    with listen() as heard:
+        made = splits_of(inside(frame), "inside(data)")
+    # What the first inner table had to say was said when the table was made.
+    for warning in heard:
+        if not isinstance(warning, checks.ResampleWarning):
+            warnings.warn(warning, stacklevel=2)
+        elif not quiet:
+            checks.warn(f"In the inner splits: {warning}")
+    if not wrap(frame).holds_the_same(made.source):
+        raise ValueError(
+            "`inside` must split the frame that it is given, without sorting or filtering it."
+        )
+    layout = _seeded(made, Stream().child("inner", outer.seed or 0, split.seed).seed())
+    layout = replace(layout, roles=replace(layout.roles, inherited=outer.roles.keys))
+    if copies is not None:
+        layout = _with_copies(layout, copies.order(), copies.sizes)
+    return Resamples(Selection(Reader(source, layout), made.numbers))
+
+
+def _with_copies(layout: Layout, order: Array, sizes: Array) -> Layout:
+    """Turn splits of the distinct rows into splits of all their copies."""
+    if layout.scheme.edit is not None:
+        raise ValueError("Inside a bootstrap, `inside` cannot use `permutations` or `draw_id`.")
+    starts, segments = sizes.cumsum() - sizes, []
+    for segment in layout.segments:
+        own = positions(segment.rows)
+        rows, plan = order[ranges(starts[own], sizes[own])], Copied(segment.plan, sizes[own])
+        segments.append(replace(segment, rows=rows, plan=plan))
+    kind = "manual" if layout.scheme.kind in ("time", "bootstrap", "blocks") else layout.scheme.kind
+    return replace(
+        layout, scheme=replace(layout.scheme, kind=kind, planner=None), segments=segments
+    )
+
+
+def _inspect(inner: Selection, outer: Layout) -> None:
+    """Warn if the inner splits leak in a way that the outer ones were made to avoid."""
+    inner = inner.without_apparent()[:_SPLITS_INSPECTED]
+    sides = list(zip(inner.rows("analysis"), inner.rows("assessment"), strict=True))
+    if outer.roles.group:
+        groups = codes_of([inner.source.column(name) for name in outer.roles.group]).of_row
+        if any(np.isin(groups[held], groups[fitted]).any() for fitted, held in sides):
+            checks.warn(
+                f"The inner splits divide groups of {checks.listing(outer.roles.group)}, which "
+                "the outer splits keep whole, so tuning will leak. Use a grouped splitter for "
+                "`inside`."
+            )
+    if outer.scheme.kind == "time":
+        index = outer.roles.index
+        times = inner.source.times(index[0]).keys if index else np.arange(inner.source.n)
+        if any((times[held] <= times[fitted].max()).any() for fitted, held in sides):
+            checks.warn(
+                "The inner splits ignore the time order of the outer splits, so tuning will see "
+                "the future. Use a time splitter with the same `index` for `inside`."
+            )

@@ -1,0 +1,169 @@
+"""Time splits that count rows or distinct times from the start: initial and rolling."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.frames.source import Names
+from tidyresample.plans.base import Plan
+from tidyresample.plans.windows import Windows, cut_between_times
+from tidyresample.splitters.build import build
+from tidyresample.splitters.holdouts import checked_sizes
+from tidyresample.splitters.piece import Piece
+from tidyresample.table.layout import Scheme
+from tidyresample.table.resamples import Resamples
+from tidyresample.table.split import FrameT, Split, ThreeWaySplit
+
+
+def initial_time_split(
+    data: FrameT, prop: float = 0.75, *, index: Names = None, gap: int = 0
+) -> Split[FrameT]:
+    """Train on the earliest rows, and test on the rest.
+
+    ::
+
+        AAAAAAAAA.TT      prop=0.75, gap=1
+
+    Parameters
+    ----------
+    prop : float
+        The share of rows to train on. With an index, the cut moves to the nearest change of time.
+    index, gap
+        As in `rolling_origin`. The gap comes out of the testing rows.
+
+    Examples
+    --------
+    >>> tr.initial_time_split(sales, index="day").assessment_rows
+    array([ 9, 10, 11])
+    """
+    planner = partial(
+        _plan_initial, [checks.share("prop", prop)], checks.whole("gap", gap, least=0)
+    )
+    return build(data, time_scheme("Time split", planner), index=index)[0]
+
+
+def initial_validation_time_split(
+    data: FrameT, prop: Sequence[float] = (0.6, 0.2), *, index: Names = None, gap: int = 0
+) -> ThreeWaySplit[FrameT]:
+    """Training, validation and testing rows, in that order in time.
+
+    `prop` holds the first two shares. A `gap` comes before both later parts, and out of them.
+    See `initial_time_split`.
+
+    Examples
+    --------
+    >>> tr.initial_validation_time_split(sales, prop=(0.5, 0.25), index="day")
+    <ThreeWaySplit: 6 training, 3 validation, 3 testing>
+    """
+    planner = partial(
+        _plan_initial, checks.two_shares("prop", prop), checks.whole("gap", gap, least=0)
+    )
+    return ThreeWaySplit(*build(data, time_scheme("Three-way time split", planner), index=index))
+
+
+def rolling_origin(
+    data: FrameT,
+    initial: int = 5,
+    assess: int = 1,
+    cumulative: bool = True,
+    skip: int = 0,
+    *,
+    gap: int = 0,
+    anchor: str = "start",
+    index: Names = None,
+    by: Names = None,
+) -> Resamples[FrameT]:
+    """Forecast from one origin after another.
+
+    ::
+
+        AAAAATT.....      initial=5, assess=2, skip=1
+        AAAAAAATT...
+        AAAAAAAAATT.
+
+    Parameters
+    ----------
+    initial, assess : int
+        How many rows, or distinct times, the first analysis set and each assessment set hold.
+    cumulative : bool
+        Whether the analysis set grows. Otherwise it keeps its length and slides.
+    skip : int
+        Origins to pass over between splits.
+    gap : int
+        Rows, or distinct times, left out after the analysis set.
+    anchor : {"start", "end"}
+        With "end", origins are counted back from the newest data, so that it is assessed.
+    index : name, optional
+        The column that orders rows in time. Rows need not be sorted, and those that share a time
+        stay together. By default a pandas `DatetimeIndex` or `PeriodIndex`, or else row order.
+    by : name or list of names, optional
+        Split each series separately.
+
+    Examples
+    --------
+    >>> tr.rolling_origin(sales, initial=5, assess=2, skip=1, index="day").map(
+    ...     lambda split: split.assessment_rows.tolist()
+    ... )
+    [[5, 6], [7, 8], [9, 10]]
+    """
+    planner = partial(
+        _plan_rolling,
+        initial=checks.whole("initial", initial),
+        assess=checks.whole("assess", assess),
+        cumulative=checks.flag("cumulative", cumulative),
+        step=checks.whole("skip", skip, least=0) + 1,
+        gap=checks.whole("gap", gap, least=0),
+        from_end=counts_from_end(anchor),
+    )
+    return build(data, time_scheme("Rolling origin", planner), index=index, by=by)
+
+
+def time_scheme(title: str, planner: "partial[Plan]") -> Scheme:
+    return Scheme(title, "time", planner, "Slice", random=False)
+
+
+def counts_from_end(anchor: str) -> bool:
+    checks.one_of("anchor", anchor, ("start", "end"))
+    return anchor == "end"
+
+
+def _plan_initial(shares: Sequence[Fraction], gap: int, piece: Piece) -> Plan:
+    checked_sizes(piece.n, shares)
+    bounds = piece.time_bounds()
+    if len(bounds) - 1 <= len(shares):
+        raise ValueError(
+            f"A split into {len(shares) + 1} parts needs as many times, but `index` has "
+            f"{piece.count_times(bounds)}. Check the index column."
+        )
+    cuts = np.array([*cut_between_times(bounds, shares), len(bounds) - 1])
+    if gap >= np.diff(cuts).min():
+        raise ValueError(
+            f"`gap` must be below {np.diff(cuts).min():,}, the length of the part that it comes "
+            f"out of, not {gap:,}. Lower `gap` or `prop`."
+        )
+    return Windows(bounds[np.array(np.broadcast_arrays(0, cuts[0], cuts[:-1] + gap, cuts[1:]))])
+
+
+def _plan_rolling(
+    piece: Piece,
+    *,
+    initial: int,
+    assess: int,
+    cumulative: bool,
+    step: int,
+    gap: int,
+    from_end: bool,
+) -> Plan:
+    bounds = piece.time_bounds()
+    last = len(bounds) - 1 - gap - assess
+    if last < initial:
+        raise ValueError(
+            f"`initial` + `gap` + `assess` is {initial + gap + assess:,}, which is longer than the "
+            f"data's {piece.count_times(bounds)}. Shorten the windows."
+        )
+    ends = np.arange(initial + (last - initial) % step * from_end, last + 1, min(step, last))
+    starts = np.zeros_like(ends) if cumulative else ends - initial
+    return Windows(bounds[np.array([starts, ends, ends + gap, ends + gap + assess])])

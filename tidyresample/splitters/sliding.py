@@ -1,0 +1,300 @@
+"""Windows that slide over rows, over an index, or over calendar periods."""
+
+import datetime as dt
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.frames.columns import Times
+from tidyresample.frames.source import Names
+from tidyresample.plans.base import Array, Plan
+from tidyresample.plans.calendar import PERIODS, Clock, Duration
+from tidyresample.plans.windows import Offset, Slide, Windows, run_bounds
+from tidyresample.splitters.build import build
+from tidyresample.splitters.origins import counts_from_end, time_scheme
+from tidyresample.splitters.piece import Piece
+from tidyresample.table.resamples import Resamples
+from tidyresample.table.split import FrameT
+
+Length: TypeAlias = float | str | dt.timedelta | np.timedelta64
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_FIRST_MONDAY = dt.datetime(1969, 12, 29)
+
+
+def sliding_window(
+    data: FrameT,
+    *,
+    lookback: float = 0,
+    assess_start: int = 1,
+    assess_stop: float = 1,
+    complete: bool = True,
+    step: int = 1,
+    skip: int = 0,
+    anchor: str = "start",
+    index: Names = None,
+    by: Names = None,
+) -> Resamples[FrameT]:
+    """Windows counted in rows, or in distinct times, around each origin.
+
+    ::
+
+        AAAO.TT.....      lookback=3, assess_start=2, assess_stop=3, step=2
+        ..AAAO.TT...      (the origin O is analysed too)
+        ....AAAO.TT.
+
+    Parameters
+    ----------
+    lookback : int or math.inf
+        How far the analysis set reaches back from the origin. 3 gives four rows.
+    assess_start, assess_stop : int
+        How far after the origin the assessment set starts and stops, both included.
+        `assess_stop` may be `math.inf`.
+    complete : bool
+        Drop the origins whose `lookback` reaches before the data.
+    step : int
+        Keep every `step`-th origin.
+    skip : int
+        Drop this many origins at the start, before stepping.
+    anchor, index, by
+        As in `rolling_origin`.
+
+    Examples
+    --------
+    >>> split = tr.sliding_window(sales, lookback=3, assess_start=2, assess_stop=3)[0]
+    >>> split.analysis_rows, split.assessment_rows
+    (array([0, 1, 2, 3]), array([5, 6]))
+    """
+    slide = _counted_slide(lookback, assess_start, assess_stop, complete, step, skip, anchor)
+    return build(
+        data, time_scheme("Sliding window", partial(_plan_window, slide)), index=index, by=by
+    )
+
+
+def sliding_index(
+    data: FrameT,
+    index: Names = None,
+    *,
+    lookback: Length = 0,
+    assess_start: Length | None = None,
+    assess_stop: Length = 1,
+    complete: bool = True,
+    step: int | str | dt.timedelta = 1,
+    skip: int = 0,
+    anchor: str = "start",
+    by: Names = None,
+) -> Resamples[FrameT]:
+    """Windows measured along an index, so that gaps in the data count as time.
+
+    ::
+
+        AA.O TT...      lookback="3d", assess_stop="3d"; the blank is a day with no rows
+
+    Parameters
+    ----------
+    lookback, assess_start, assess_stop : number, duration or math.inf
+        As in `sliding_window`, but in the index's units. Dates and times take durations: a
+        `timedelta`, or text such as "36h", "14d" or "1y6mo", in ns, us, ms, s, m, h, d, w, mo, q
+        and y. Days and longer follow the calendar; the rest, and a `timedelta`, are elapsed time.
+        `assess_start` is by default just after the origin, or 1 on a numeric index.
+    step : int or duration
+        A count keeps every `step`-th distinct time. A duration puts origins that far apart, from
+        the first one, whether or not a row falls on them.
+    index, complete, skip, anchor, by
+        As in `sliding_window`.
+
+    Examples
+    --------
+    >>> windows = tr.sliding_index(sales, "day", lookback="6d", assess_stop="2d", step="2d")
+    >>> windows.map(lambda split: split.assessment_rows.tolist())
+    [[7, 8], [9, 10]]
+    """
+    slide = Slide(
+        _length("lookback", lookback, zero=True),
+        0 if assess_start is None else _length("assess_start", assess_start),
+        _length("assess_stop", assess_stop),
+        checks.flag("complete", complete),
+        checks.whole("step", step) if checks.is_number(step) else _duration("step", step),
+        checks.whole("skip", skip, least=0),
+        counts_from_end(anchor),
+    )
+    return build(
+        data, time_scheme("Sliding index", partial(_plan_index, slide)), index=index, by=by
+    )
+
+
+def sliding_period(
+    data: FrameT,
+    index: Names = None,
+    period: str | None = None,
+    *,
+    lookback: float = 0,
+    assess_start: int = 1,
+    assess_stop: float = 1,
+    complete: bool = True,
+    step: int = 1,
+    skip: int = 0,
+    every: int = 1,
+    origin: str | dt.date | np.datetime64 | None = None,
+    anchor: str = "start",
+    by: Names = None,
+) -> Resamples[FrameT]:
+    """Windows counted in calendar periods. A period with no rows still counts as distance.
+
+    ::
+
+        Jan Feb Mar Apr May      period="month", lookback=1
+        AAA OOO TTT ... ...
+        ... AAA OOO TTT ...
+
+    Parameters
+    ----------
+    period : str
+        "year", "quarter", "month", "week", "day", "hour", "minute", "second" or "millisecond".
+        Days and longer follow the index's wall clock, and the rest are elapsed time.
+    every : int
+        Join this many periods into one.
+    origin : date, datetime or ISO text, optional
+        Where periods are counted from. By default 1970-01-01, and for weeks the Monday before.
+    index, lookback, assess_start, assess_stop, complete, step, skip, anchor, by
+        As in `sliding_window`, counted in periods. The first and last period may be partial.
+
+    Examples
+    --------
+    >>> tr.sliding_period(sales, "day", "week")[0]
+    <Split Slice1: 7 analysis, 5 assessment>
+    """
+    checks.one_of("period", period, PERIODS)
+    slide = _counted_slide(lookback, assess_start, assess_stop, complete, step, skip, anchor)
+    start = (_FIRST_MONDAY if period == "week" else _EPOCH) if origin is None else _moment(origin)
+    planner = partial(_plan_periods, slide, str(period), checks.whole("every", every), start)
+    return build(data, time_scheme(f"Sliding period ({period})", planner), index=index, by=by)
+
+
+def _counted_slide(
+    lookback: float, start: int, stop: float, complete: bool, step: int, skip: int, anchor: str
+) -> Slide:
+    slide = Slide(
+        lookback if lookback == math.inf else checks.whole("lookback", lookback, least=0),
+        checks.whole("assess_start", start),
+        stop if stop == math.inf else checks.whole("assess_stop", stop),
+        checks.flag("complete", complete),
+        checks.whole("step", step),
+        checks.whole("skip", skip, least=0),
+        counts_from_end(anchor),
+    )
+    _require_order(start, stop)
+    return slide
+
+
+def _require_order(start: float, stop: float) -> None:
+    if start > stop or start == math.inf:
+        raise ValueError(
+            "`assess_start` must be finite and not after `assess_stop`. Lower it, or raise "
+            "`assess_stop`; on counts and numbers both are 1 by default."
+        )
+
+
+def _duration(name: str, value: object, *, zero: bool = False) -> Duration:
+    duration = Duration.parse(name, value)
+    if not zero and not duration.about():
+        raise ValueError(f"`{name}` must be longer than zero, not {value!r}.")
+    return duration
+
+
+def _length(name: str, value: Any, *, zero: bool = False) -> Offset:
+    if not checks.is_number(value):
+        return _duration(name, value, zero=zero)
+    if not (value > 0 or (zero and value == 0)):
+        raise ValueError(f"`{name}` must be {'zero or ' * zero}positive, not {value!r}.")
+    return int(value) if value != math.inf and value == int(value) else float(value)
+
+
+def _moment(origin: Any) -> dt.datetime:
+    try:
+        return dt.datetime.fromisoformat(str(origin))
+    except ValueError:
+        raise ValueError(
+            f'`origin` must be a date or time such as "2024-01-01", not {origin!r}.'
+        ) from None
+
+
+def _plan_window(slide: Slide, piece: Piece) -> Plan:
+    bounds = piece.time_bounds()
+    return _windows(piece, bounds, slide.edges(np.arange(len(bounds) - 1)))
+
+
+def _plan_index(slide: Slide, piece: Piece) -> Plan:
+    times, bounds = _times(piece), piece.time_bounds()
+    timed = times.per_second is not None
+    lengths = {"lookback": slide.lookback, "assess_start": slide.start, "assess_stop": slide.stop}
+    for name, length in {**lengths, "step": slide.step}.items():
+        if isinstance(length, Duration) and (not timed or (length.months and not times.dated)):
+            held = "elapsed times, which have no months" if timed else "numbers"
+            raise ValueError(
+                f"`{name}` does not fit the index, which holds {held}. Use the index's units."
+            )
+        if (
+            timed
+            and name in lengths
+            and length not in (0, math.inf)
+            and not isinstance(length, Duration)
+        ):
+            raise ValueError(
+                f'`{name}` needs a unit on an index of dates or times: write "{length}d" for days, '
+                f'"{length}h" for hours or "{length}mo" for months, not {length}.'
+            )
+    if not timed and slide.start == 0:
+        slide = replace(slide, start=1)
+    start, stop = (n.about() if isinstance(n, Duration) else n for n in (slide.start, slide.stop))
+    _require_order(start, stop)
+    clock = Clock(times.per_second, times.to_wall) if times.per_second else None
+    return _windows(piece, bounds, slide.edges(times.keys[bounds[:-1]], clock))
+
+
+def _plan_periods(slide: Slide, period: str, every: int, origin: dt.datetime, piece: Piece) -> Plan:
+    times, bounds = _times(piece), piece.time_bounds()
+    if not times.dated or times.per_second is None:
+        raise ValueError(
+            "`sliding_period` needs an `index` of dates or datetimes, and "
+            f"{piece.roles.index[0]!r} is not one. Convert it, or use `sliding_index`."
+        )
+    clock = Clock(times.per_second, times.to_wall)
+    if origin.tzinfo and times.to_wall is None:
+        raise ValueError("`origin` has a time zone, but the index has none. Leave the zone out.")
+    elapsed = origin - _EPOCH.replace(tzinfo=origin.tzinfo and dt.UTC)
+    ticks = np.array([elapsed // dt.timedelta(microseconds=1) * (times.per_second // 10**6)])
+    start = ticks if origin.tzinfo else clock.instant(ticks)
+    numbers = clock.periods(times.keys[bounds[:-1]], period, every, start)
+    firsts = run_bounds(numbers)
+    return _windows(piece, bounds[firsts], slide.edges(numbers[firsts[:-1]]))
+
+
+def _times(piece: Piece) -> Times:
+    if piece.times is None:
+        raise ValueError(
+            "`index` must name the column that holds the time, as the frame has no time index."
+        )
+    return piece.times
+
+
+def _windows(piece: Piece, bounds: Array, edges: Array) -> Plan:
+    usable = (edges[0] < edges[1]) & (edges[2] < edges[3])
+    if not usable.any():
+        raise ValueError(
+            f"No split fits the data's {piece.count_times(piece.time_bounds())}: every window is "
+            "longer than the data, skipped, or has nothing to assess. Change `lookback`, "
+            "`assess_stop` or `skip`, or pass `complete=False`."
+        )
+    if not usable.all():
+        side = "assess" if (edges[0] < edges[1]).all() else "analyse or assess"
+        piece.caution(
+            f"Dropped {np.count_nonzero(~usable):,} of {len(usable):,} splits, which had nothing "
+            f"to {side}."
+        )
+        edges = edges[:, usable]
+    return Windows(bounds[edges])
