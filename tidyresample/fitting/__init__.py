@@ -1,0 +1,1 @@
+"""Fitting estimators over a table, and summarising their scores and predictions."""

@@ -1,0 +1,95 @@
+"""Reading the `metrics` argument. The metrics themselves are scikit-learn's."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tidyresample import checks
+from tidyresample.fitting.responses import Replay, Responses
+from tidyresample.plans.base import Array
+
+_OUR_NAMES = {"rmse": "root_mean_squared_error", "mae": "mean_absolute_error", "rsq": "r2_score"}
+_RANKING = re.compile("roc_auc|average_precision")
+_TAKES_PROBABILITIES = {"y_proba", "y_prob", "probas_pred"}
+_TAKES_SCORES = {"y_score", "y_scores"}
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    score: Callable[..., Any]
+    takes_model: bool  # a scorer of (model, X, y), not a function of (y_true, y_pred)
+    follows_event: bool = False  # `pos_label` says which class it treats as the event
+    ranks: bool = False
+
+    def __call__(
+        self, model: Any, features: Any, truth: Array, responses: Responses, event: Any
+    ) -> float:
+        if event is not None and self.follows_event:
+            truth, responses = (truth == event).astype(int), responses.for_event(event)
+        if self.takes_model:
+            return float(self.score(Replay(model, features, responses), features, truth))
+        return float(self.score(truth, responses.outputs["predict"]))
+
+
+def read_metrics(metrics: Any) -> list[Metric]:
+    if isinstance(metrics, Mapping):
+        return [_read(metric, str(name)) for name, metric in metrics.items()]
+    listed = [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics)
+    read = [_read(metric) for metric in listed]
+    if len({metric.name for metric in read}) < len(read):
+        raise ValueError(
+            f"`metrics` must have distinct names, not {[metric.name for metric in read]}. "
+            'Name them in a dict, such as {"cost": function}.'
+        )
+    return read
+
+
+def _read(metric: Any, name: str | None = None) -> Metric:
+    from sklearn import metrics
+
+    if isinstance(metric, str):
+        if metric in _OUR_NAMES:
+            return Metric(name or metric, getattr(metrics, _OUR_NAMES[metric]), takes_model=False)
+        known = [*_OUR_NAMES, *metrics.get_scorer_names()]
+        if metric not in known:
+            raise ValueError(
+                f"`metrics` names {metric!r}, which is not a metric. "
+                f"{checks.suggestion(metric, known)}"
+            )
+        return Metric(
+            name or metric, metrics.get_scorer(metric), True, True, bool(_RANKING.search(metric))
+        )
+    checks.function("metrics", metric, "sklearn.metrics.mean_absolute_error")
+    parameters = inspect.signature(metric).parameters.values()
+    needed = [
+        p.name for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD
+    ]
+    if len(needed) == 3:
+        made_from = re.match(r"make_scorer\((\w+)", repr(metric))
+        own_name = made_from[1] if made_from else getattr(metric, "__name__", "score")
+        return Metric(name or own_name, metric, True, False, bool(_RANKING.search(own_name)))
+    return _read_function(metric, name, needed[1] if len(needed) == 2 else "")
+
+
+def _read_function(metric: Any, name: str | None, second: str) -> Metric:
+    """The name of a function's second parameter says whether it needs more than labels."""
+    from sklearn.metrics import make_scorer
+
+    plain = getattr(metric, "func", metric)
+    own_name = getattr(plain, "__name__", "score").strip("<>")
+    from_sklearn = getattr(plain, "__module__", "").startswith("sklearn.")
+    follows = not {"pos_label", "labels"} & set(getattr(metric, "keywords", ()))
+    methods: Any = None
+    if second in _TAKES_PROBABILITIES or (from_sklearn and "log_loss" in own_name):
+        methods = "predict_proba"
+    elif second in _TAKES_SCORES:
+        methods = ("predict_proba", "decision_function")
+    elif second == "pred_decision":
+        methods = "decision_function"
+    if methods is None:
+        return Metric(name or own_name, metric, False, follows and from_sklearn)
+    scorer = make_scorer(plain, response_method=methods, **getattr(metric, "keywords", {}))
+    return Metric(name or own_name, scorer, True, follows, bool(_RANKING.search(own_name)))

@@ -1,0 +1,210 @@
+"""Held-out predictions, joined back to their rows by position."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.fitting.fit import fits_of
+from tidyresample.fitting.responses import Responses
+from tidyresample.fitting.task import one_a_row
+from tidyresample.frames import is_frame, is_series, wrap
+from tidyresample.frames.columns import from_objects, key_text
+from tidyresample.frames.source import Names
+from tidyresample.plans.base import Array, positions
+from tidyresample.plans.codes import Codes, cross, factorize
+from tidyresample.table.resamples import Resamples, splits_of
+from tidyresample.table.run import OnError, Runner
+from tidyresample.table.selection import Selection, named_apart
+from tidyresample.table.split import FrameT, Split
+
+
+@dataclass(frozen=True)
+class _Predicted:
+    """One model's lines: each one's split and row, and what was predicted for it."""
+
+    place: Array
+    row: Array
+    columns: dict[Hashable, Array]
+    classes: Array | None = None
+
+
+def collect_predictions(
+    rs: Resamples[FrameT],
+    fn_or_name: Callable[[Split[FrameT]], Any] | str | None = None,
+    columns: Names = None,
+    summarize: bool = False,
+    *,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    on_error: OnError = "raise",
+) -> FrameT:
+    """Each split's predictions for its assessment rows.
+
+    The frame has the id columns, `model` if several were compared, `row` (the position in the
+    data), the target, `prediction`, and a `probability_<class>` for each class. The apparent split
+    and failed splits have no lines.
+
+    Parameters
+    ----------
+    fn_or_name : function or result column, optional
+        Your own predictions, in the order of `split.assessment()`: an array or Series, or a dict
+        or frame of several. By default, those from `fit_resamples`.
+    columns : name or list of names, optional
+        Columns of the data to bring along.
+    summarize : bool
+        Give one line for each assessed row. Numbers are averaged. Where fits disagree on the
+        class, it is the one with the highest mean probability, or else the commonest.
+    n_jobs, progress, on_error
+        As for the methods of `Resamples`.
+
+    Examples
+    --------
+    >>> def mean_mpg(split):
+    ...     return [split.analysis()["mpg"].mean()] * len(split.assessment_rows)
+    >>> tr.collect_predictions(tr.loo_cv(cars), mean_mpg, columns="mpg").head(2).round(1)
+        split_id  row  mpg  prediction
+    0  Resample1    0   41        29.9
+    1  Resample2    1   38        30.3
+    """
+    splits, runner = splits_of(rs).without_apparent(), Runner(n_jobs, progress, on_error)
+    splits.layout.scheme.require_assessment()
+    source, names = splits.source, splits.source.names("columns", columns)
+    checks.flag("summarize", summarize)
+    if not len(splits):
+        raise ValueError("There is no held-out row to collect: the apparent split is left out.")
+    held = [positions(rows) for rows in splits.rows("assessment")]
+    if fn_or_name is None:
+        target, by_model = _fitted(splits, held)
+        names = (target, *names)
+    else:
+        by_model = {None: _own(splits, held, runner, fn_or_name)}
+    if not any(len(each.row) for each in by_model.values()):
+        raise ValueError("Every split failed, so there are no predictions. See `notes()` for why.")
+
+    frames, ids = [], dict[str, Any]()
+    for model, predicted in by_model.items():
+        if not len(predicted.row):
+            continue
+        if summarize:
+            predicted = _by_row(predicted)
+            keys, ids = (
+                {name: source.series(name, predicted.row) for name in splits.layout.roles.by},
+                {},
+            )
+        else:
+            keys, ids = splits.id_columns(np.bincount(predicted.place, minlength=len(splits)))
+        if model is not None:
+            ids["model"] = splits.spread([model], np.zeros_like(predicted.row))
+        theirs = {name: source.series(name, predicted.row) for name in names if name not in keys}
+        before = named_apart({**ids, "row": predicted.row}, [*keys, *theirs])
+        after = {name: _listed(values) for name, values in predicted.columns.items()}
+        frames.append(
+            source.build(keys | before | theirs | named_apart(after, [*keys, *before, *theirs]))
+        )
+    frame: FrameT = source.stacked(frames)
+    return frame
+
+
+def _fitted(
+    splits: Selection, held: Sequence[Array]
+) -> tuple[Hashable, dict[str | None, _Predicted]]:
+    fits, by_model = fits_of(splits, "collect_predictions"), {}
+    for name, task in fits[0].tasks.items():
+        done = {place: fit.responses for place, each in enumerate(fits) if (fit := each.fits[name])}
+        place, row = _lines(held, list(done))
+        columns: dict[Hashable, Array] = {}
+        classes = None
+        if done:
+            responses = Responses.joined(list(done.values()), task.problem.truth[row])
+            columns["prediction"], classes = responses.outputs["predict"], responses.classes
+            if classes is not None and "predict_proba" in responses.outputs:
+                headings = (f"probability_{key_text(label)}" for label in classes.tolist())
+                columns.update(zip(headings, responses.outputs["predict_proba"].T, strict=True))
+        by_model[name] = _Predicted(place, row, columns, classes)
+    return task.problem.target, by_model
+
+
+def _own(splits: Selection, held: Sequence[Array], runner: Runner, fn_or_name: Any) -> _Predicted:
+    if not isinstance(fn_or_name, str):
+        checks.function("fn_or_name", fn_or_name, "lambda split: model.predict(split.assessment())")
+    else:
+        splits.column("fn_or_name", fn_or_name)
+    values = runner.values(splits, "fn_or_name", partial(_checked, fn_or_name))
+    done = {place: value for place, value in enumerate(values) if value is not None}
+    names = {tuple(value) for value in done.values()}
+    if len(names) > 1:
+        raise ValueError(f"Every split must predict the same columns, not {checks.listing(names)}.")
+    columns = {
+        name: np.concatenate([value[name] for value in done.values()])
+        for own in names
+        for name in own
+    }
+    return _Predicted(*_lines(held, list(done)), columns)
+
+
+def _checked(fn_or_name: Any, split: Split[Any]) -> dict[Hashable, Array] | None:
+    n = len(split.assessment_rows)
+    value = (
+        None if not n else split[fn_or_name] if isinstance(fn_or_name, str) else fn_or_name(split)
+    )
+    if value is None:
+        return None
+    if is_frame(value):
+        value = {name: value[name] for name in value.columns}
+    columns = value if isinstance(value, dict) else {"prediction": value}
+    checked = {name: one_a_row(np.asarray(values), n) for name, values in columns.items()}
+    for values in filter(is_series, columns.values()):
+        if wrap(values.to_frame()).reorders(wrap(split.assessment())):
+            raise ValueError(
+                "The predictions carry the assessment rows' labels in another order, and they are "
+                "matched by position. Return them in the order of `split.assessment()`."
+            )
+    return checked
+
+
+def _lines(held: Sequence[Array], places: list[int]) -> tuple[Array, Array]:
+    rows = np.concatenate([np.empty(0, dtype=np.intp), *(held[place] for place in places)])
+    return np.array(places, dtype=np.intp).repeat([len(held[place]) for place in places]), rows
+
+
+def _by_row(predicted: _Predicted) -> _Predicted:
+    rows, columns = factorize(predicted.row), {}
+    for name, values in predicted.columns.items():
+        is_label = values.dtype.kind not in "fiu" or (
+            name == "prediction" and predicted.classes is not None
+        )
+        columns[name] = (
+            _commonest(rows, values) if is_label else np.bincount(rows.of_row, values) / rows.sizes
+        )
+    if predicted.classes is not None and len(columns) > 1:
+        # Where the fits agree their class stands, as it may come from a tuned threshold.
+        agreed = (
+            np.bincount(
+                rows.of_row, predicted.columns["prediction"] != columns["prediction"][rows.of_row]
+            )
+            == 0
+        )
+        likeliest = predicted.classes[np.argmax(list(columns.values())[1:], axis=0)]
+        columns["prediction"] = np.where(agreed, columns["prediction"], likeliest)
+    examples = rows.examples()
+    return _Predicted(predicted.place[examples], predicted.row[examples], columns)
+
+
+def _commonest(rows: Codes, labels: Array) -> Array:
+    column = from_objects("prediction", labels.tolist())
+    codes = factorize(column.values, column.missing)
+    votes = cross([rows, codes])
+    examples = votes.examples()
+    order = np.lexsort((-votes.sizes, rows.of_row[examples]))
+    winners = order[np.flatnonzero(np.diff(rows.of_row[examples][order], prepend=-1))]
+    commonest: Array = labels[examples[winners]]
+    return commonest
+
+
+def _listed(values: Array) -> Any:
+    """Text comes as an array of objects, which `build` would keep as objects."""
+    return values.tolist() if values.dtype == object else values

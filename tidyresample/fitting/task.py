@@ -1,0 +1,136 @@
+"""One estimator, its columns and its metrics: what is done in each split."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.fitting.metrics import Metric
+from tidyresample.fitting.responses import METHODS, Responses
+from tidyresample.frames.source import Names
+from tidyresample.plans.base import Array
+from tidyresample.table.selection import Selection
+from tidyresample.table.split import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    target: Hashable
+    features: tuple[Hashable, ...]
+    truth: Array
+
+    @classmethod
+    def read(cls, splits: Selection, target: Names, features: Names) -> "Problem":
+        source, layout = splits.source, splits.layout
+        layout.scheme.require_assessment()
+        name = source.name("target", target)
+        source.column(name).require_complete("target", name)
+        names = source.names("features", features, keys=False)
+        if name in names:
+            raise ValueError(
+                f"`features` must not hold the target, {name!r}, which would leak it. Drop it."
+            )
+        if features is None:
+            names = tuple(
+                column for column in source.places if column not in (name, *layout.roles.keys)
+            )
+        if not names:
+            raise ValueError("No column is left to be a feature. Name some in `features`.")
+        return cls(name, names, source.array(name))
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """`estimator` is unfitted. It tells a scorer what kind of model gave pooled responses."""
+
+    estimator: Any
+    metrics: Sequence[Metric]
+    event: Any = None
+
+    def scores(
+        self, model: Any, features: Any, truth: Array, responses: Responses
+    ) -> dict[str, float]:
+        from sklearn import config_context
+
+        with config_context(skip_parameter_validation=True):
+            return {m.name: m(model, features, truth, responses, self.event) for m in self.metrics}
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What one model left behind in one split. `scores` is None where they must be pooled."""
+
+    responses: Responses
+    scores: dict[str, float] | None
+    model: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    problem: Problem
+    scoring: Scoring
+    pooled: bool
+    keep_model: bool
+    cv_parameter: str | None
+
+    def __call__(self, split: Split[Any]) -> Fit | None:
+        from sklearn.base import clone
+
+        problem, held = self.problem, split.assessment_rows
+        if not len(held):
+            return None
+        model = clone(self.scoring.estimator)
+        if self.cv_parameter:
+            model.set_params(**{self.cv_parameter: split.inner.as_cv()})
+        model.fit(split.analysis(problem.features), problem.truth[split.analysis_rows])
+        features = split.assessment(problem.features)
+        responses = self._ask(model, features, len(held))
+        scores = (
+            None
+            if self.pooled
+            else self.scoring.scores(model, features, problem.truth[held], responses)
+        )
+        kept = {
+            name: output
+            for name, output in responses.outputs.items()
+            if name != "decision_function"
+        }
+        return Fit(Responses(kept, responses.classes), scores, model if self.keep_model else None)
+
+    def _ask(self, model: Any, features: Any, n: int) -> Responses:
+        from sklearn.base import is_classifier
+
+        classifies = is_classifier(model)
+        scored = any(metric.takes_model for metric in self.scoring.metrics)
+        methods = METHODS[: (3 if scored else 2) if classifies else 1]
+        outputs = {
+            name: np.asarray(getattr(model, name)(features))
+            for name in methods
+            if hasattr(model, name)
+        }
+        outputs["predict"] = one_a_row(outputs["predict"], n)
+        return Responses(outputs, np.asarray(model.classes_) if classifies else None)
+
+
+def one_a_row(predictions: Array, n: int) -> Array:
+    if predictions.shape not in ((n,), (n, 1)):
+        raise ValueError(
+            f"There must be one prediction for each of the {checks.counted(n, 'assessment row')}, "
+            f"not an array of shape {predictions.shape}. If the model drops rows with missing "
+            "predictors, impute them or return NaN for those rows."
+        )
+    return predictions.reshape(n)
+
+
+def cv_parameter(estimator: Any) -> str:
+    """The outermost `cv` parameter, which in a pipeline belongs to the last step that has one."""
+    names = [name for name in estimator.get_params() if name == "cv" or name.endswith("__cv")]
+    if not names:
+        raise ValueError(
+            "A nested table needs an estimator with a `cv` parameter to give the inner splits "
+            f"to, and {type(estimator).__name__} has none. Wrap it in GridSearchCV, or use a "
+            "plain table."
+        )
+    return str(min(reversed(names), key=lambda name: name.count("__")))
