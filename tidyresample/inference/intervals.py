@@ -1,0 +1,297 @@
+"""Bootstrap confidence intervals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.inference import limits
+from tidyresample.inference.findings import Findings
+from tidyresample.inference.replicates import Evaluation, Job, Values, tie_width
+from tidyresample.plans.base import Array
+from tidyresample.plans.draws import Adopted, Bootstraps, Draws, Multinomial, Redrawn
+from tidyresample.plans.jackknife import Jackknife
+from tidyresample.plans.strata import Cells
+from tidyresample.table.layout import Segment
+from tidyresample.table.resamples import Resamples, splits_of
+from tidyresample.table.run import OnError, Runner
+from tidyresample.table.selection import Selection
+from tidyresample.table.split import FrameT, Split
+
+Alpha: TypeAlias = float | Sequence[float]
+
+_FEWEST_IN_A_TAIL = 2.5
+
+
+def int_pctl(
+    boots: Resamples[FrameT],
+    statistic: Callable[[Split[FrameT]], Any] | str,
+    alpha: Alpha = 0.05,
+    *,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    on_error: OnError = "raise",
+) -> FrameT:
+    """Percentile intervals: the quantiles of the replicates.
+
+    The frame has the `by` keys, `term`, `estimate` (on the whole data), `lower`, `upper`,
+    `std_error` (the replicates' standard deviation), `alpha`, `method` and `n` (usable replicates).
+
+    Parameters
+    ----------
+    boots : table
+        Any bootstrap table, or a `manual_rset` of your own draws of n rows.
+    statistic : function or result column
+        One of `tr.stats`, which are fastest, or a function of a split that returns anything that
+        `Resamples.collect` takes. A result column needs a table made with `apparent=True`.
+    alpha : float or list of floats
+        0.05 gives a 95% interval.
+    n_jobs, progress, on_error
+        As for the methods of `Resamples`. `tr.stats` use threads, by default up to four.
+
+    Examples
+    --------
+    >>> boots = tr.bootstraps(cars, 2000, seed=1)
+    >>> tr.int_pctl(boots, tr.stats.mean("mpg"))[["term", "estimate", "lower", "upper"]].round(1)
+            term  estimate  lower  upper
+    0  mean(mpg)      31.2   26.9   35.5
+    """
+    frame: FrameT = intervals(
+        boots, statistic, alpha, Runner(n_jobs, progress, on_error), "percentile"
+    )
+    return frame
+
+
+def int_t(
+    boots: Resamples[FrameT],
+    statistic: Callable[[Split[FrameT]], Any] | str,
+    alpha: Alpha = 0.05,
+    *,
+    inner_times: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    on_error: OnError = "raise",
+) -> FrameT:
+    """Studentized intervals, which scale each replicate by its own standard error.
+
+    The statistic gives that as `std_error`. The other parameters and the result are those of
+    `int_pctl`.
+
+    Parameters
+    ----------
+    inner_times : int, optional
+        Get the standard errors from so many bootstraps of each replicate instead.
+
+    Examples
+    --------
+    >>> boots = tr.bootstraps(cars, 2000, seed=1)
+    >>> tr.int_t(boots, tr.stats.mean("mpg"))[["lower", "upper", "method"]].round(1)
+       lower  upper     method
+    0   25.7   37.3  student-t
+    """
+    times = None if inner_times is None else checks.whole("inner_times", inner_times, least=2)
+    frame: FrameT = intervals(
+        boots, statistic, alpha, Runner(n_jobs, progress, on_error), "student-t", times
+    )
+    return frame
+
+
+def int_bca(
+    boots: Resamples[FrameT],
+    statistic: Callable[[Split[FrameT]], Any],
+    alpha: Alpha = 0.05,
+    *,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    on_error: OnError = "raise",
+) -> FrameT:
+    """Bias-corrected and accelerated intervals, which allow for skew.
+
+    The acceleration comes from a jackknife that drops whole groups and respects strata. Past
+    2,000 rows or groups it drops random blocks of them. The parameters and the result are those
+    of `int_pctl`, but the statistic must be a function, and block bootstraps are refused.
+
+    Examples
+    --------
+    >>> boots = tr.bootstraps(cars, 2000, seed=1)
+    >>> tr.int_bca(boots, tr.stats.corr("weight", "mpg"))[["estimate", "lower", "upper"]].round(3)
+       estimate  lower  upper
+    0    -0.978 -0.993 -0.899
+    """
+    frame: FrameT = intervals(boots, statistic, alpha, Runner(n_jobs, progress, on_error), "BCa")
+    return frame
+
+
+def intervals(
+    boots: Resamples[Any],
+    statistic: Any,
+    alpha: Any,
+    runner: Runner,
+    method: str,
+    inner_times: int | None = None,
+) -> Any:
+    splits = splits_of(boots, "boots")
+    alphas = [float(checks.share("alpha", each)) for each in (alpha if np.ndim(alpha) else [alpha])]
+    if not alphas:
+        raise ValueError("`alpha` must hold at least one level, such as 0.05.")
+    drawn = splits.without_apparent()
+    _require_bootstraps(drawn, method)
+    checks.split_count(len(drawn) * (inner_times or 1))
+    jobs = [
+        _job(segment, ks, method, inner_times)
+        for segment, _, ks in splits.layout.by_segment(drawn.numbers)
+    ]
+    findings = Findings(Evaluation(splits, statistic, runner))
+    for job, values in zip(jobs, findings.evaluation.values(jobs), strict=True):
+        for place, term in enumerate(values.terms):
+            if term is not None:
+                _Term(findings, job, values, place).add_lines(method, alphas)
+    return findings.frame()
+
+
+def _require_bootstraps(drawn: Selection, method: str) -> None:
+    layout = drawn.layout
+    own_draws = layout.scheme.kind == "manual" and all(
+        (segment.sizes(ks, "analysis") == segment.n).all()
+        for segment, ks in layout.runs(drawn.numbers)
+    )
+    if not len(drawn) or not (own_draws or layout.scheme.kind in ("bootstrap", "blocks")):
+        raise ValueError(
+            "`boots` must hold bootstrap replicates, or hand-made draws of n rows each, not "
+            f"{checks.counted(len(drawn), 'split')} of this kind: {layout.scheme.title}. Other "
+            "splits do not vary as samples do. Make it with `bootstraps`."
+        )
+    if method == "BCa" and layout.scheme.kind == "blocks":
+        raise ValueError(
+            "BCa's jackknife does not hold for block bootstraps. Use `int_pctl` or `int_t`."
+        )
+    for place, name in enumerate(layout.roles.strata):
+        if any(segment.strata[place].binned for segment in layout.segments):
+            raise ValueError(
+                f"`boots` is stratified on bins of {name!r}, which takes real variation out of "
+                "the replicates and makes intervals too narrow. Stratify only on what the "
+                "study's design fixed, such as the arms of a trial."
+            )
+
+
+def _job(segment: Segment, ks: Array, method: str, inner_times: int | None) -> Job:
+    plan = segment.plan
+    if not isinstance(plan, Bootstraps):
+        plan = Adopted(plan, segment.n, segment.stream)
+    further: Draws | None = None
+    if method == "BCa":
+        cells = plan.cells if isinstance(plan, Multinomial) else Cells.crossing(segment.n)
+        further = Jackknife(cells, plan.unit_of_row, segment.stream)
+    elif inner_times:
+        further = Redrawn(plan, ks, inner_times)
+    return Job(segment, ks, plan, further)
+
+
+@dataclass
+class _Term:
+    findings: Findings
+    job: Job
+    values: Values
+    place: int
+
+    def __post_init__(self) -> None:
+        self.name = self.values.terms[self.place]
+        self.estimate = float(self.values.whole[0, self.place])
+        self.replicates = self.values.replicates[0, :, self.place]
+
+    def add_lines(self, method: str, alphas: list[float]) -> None:
+        levels = np.array([level for alpha in alphas for level in (alpha / 2, 1 - alpha / 2)])
+        finite = self.replicates[np.isfinite(self.replicates)]
+        std_error = float(finite.std(ddof=1)) if len(finite) > 1 else np.nan
+        varies = len(finite) < 2 or not np.ptp(finite) <= tie_width(self.estimate, finite)
+        pivots, scale = self._pivots(std_error) if method == "student-t" and varies else (None, 0.0)
+        if pivots is None:
+            usable = self.findings.usable(self.job, self.name, self.estimate, self.replicates)
+        else:
+            cause = "their standard error is 0 or missing, or "
+            usable = self.findings.usable(self.job, self.name, self.estimate, pivots, cause)
+        n, bounds = int(usable.sum()), np.full(len(levels), np.nan)
+        if n and not varies:
+            self._flag("constant", "the replicates do not vary, so the interval has no width.")
+            bounds[:] = finite[0]
+        elif n and pivots is not None:
+            bounds = limits.studentized(self.estimate, scale, pivots[usable], levels)
+        elif n:
+            shifted = self._bca_levels(finite, levels) if method == "BCa" else levels
+            bounds = bounds if shifted is None else np.quantile(finite, shifted)
+        if n and (n + 1) * min(alphas) / 2 < _FEWEST_IN_A_TAIL:
+            self._flag_too_few(n, f"alpha={min(alphas):g}", 50 / min(alphas))
+        for alpha, (lower, upper) in zip(alphas, bounds.reshape(-1, 2).tolist(), strict=True):
+            self.findings.add(
+                self.job, lower, term=self.name, estimate=self.estimate, lower=lower, upper=upper,
+                std_error=std_error, alpha=alpha, method=method, n=n,
+            )  # fmt: skip
+
+    def _pivots(self, std_error: float) -> tuple[Array, float]:
+        errors, scale = self.values.replicates[1, :, self.place], self.values.whole[1, self.place]
+        if self.job.further is not None:
+            inner = np.ma.masked_invalid(
+                self.values.further[:, self.place].reshape(len(errors), -1)
+            )
+            errors, scale = (
+                (inner - inner.mean(axis=1)[:, None]).std(axis=1, ddof=1).filled(np.nan),
+                std_error,
+            )
+        elif np.isfinite(self.estimate) and np.isnan(self.values.whole[1]).all():
+            self._flag("std_error", _NO_STD_ERROR)
+        noise = tie_width(self.estimate, np.nan_to_num(self.replicates, nan=self.estimate))
+        usable = (errors > noise) & np.isfinite(errors) & np.isfinite(scale)
+        return (self.replicates - self.estimate) / np.where(usable, errors, np.nan), scale
+
+    def _bca_levels(self, replicates: Array, levels: Array) -> Array | None:
+        plan, width = self.job.further, tie_width(self.estimate, replicates)
+        assert isinstance(plan, Jackknife)
+        below = (
+            (replicates < self.estimate - width).mean()
+            + (replicates <= self.estimate + width).mean()
+        ) / 2
+        if below in (0, 1):
+            self._flag(
+                "bias",
+                "all replicates lie on one side of the estimate, so BCa is undefined. Use "
+                "`int_pctl`.",
+            )
+            return None
+        jackknife = self.values.further[:, self.place]
+        kept = np.isfinite(jackknife)
+        if not kept.all():
+            self._flag(
+                "jackknife",
+                f"{np.count_nonzero(~kept):,} jackknife values are unusable and left out.",
+            )
+        noise = 4 * np.spacing(abs(self.estimate)) + 1e-12 * replicates.std()
+        acceleration = limits.acceleration(
+            jackknife[kept], plan.cell[kept], plan.weight[kept], noise
+        )
+        if acceleration is None:
+            self._flag("flat", "the jackknife does not vary, so the acceleration is taken as 0.")
+        shifted = limits.bca_levels(below, acceleration or 0.0, levels)
+        tail = min(shifted.min(), 1 - shifted.max())
+        if tail * (len(replicates) + 1) < 1:
+            self._flag_too_few(
+                len(replicates), "the level that BCa needs", max(10 * len(replicates), 1000)
+            )
+        return shifted
+
+    def _flag_too_few(self, n: int, level: str, advised: float) -> None:
+        self._flag(
+            "few",
+            f"{checks.counted(n, 'replicate')} are too few for {level}. Raise `times` to "
+            f"{advised:,.0f} or more.",
+        )
+
+    def _flag(self, kind: str, problem: str) -> None:
+        self.findings.flag(self.job, self.name, kind, problem)
+
+
+_NO_STD_ERROR = (
+    "`int_t` needs a `std_error` from the statistic. Return one, pass `inner_times=50` to "
+    "bootstrap it, or use `int_bca`."
+)

@@ -1,0 +1,122 @@
+"""Statistics of sums and sums of products: mean, standard deviation, ratio and correlation."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import TypeAlias
+
+import numpy as np
+
+from tidyresample.inference.kernels.base import (
+    Kernel,
+    Weigher,
+    centre,
+    moved,
+    one_term,
+    sums_of_others,
+)
+from tidyresample.plans.base import Array
+
+_NOISE = 1e-13
+_BLOCK_CELLS = 2**15  # counts are turned into floats in blocks that stay in the cache
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Each replicate's count, means, and sums of products about the means (xx, or xx, xy, yy)."""
+
+    n: Array
+    means: list[Array]
+    products: list[Array]
+
+
+Formula: TypeAlias = Callable[[Sums], Array]
+
+
+def mean(sums: Sums) -> Array:
+    return one_term(sums.means[0], np.sqrt(sums.products[0] / (sums.n - 1) / sums.n))
+
+
+def std(sums: Sums) -> Array:
+    deviation = np.sqrt(sums.products[0] / (sums.n - 1))
+    return one_term(deviation, deviation / np.sqrt(2 * (sums.n - 1)))
+
+
+def ratio(sums: Sums) -> Array:
+    (top, bottom), (xx, xy, yy) = sums.means, sums.products
+    value = np.where(bottom == 0, np.nan, top / bottom)
+    residual = np.maximum(xx - 2 * value * xy + value**2 * yy, 0) / (sums.n - 1)
+    return one_term(value, np.sqrt(residual / sums.n) / np.abs(bottom))
+
+
+def corr(sums: Sums) -> Array:
+    xx, xy, yy = sums.products
+    value = np.where((xx == 0) | (yy == 0), np.nan, xy / np.sqrt(xx) / np.sqrt(yy)).clip(-1, 1)
+    return one_term(value, (1 - value**2) / np.sqrt(sums.n - 3))
+
+
+class Moments(Kernel):
+    def __init__(self, formula: Formula, *columns: Array) -> None:
+        super().__init__(*columns)
+        self.formula = formula
+        self.centres = [centre(column[self.rows]) for column in columns]
+        self.pairs = list(combinations_with_replacement(range(len(columns)), 2))
+
+    def like(self, *columns: Array) -> Kernel:
+        return Moments(self.formula, *columns)
+
+    def weigher(self, unit_of_row: Array, n_units: int) -> Weigher:
+        by_unit = self._by_unit(unit_of_row, n_units)
+
+        def weigh(counts: Array) -> Array:
+            width = max(_BLOCK_CELLS // len(counts), 256)
+            blocks = (slice(start, start + width) for start in range(0, n_units, width))
+            totals = [by_unit[:, block] @ counts[:, block].astype(float).T for block in blocks]
+            return self._finish(np.sum(totals, axis=0))
+
+        return weigh
+
+    def leave_out(self, unit_of_row: Array, n_units: int) -> Array:
+        estimates: Array = self._finish(sums_of_others(self._by_unit(unit_of_row, n_units).T).T)[0]
+        return estimates
+
+    def shuffled(self, moves: Sequence[bool], donors: Array) -> Array:
+        columns = np.broadcast_arrays(*moved(self.columns, moves, donors), donors)[:-1]
+        estimates: Array = self._finish(np.array([f.sum(axis=1) for f in self._features(columns)]))[
+            0
+        ]
+        return estimates
+
+    def _features(self, columns: Sequence[Array]) -> Iterator[Array]:
+        present = ~np.any([np.isnan(column) for column in columns], axis=0)
+        centred = [
+            np.where(present, c - at, 0) for c, at in zip(columns, self.centres, strict=True)
+        ]
+        yield present
+        yield from centred
+        yield from (centred[i] * centred[j] for i, j in self.pairs)
+
+    def _by_unit(self, unit_of_row: Array, n_units: int) -> Array:
+        by_unit = np.empty((1 + len(self.columns) + len(self.pairs), n_units))
+        for line, feature in zip(by_unit, self._features(self.columns), strict=True):
+            line[:] = np.bincount(unit_of_row, feature, n_units)
+        return by_unit
+
+    def _finish(self, totals: Array) -> Array:
+        k = len(self.columns)
+        n, firsts, seconds = totals[0], totals[1 : 1 + k], totals[1 + k :]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            means = [
+                _cancelled(at + first / n, at)
+                for at, first in zip(self.centres, firsts, strict=True)
+            ]
+            products = [
+                _cancelled(second - firsts[i] * firsts[j] / n, second)
+                for (i, j), second in zip(self.pairs, seconds, strict=True)
+            ]
+            return self.formula(Sums(n, means, products))
+
+
+def _cancelled(difference: Array, scale: Array | float) -> Array:
+    """Zero where all that is left is rounding error, as in the variance of a constant."""
+    return np.where(np.abs(difference) <= _NOISE * np.abs(scale), 0, difference)

@@ -1,0 +1,63 @@
+"""Bootstrap intervals for regression coefficients, in one call."""
+
+from typing import Any
+
+from tidyresample import checks
+from tidyresample.frames.source import Names
+from tidyresample.inference.formulas import Coefficients
+from tidyresample.inference.intervals import Alpha, intervals
+from tidyresample.plans.streams import Seed
+from tidyresample.splitters.bootstraps import bootstraps
+from tidyresample.splitters.grouped import group_bootstraps
+from tidyresample.table.run import Runner
+from tidyresample.table.split import FrameT
+
+_METHODS = {"t": "student-t", "percentile": "percentile", "bca": "BCa"}
+
+
+def reg_intervals(
+    data: FrameT,
+    formula: str,
+    model: str = "ols",
+    method: str = "t",
+    times: int = 1001,
+    alpha: Alpha = 0.05,
+    *,
+    intercept: bool = False,
+    strata: Names = None,
+    group: Names = None,
+    by: Names = None,
+    seed: Seed = None,
+) -> FrameT:
+    """Bootstrap a regression, and give an interval for each coefficient, as `int_pctl` does.
+
+    Rows with a missing value are skipped. A replicate whose fit is rank-deficient, separated or
+    unconverged is left out, with a warning.
+
+    Parameters
+    ----------
+    formula : str
+        A formulaic formula, such as "np.log(price) ~ area + kind".
+    model : {"ols", "logit", "poisson"}
+        For "logit" on a text outcome, the event is the second class.
+    method : {"t", "percentile", "bca"}
+    intercept : bool
+        Report the intercept too. It is fitted either way, unless the formula drops it.
+    times, strata, group, by, seed
+        As in `bootstraps` and `group_bootstraps`.
+
+    Examples
+    --------
+    >>> fit = tr.reg_intervals(cars, "mpg ~ weight", seed=1)
+    >>> fit[["term", "estimate", "lower", "upper"]].round(1)
+         term  estimate  lower  upper
+    0  weight     -15.7  -19.7  -12.1
+    """
+    checks.one_of("method", method, _METHODS)
+    statistic = Coefficients(formula, model, checks.flag("intercept", intercept))
+    options: dict[str, Any] = {"times": times, "strata": strata, "by": by, "seed": seed}
+    boots = (
+        bootstraps(data, **options) if group is None else group_bootstraps(data, group, **options)
+    )
+    frame: FrameT = intervals(boots, statistic, alpha, Runner(), _METHODS[method])
+    return frame
