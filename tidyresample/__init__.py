@@ -1,0 +1,99 @@
+"""Cross-validation, bootstraps and time splits as tidy tables, for pandas and polars."""
+
+from tidyresample import stats
+from tidyresample.checks import ResampleWarning
+from tidyresample.fitting.fit import fit_resamples
+from tidyresample.fitting.predictions import collect_predictions
+from tidyresample.fitting.scores import collect_metrics
+from tidyresample.inference.intervals import int_bca, int_pctl, int_t
+from tidyresample.inference.optimism import error_632
+from tidyresample.inference.regressions import reg_intervals
+from tidyresample.inference.significance import p_value
+from tidyresample.plots import plot_balance, plot_intervals, plot_splits
+from tidyresample.splitters.bootstraps import apparent, block_bootstraps, bootstraps
+from tidyresample.splitters.clusters import clustering_cv
+from tidyresample.splitters.folds import loo_cv, lpo_cv, vfold_cv
+from tidyresample.splitters.grouped import (
+    group_bootstraps,
+    group_initial_split,
+    group_initial_validation_split,
+    group_mc_cv,
+    group_vfold_cv,
+)
+from tidyresample.splitters.holdouts import (
+    initial_split,
+    initial_validation_split,
+    mc_cv,
+    validation_set,
+)
+from tidyresample.splitters.manual import make_splits, manual_rset, reshuffle_rset, reverse_splits
+from tidyresample.splitters.nested import nested_cv
+from tidyresample.splitters.origins import (
+    initial_time_split,
+    initial_validation_time_split,
+    rolling_origin,
+)
+from tidyresample.splitters.permutations import permutations
+from tidyresample.splitters.sliding import sliding_index, sliding_period, sliding_window
+from tidyresample.splitters.stored import from_tidy
+from tidyresample.splitters.strata import make_strata
+from tidyresample.table.accessors import analysis, assessment, testing, training, validation
+from tidyresample.table.resamples import Resamples
+from tidyresample.table.split import Split, ThreeWaySplit
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ResampleWarning",
+    "Resamples",
+    "Split",
+    "ThreeWaySplit",
+    "analysis",
+    "apparent",
+    "assessment",
+    "block_bootstraps",
+    "bootstraps",
+    "clustering_cv",
+    "collect_metrics",
+    "collect_predictions",
+    "error_632",
+    "fit_resamples",
+    "from_tidy",
+    "group_bootstraps",
+    "group_initial_split",
+    "group_initial_validation_split",
+    "group_mc_cv",
+    "group_vfold_cv",
+    "initial_split",
+    "initial_time_split",
+    "initial_validation_split",
+    "initial_validation_time_split",
+    "int_bca",
+    "int_pctl",
+    "int_t",
+    "loo_cv",
+    "lpo_cv",
+    "make_splits",
+    "make_strata",
+    "manual_rset",
+    "mc_cv",
+    "nested_cv",
+    "p_value",
+    "permutations",
+    "plot_balance",
+    "plot_intervals",
+    "plot_splits",
+    "reg_intervals",
+    "reshuffle_rset",
+    "reverse_splits",
+    "rolling_origin",
+    "sliding_index",
+    "sliding_period",
+    "sliding_window",
+    "stats",
+    "testing",
+    "training",
+    "validation",
+    "validation_set",
+    "vfold_cv",
+]
