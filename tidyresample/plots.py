@@ -205,6 +205,9 @@ def _shares(stripe: Array, analysis: Rows, assessment: Rows) -> Array:
     state = np.array([3, 0, 1])[np.minimum(draws, 2)]
     state[assessment] = 2
     counts = np.bincount(stripe * 4 + state, minlength=4 * (stripe.max() + 1)).reshape(-1, 4)
+    for part in (0, 2):  # a part of a few rows among very many must still show
+        if np.count_nonzero(counts[:, part]) <= 2:
+            counts[:, part] = (counts[:, part] > 0) * counts.sum(axis=1)
     shares: Array = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     return shares
 

@@ -16,6 +16,7 @@ from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT
 
 FIT = "fit"
+_NOTHING_TO_ASSESS = "Nothing to assess, so it was skipped."
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,25 +81,18 @@ def fit_resamples(
     splits, runner = splits_of(rs), Runner(n_jobs, progress, on_error)
     problem, pooled = Problem.read(splits, target, features), _needs_pooling(splits)
     nested, keep = splits.layout.scheme.inner is not None, checks.flag("keep_models", keep_models)
-    tasks = {
-        name: Task(problem, _scoring(model, problem, metrics, pos_label, pooled), pooled, keep,
-                   cv_parameter(model) if nested else None)
-        for name, model in named_estimators(estimator).items()
-    }  # fmt: skip
-    outcomes = {name: runner.run(splits, task, name or FIT) for name, task in tasks.items()}
-    notes = [note for outcome in outcomes.values() for note in outcome.notes]
-    by_split = [
-        dict(zip(tasks, fits, strict=True))
-        for fits in zip(*(o.values for o in outcomes.values()), strict=True)
-    ]
+    tasks = {}
+    for name, model in named_estimators(estimator).items():
+        scoring = _scoring(model, problem, metrics, pos_label, pooled)
+        tasks[name] = Task(problem, scoring, pooled, keep, cv_parameter(model) if nested else None)
+    outcomes = [runner.run(splits, task, name or FIT) for name, task in tasks.items()]
+    each_split = zip(*(outcome.values for outcome in outcomes), strict=True)
+    by_split = [dict(zip(tasks, fits, strict=True)) for fits in each_split]
+    notes = [note for outcome in outcomes for note in outcome.notes]
     failed = {note.number for note in notes if note.kind == "error"}
-    notes += [
-        Note(
-            int(number), FIT, "warning", "ResampleWarning", "Nothing to assess, so it was skipped."
-        )
-        for number, fits in zip(splits.numbers, by_split, strict=True)
-        if number not in failed and not any(fits.values())
-    ]
+    for number, fits in zip(map(int, splits.numbers), by_split, strict=True):
+        if number not in failed and not any(fits.values()):
+            notes.append(Note(number, FIT, "warning", "ResampleWarning", _NOTHING_TO_ASSESS))
     report(splits, notes)
     results = {**splits.results, FIT: [Fits(tasks, fits) for fits in by_split]}
     if keep:

@@ -23,6 +23,7 @@ class Metric:
     takes_model: bool  # a scorer of (model, X, y), not a function of (y_true, y_pred)
     follows_event: bool = False  # `pos_label` says which class it treats as the event
     ranks: bool = False
+    sees_features: bool = False
 
     def __call__(
         self, model: Any, features: Any, truth: Array, responses: Responses, event: Any
@@ -70,7 +71,8 @@ def _read(metric: Any, name: str | None = None) -> Metric:
     if len(needed) == 3:
         made_from = re.match(r"make_scorer\((\w+)", repr(metric))
         own_name = made_from[1] if made_from else getattr(metric, "__name__", "score")
-        return Metric(name or own_name, metric, True, False, bool(_RANKING.search(own_name)))
+        ranks = bool(_RANKING.search(own_name))
+        return Metric(name or own_name, metric, True, ranks=ranks, sees_features=not made_from)
     return _read_function(metric, name, needed[1] if len(needed) == 2 else "")
 
 

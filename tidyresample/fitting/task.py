@@ -1,7 +1,8 @@
 """One estimator, its columns and its metrics: what is done in each split."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,18 @@ from tidyresample.plans.base import Array
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import Split
 
+_IGNORE_NAMES = tuple(
+    f"sklearn.{family}"
+    for family in ("discriminant", "linear_model", "naive_bayes", "neighbors", "svm", "tree")
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     target: Hashable
     features: tuple[Hashable, ...]
     truth: Array
+    numeric: bool  # the features make a plain matrix
 
     @classmethod
     def read(cls, splits: Selection, target: Names, features: Names) -> "Problem":
@@ -38,7 +45,7 @@ class Problem:
             )
         if not names:
             raise ValueError("No column is left to be a feature. Name some in `features`.")
-        return cls(name, names, source.array(name))
+        return cls(name, names, source.array(name), source.is_matrix(names))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,32 +79,38 @@ class Task:
     problem: Problem
     scoring: Scoring
     pooled: bool
-    keep_model: bool
-    cv_parameter: str | None
+    keep_model: bool = False
+    cv_parameter: str | None = None
 
     def __call__(self, split: Split[Any]) -> Fit | None:
         from sklearn.base import clone
 
-        problem, held = self.problem, split.assessment_rows
+        features, held = self._features(split.assessment), split.assessment_rows
         if not len(held):
             return None
-        model = clone(self.scoring.estimator)
+        model, truth = clone(self.scoring.estimator), self.problem.truth
         if self.cv_parameter:
             model.set_params(**{self.cv_parameter: split.inner.as_cv()})
-        model.fit(split.analysis(problem.features), problem.truth[split.analysis_rows])
-        features = split.assessment(problem.features)
+        model.fit(self._features(split.analysis), truth[split.analysis_rows])
         responses = self._ask(model, features, len(held))
         scores = (
-            None
-            if self.pooled
-            else self.scoring.scores(model, features, problem.truth[held], responses)
+            None if self.pooled else self.scoring.scores(model, features, truth[held], responses)
         )
-        kept = {
-            name: output
-            for name, output in responses.outputs.items()
-            if name != "decision_function"
-        }
-        return Fit(Responses(kept, responses.classes), scores, model if self.keep_model else None)
+        responses.outputs.pop("decision_function", None)  # not comparable between fits
+        return Fit(responses, scores, model if self.keep_model else None)
+
+    def _features(self, part: Callable[[Names], Any]) -> Any:
+        frame = part(self.problem.features)
+        return frame.to_numpy() if self._matrix_will_do else frame
+
+    @cached_property
+    def _matrix_will_do(self) -> bool:
+        """Whether nothing could read a column name. A frame's checks can outweigh a cheap fit."""
+        estimator, metrics = self.scoring.estimator, self.scoring.metrics
+        plain = type(estimator).__module__.startswith(_IGNORE_NAMES)
+        alone = not any(hasattr(value, "fit") for value in estimator.get_params().values())
+        watched = self.keep_model or any(metric.sees_features for metric in metrics)
+        return plain and alone and self.problem.numeric and not watched
 
     def _ask(self, model: Any, features: Any, n: int) -> Responses:
         from sklearn.base import is_classifier

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Hashable, Mapping, Sequence
+from decimal import Decimal
 from hashlib import blake2b
 from typing import Any
 
@@ -92,7 +93,13 @@ class PandasSource(Source):
 
     def array(self, name: Hashable) -> Array:
         values = np.asarray(self._values(name))
-        return pd.Series(values).infer_objects().to_numpy() if values.dtype == object else values
+        if values.dtype == object:
+            values = pd.Series(values, dtype=object).infer_objects().to_numpy()
+        return self.floats(name) if isinstance(values[0], Decimal) else values
+
+    def is_matrix(self, columns: Sequence[Hashable]) -> bool:
+        dtypes = self.take(slice(0, 0), columns).dtypes
+        return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
 
     def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
         return pd.DataFrame({name: self._plain(name, rows) for name in columns})

@@ -45,7 +45,7 @@ class PolarsSource(Source):
             return Column.of(_physical(series.cast(pl.UInt8)), missing, "class")
         if dtype.is_temporal():
             return Column.of(_physical(series), missing, "time")
-        if dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype)):
+        if _is_plain_number(dtype):
             return Column.of(_physical(series), missing, "number")
         return from_objects(name, series.to_list())
 
@@ -57,6 +57,9 @@ class PolarsSource(Source):
         return np.asarray(
             (series.cast(pl.Float64) if series.dtype.is_decimal() else series).to_numpy()
         )
+
+    def is_matrix(self, columns: Sequence[Hashable]) -> bool:
+        return all(map(_is_plain_number, self.take(slice(0, 0), columns).dtypes))
 
     def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
         from tidyresample.frames.pandas_source import PandasSource
@@ -97,6 +100,10 @@ class PolarsSource(Source):
 
     def stacked(self, frames: Sequence[Any]) -> Any:
         return pl.concat(frames, how="diagonal_relaxed", rechunk=True)
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return bool(dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype)))
 
 
 def _physical(series: Any) -> Array:

@@ -150,6 +150,10 @@ class Source(ABC):
         """The values that an estimator takes as its target."""
 
     @abstractmethod
+    def is_matrix(self, columns: Sequence[Hashable]) -> bool:
+        """Whether `to_numpy` gives these columns as plain numbers."""
+
+    @abstractmethod
     def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
         """What a formula needs: plain dtypes, no unused categories, and no row labels."""
 

@@ -186,7 +186,7 @@ def _job(segment: Segment, ks: Array, method: str, inner_times: int | None) -> J
         further = Jackknife(cells, plan.unit_of_row, segment.stream)
     elif inner_times:
         further = Redrawn(plan, ks, inner_times)
-    return Job(segment, ks, plan, further)
+    return Job(segment, ks, plan, further, errors=method == "student-t" and not inner_times)
 
 
 @dataclass

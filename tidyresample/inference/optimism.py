@@ -87,9 +87,7 @@ def error_632(
             f'The "squared" loss needs a numeric target, and {problem.target!r} is not. Use '
             '"zero_one".'
         )
-    fits = runner.values(
-        splits, "estimator", Task(problem, Scoring(estimator, []), True, False, None)
-    )
+    fits = runner.values(splits, "estimator", Task(problem, Scoring(estimator, []), pooled=True))
     segments, estimates = [], list[float]()
     for segment, places, _ in splits.layout.by_segment(splits.numbers):
         done = np.array([place for place in places if fits[place]], dtype=np.intp)

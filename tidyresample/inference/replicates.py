@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.inference.kernels.base import BATCH_CELLS, Kernel
+from tidyresample.inference.kernels.base import BATCH_CELLS, Kernel, Units
 from tidyresample.inference.statistic import Sample, Statistic
 from tidyresample.plans.base import Array, Plan, chunks
 from tidyresample.plans.draws import Draws
@@ -37,6 +37,7 @@ class Job:
     ks: Array
     plan: Plan
     further: Draws | None = None
+    errors: bool = False  # the method needs each replicate's standard error
 
 
 @dataclass(frozen=True)
@@ -158,16 +159,21 @@ class Evaluation:
             replicates = run(job.ks, lambda ks: kernel.shuffled(moves, plan.donors(ks))[None])
         else:
             assert isinstance(plan, Draws)
-            replicates = run(job.ks, _weighing(kernel, plan, n))
+            replicates = run(job.ks, _weighing(kernel, plan, n, job.errors))
         further = np.empty((0, len(sample.terms)))
         if isinstance(job.further, Jackknife):
-            further = kernel.leave_out(job.further.units_of(n), job.further.n_units)[:-1]
+            further = kernel.leave_out(
+                Units(job.further.units_of(n), job.further.n_units, errors=False)
+            )[:-1]
         elif job.further:
-            further = run(range(job.further.count), _weighing(kernel, job.further, n))[0]
+            further = run(range(job.further.count), _weighing(kernel, job.further, n, False))[0]
         return Values(sample.terms, kernel.whole(), replicates, further)
 
     def _in_batches(self, n: int, watch: bool, ks: Any, compute: Callable[[range], Array]) -> Array:
-        length = max(BATCH_CELLS // n, min(8, 2**22 // n))
+        # Until it has freed one large block, glibc hands each batch's memory back to the system,
+        # and faulting it in again takes longer than the arithmetic.
+        np.empty(2**24, dtype=np.uint8)
+        length = max(BATCH_CELLS // n, min(256, 2**20 // n), 4)
         batches = [batch for run in consecutive(ks) for batch in chunks(run, length)]
         jobs = self.runner.n_jobs or min(os.cpu_count() or 1, _MOST_THREADS)
         threads = min(
@@ -179,8 +185,8 @@ class Evaluation:
         return np.concatenate(results, axis=1)
 
 
-def _weighing(kernel: Kernel, plan: Draws, n: int) -> Callable[[range], Array]:
-    weigh = kernel.weigher(plan.units_of(n), plan.n_units)
+def _weighing(kernel: Kernel, plan: Draws, n: int, errors: bool) -> Callable[[range], Array]:
+    weigh = kernel.weigher(Units(plan.units_of(n), plan.n_units, True, errors))
     return lambda ks: weigh(plan.counts(ks))
 
 

@@ -13,7 +13,7 @@ from tidyresample.frames import wrap
 from tidyresample.frames.columns import key_text
 from tidyresample.frames.source import Source
 from tidyresample.inference.kernels.arms import Difference
-from tidyresample.inference.kernels.base import Kernel
+from tidyresample.inference.kernels.base import Kernel, Units
 from tidyresample.inference.kernels.ranks import RocAuc
 from tidyresample.plans.base import Array, Rows, positions
 from tidyresample.plans.codes import factorize
@@ -68,7 +68,7 @@ class Statistic(ABC):
             source = wrap(split.analysis(columns))
             counts = np.ones(source.n, dtype=np.uint8)
         sample = self.sampler(source)(slice(0, source.n))
-        weigh = sample.kernel().weigher(np.arange(source.n), source.n)
+        weigh = sample.kernel().weigher(Units(np.arange(source.n), source.n))
         estimates, std_errors = weigh(counts[None])[:, 0].tolist()
         errors = {} if np.isnan(std_errors).all() else {"std_error": std_errors}
         return {"term": sample.terms, "estimate": estimates, **errors}

@@ -65,6 +65,8 @@ def complement(rows: Rows, n: int) -> Array:
 
 def ranges(starts: Array, lengths: Array) -> Array:
     """`range(start, start + length)` for each pair, end to end."""
+    if len(starts) == 1:
+        return np.arange(starts[0], starts[0] + lengths[0])
     shifts = starts - (lengths.cumsum() - lengths)
     joined: Array = np.repeat(shifts, lengths) + np.arange(lengths.sum())
     return joined

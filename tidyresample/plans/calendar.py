@@ -123,8 +123,7 @@ class Clock:
         else:
             start = _month(first) // 12 * 12 if period == "year" else _month(first)
             numbers = (_month(days) - start) // (length.months * every)
-        # A clock that is set back across midnight must not reopen a period.
-        return np.maximum.accumulate(numbers)
+        return np.asarray(numbers)
 
 
 def _month(days: Array) -> Array:

@@ -18,7 +18,7 @@ MAX_GROUP_LEVELS = 100_000_000
 _FEW_CELLS = 32
 _PLACED_SINGLY = 200
 _CANDIDATES = 48
-_CLOSE_ENOUGH = 100  # a part is even when it is off by at most 1/100 of an equal share
+_FEW_GROUPS = 20
 _MOST_SWEEPS = 60
 _ROWS_WEIGHT = 2
 
@@ -80,7 +80,9 @@ class _Sharing:
         return int((self.excess**2).sum())
 
     def is_even(self) -> bool:
-        return bool((np.abs(self.excess) * _CLOSE_ENOUGH * len(self.shares) <= self.totals).all())
+        """Within a row. Few groups may be 1% off, or every seed would find the same best split."""
+        leeway = self.totals // (100 * len(self.shares)) * (len(self.part) <= _FEW_GROUPS)
+        return bool((np.abs(self.excess) < np.maximum(leeway, self.loads.weights)).all())
 
     def _start(self) -> Array:
         """Place the largest groups one by one where there is room, and deal out the rest."""

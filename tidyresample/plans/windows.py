@@ -1,7 +1,7 @@
 """Time splits: two ranges of rows that are in time order, found by binary search."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
@@ -9,11 +9,13 @@ from typing import TypeAlias
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.plans.base import Array, Part, Plan, Rows
+from tidyresample.plans.base import Array, Part, Plan, Rows, ranges
 from tidyresample.plans.calendar import Clock, Duration
 from tidyresample.plans.partitions import holdout_sizes
 
 Offset: TypeAlias = float | Duration
+
+_SAMPLE_EVERY = 128
 
 
 class Windows(Plan):
@@ -39,6 +41,21 @@ def run_bounds(ordered: Array) -> Array:
     """Where each run of equal values starts, and then where the last one stops."""
     changes = np.nonzero(ordered[1:] != ordered[:-1])[0] + 1
     return np.concatenate([[0], changes, [len(ordered)]])
+
+
+def numbered_runs(number: Callable[[Array], Array], ordered: Array) -> tuple[Array, Array]:
+    """The bounds and numbers of the runs that a rising function cuts `ordered` into.
+
+    It is worked out for a sample, and then only between samples that differ.
+    """
+    n = len(ordered)
+    samples = np.append(np.arange(0, n, _SAMPLE_EVERY), n - 1)
+    changing = np.flatnonzero(np.diff(number(ordered[samples])))
+    places = np.append(0, ranges(samples[changing] + 1, np.diff(samples)[changing]))
+    # A clock that is set back across midnight must not reopen a period.
+    numbers = np.maximum.accumulate(number(ordered[places]))
+    firsts = run_bounds(numbers)[:-1]
+    return np.append(places[firsts], n), numbers[firsts]
 
 
 def cut_between_times(bounds: Array, shares: Sequence[Fraction]) -> list[int]:

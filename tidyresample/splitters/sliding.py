@@ -13,7 +13,7 @@ from tidyresample.frames.columns import Times
 from tidyresample.frames.source import Names
 from tidyresample.plans.base import Array, Plan
 from tidyresample.plans.calendar import PERIODS, Clock, Duration
-from tidyresample.plans.windows import Offset, Slide, Windows, run_bounds
+from tidyresample.plans.windows import Offset, Slide, Windows, numbered_runs
 from tidyresample.splitters.build import build
 from tidyresample.splitters.origins import counts_from_end, time_scheme
 from tidyresample.splitters.piece import Piece
@@ -257,7 +257,7 @@ def _plan_index(slide: Slide, piece: Piece) -> Plan:
 
 
 def _plan_periods(slide: Slide, period: str, every: int, origin: dt.datetime, piece: Piece) -> Plan:
-    times, bounds = _times(piece), piece.time_bounds()
+    times = _times(piece)
     if not times.dated or times.per_second is None:
         raise ValueError(
             "`sliding_period` needs an `index` of dates or datetimes, and "
@@ -269,9 +269,9 @@ def _plan_periods(slide: Slide, period: str, every: int, origin: dt.datetime, pi
     elapsed = origin - _EPOCH.replace(tzinfo=origin.tzinfo and dt.UTC)
     ticks = np.array([elapsed // dt.timedelta(microseconds=1) * (times.per_second // 10**6)])
     start = ticks if origin.tzinfo else clock.instant(ticks)
-    numbers = clock.periods(times.keys[bounds[:-1]], period, every, start)
-    firsts = run_bounds(numbers)
-    return _windows(piece, bounds[firsts], slide.edges(numbers[firsts[:-1]]))
+    number = partial(clock.periods, period=period, every=every, origin=start)
+    bounds, numbers = numbered_runs(number, times.keys)
+    return _windows(piece, bounds, slide.edges(numbers))
 
 
 def _times(piece: Piece) -> Times:

@@ -10,13 +10,14 @@ import numpy as np
 from tidyresample.frames import wrap
 from tidyresample.frames.source import Source
 from tidyresample.plans.base import Part, Rows, compact
+from tidyresample.plans.windows import Windows
 from tidyresample.table.layout import Layout
 
 Columns: TypeAlias = tuple[Hashable, ...] | None
 
 # Small splits cost mostly overhead, so up to this many share one draw and one gather.
 _MOST_SPLITS = 64
-_MOST_CELLS = 2**17
+_MOST_CELLS = 2**16
 _MOST_WINDOWS = 8
 
 
@@ -31,7 +32,12 @@ class Reader:
         return Reader, (self.source, self.layout)
 
     def rows(self, number: int, part: Part) -> Rows:
-        window = self._window(number, part, None)
+        known = (
+            w
+            for (side, _), w in list(self._windows.items())
+            if side == part and number in w.numbers
+        )
+        window = next(known, None) or self._window(number, part, None)
         return window.rows[number - window.numbers.start]
 
     def frame(self, number: int, part: Part, columns: Any) -> Any:
@@ -51,34 +57,48 @@ class Reader:
     def _window(self, number: int, part: Part, columns: Columns) -> "_Window":
         window = self._windows.get((part, columns))
         if window is None or number not in window.numbers:
+            source = self._narrowed(columns) if window is None else window.source
             in_order = window is not None and number == window.numbers.stop
             wanted = min(4 * len(window.numbers), _MOST_SPLITS) if window and in_order else 1
-            numbers = self._affordable(number, wanted, len(columns or self.source.columns))
-            window = _Window(self.source, numbers, self.layout.rows(numbers, part), columns)
-            if len(self._windows) >= _MOST_WINDOWS:
-                self._windows = {}
+            numbers = self._affordable(number, wanted, source.width)
+            window = _Window(source, numbers, self.layout.rows(numbers, part))
             self._windows[part, columns] = window
         return window
+
+    def _narrowed(self, columns: Columns) -> Source:
+        """The chosen columns, which the splits that follow will want too."""
+        for (_, chosen), window in list(self._windows.items()):
+            if chosen == columns:
+                return window.source
+        if len(self._windows) >= _MOST_WINDOWS:
+            self._windows = {}
+        return (
+            self.source
+            if columns is None
+            else wrap(self.source.take(slice(0, self.source.n), columns))
+        )
 
     def _affordable(self, start: int, wanted: int, width: int) -> range:
         stop, room = start, _MOST_CELLS // width
         for segment, ks in self.layout.runs(
             range(start, min(start + wanted, self.layout.starts[-1]))
         ):
-            stop += min(len(ks), max(room, 0) // segment.n)
-            room -= len(ks) * segment.n
+            sliced = isinstance(segment.plan, Windows) and isinstance(segment.rows, slice)
+            cost = 1 if sliced else segment.n
+            stop += min(len(ks), max(room, 0) // cost)
+            room -= len(ks) * cost
         return range(start, max(stop, start + 1))
 
 
 class _Window:
-    def __init__(self, source: Source, numbers: range, rows: list[Rows], columns: Columns) -> None:
-        self.source, self.numbers, self.rows, self.columns = source, numbers, rows, columns
+    def __init__(self, source: Source, numbers: range, rows: list[Rows]) -> None:
+        self.source, self.numbers, self.rows = source, numbers, rows
 
     def frame(self, number: int) -> Any:
         place = number - self.numbers.start
         rows = self.rows[place]
         if isinstance(rows, slice) or len(self.rows) == 1:
-            return self.source.take(compact(rows), self.columns)
+            return self.source.take(compact(rows))
         gathered, bounds = self._gathered
         return gathered.take(slice(bounds[place], bounds[place + 1]))
 
@@ -87,5 +107,5 @@ class _Window:
         scattered = [
             np.empty(0, np.intp) if isinstance(rows, slice) else rows for rows in self.rows
         ]
-        frame = self.source.take(np.concatenate(scattered), self.columns)
+        frame = self.source.take(np.concatenate(scattered))
         return wrap(frame), list(accumulate(map(len, scattered), initial=0))

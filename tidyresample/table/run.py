@@ -99,7 +99,11 @@ def report(splits: Selection, notes: Sequence[Note], where: str = "See `notes()`
 
 
 def _all(splits: Selection, function: Function, step: str, record: bool) -> list[Any]:
-    return list(_each(splits, function, step, record))
+    from joblib import parallel_config
+
+    # Otherwise a model's own `n_jobs=None` would fan out again, and add up in another order.
+    with parallel_config("threading", n_jobs=1):
+        return list(_each(splits, function, step, record))
 
 
 def _each(splits: Selection, function: Function, step: str, record: bool) -> Iterator[Any]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tidyresample.inference.kernels.base import Kernel, Weigher
+from tidyresample.inference.kernels.base import Kernel, Units, Weigher
 from tidyresample.plans.base import Array
 
 
@@ -22,8 +22,8 @@ class Difference(Kernel):
     def like(self, *columns: Array) -> Kernel:
         return Difference(self.make, *columns)
 
-    def weigher(self, unit_of_row: Array, n_units: int) -> Weigher:
-        weighers = [arm.weigher(unit_of_row, n_units) for arm in self.arms]
+    def weigher(self, units: Units) -> Weigher:
+        weighers = [arm.weigher(units) for arm in self.arms]
 
         def weigh(counts: Array) -> Array:
             first, second = (each(counts) for each in weighers)
@@ -31,8 +31,8 @@ class Difference(Kernel):
 
         return weigh
 
-    def leave_out(self, unit_of_row: Array, n_units: int) -> Array:
-        first, second = (arm.leave_out(unit_of_row, n_units) for arm in self.arms)
+    def leave_out(self, units: Units) -> Array:
+        first, second = (arm.leave_out(units) for arm in self.arms)
         difference: Array = second - first
         return difference
 
@@ -53,4 +53,4 @@ class Difference(Kernel):
     @cached_property
     def _pooled(self) -> Weigher:
         n = len(self.columns[0])
-        return self.make(*self.columns[1:]).weigher(np.arange(n), n)
+        return self.make(*self.columns[1:]).weigher(Units(np.arange(n), n, errors=False))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,15 @@ Weigher: TypeAlias = Callable[[Array], Array]
 BATCH_CELLS = 2**17
 
 
+class Units(NamedTuple):
+    """What a replicate counts: rows, groups or blocks."""
+
+    of_row: Array
+    n: int
+    full: bool = False  # every replicate draws n of them
+    errors: bool = True  # standard errors are wanted
+
+
 class Kernel(ABC):
     """A statistic of some columns. It uses `rows`: those with none missing, in its own order."""
 
@@ -22,19 +31,19 @@ class Kernel(ABC):
         self.rows = np.flatnonzero(~np.any([np.isnan(column) for column in columns], axis=0))
 
     @abstractmethod
-    def weigher(self, unit_of_row: Array, n_units: int) -> Weigher: ...
+    def weigher(self, units: Units) -> Weigher: ...
 
     def whole(self) -> Array:
         """The estimates and standard errors with every row once."""
-        weigh = self.weigher(np.zeros(len(self.columns[0]), dtype=np.intp), 1)
+        weigh = self.weigher(Units(np.zeros(len(self.columns[0]), dtype=np.intp), 1))
         return weigh(np.ones((1, 1), dtype=np.uint8))[:, 0]
 
-    def leave_out(self, unit_of_row: Array, n_units: int) -> Array:
+    def leave_out(self, units: Units) -> Array:
         """The estimates without each unit. Override it where a formula does better."""
-        weigh, units = self.weigher(unit_of_row, n_units), np.arange(n_units)
-        batches = chunks(range(n_units), BATCH_CELLS // len(unit_of_row))
-        kept = (units[ks.start : ks.stop, None] != units for ks in batches)
-        return np.concatenate([weigh(each.view(np.uint8))[0] for each in kept])
+        weigh, each = self.weigher(units), np.arange(units.n)
+        batches = chunks(range(units.n), BATCH_CELLS // len(units.of_row))
+        kept = (each[ks.start : ks.stop, None] != each for ks in batches)
+        return np.concatenate([weigh(mask.view(np.uint8))[0] for mask in kept])
 
     def shuffled(self, moves: Sequence[bool], donors: Array) -> Array:
         """The estimates when the columns that move take their values from each line of `donors`."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, islice
 from typing import TypeAlias
 
 import numpy as np
 
 from tidyresample.inference.kernels.base import (
     Kernel,
+    Units,
     Weigher,
     centre,
     moved,
@@ -18,7 +19,7 @@ from tidyresample.inference.kernels.base import (
 from tidyresample.plans.base import Array
 
 _NOISE = 1e-13
-_BLOCK_CELLS = 2**15  # counts are turned into floats in blocks that stay in the cache
+_BLOCK_CELLS = 2**17  # counts are turned into floats in blocks that stay in the cache
 
 
 @dataclass(frozen=True)
@@ -65,19 +66,29 @@ class Moments(Kernel):
     def like(self, *columns: Array) -> Kernel:
         return Moments(self.formula, *columns)
 
-    def weigher(self, unit_of_row: Array, n_units: int) -> Weigher:
-        by_unit = self._by_unit(unit_of_row, n_units)
+    def weigher(self, units: Units) -> Weigher:
+        by_unit = self._by_unit(units)
+        # With one row in each unit drawn, the count is known, and need not be added up.
+        known = int(units.full and (by_unit[0] == 1).all())
 
         def weigh(counts: Array) -> Array:
-            width = max(_BLOCK_CELLS // len(counts), 256)
-            blocks = (slice(start, start + width) for start in range(0, n_units, width))
-            totals = [by_unit[:, block] @ counts[:, block].astype(float).T for block in blocks]
-            return self._finish(np.sum(totals, axis=0))
+            totals, width = (
+                np.zeros((len(by_unit), len(counts))),
+                max(_BLOCK_CELLS // len(counts), 256),
+            )
+            totals[:known] = units.n
+            for start in range(0, units.n, width):
+                block = slice(start, start + width)
+                # Matrix times vector for each feature: BLAS is slow at so thin a matrix product.
+                totals[known:] += (counts[:, block].astype(float) @ by_unit[known:, block, None])[
+                    :, :, 0
+                ]
+            return self._finish(totals)
 
         return weigh
 
-    def leave_out(self, unit_of_row: Array, n_units: int) -> Array:
-        estimates: Array = self._finish(sums_of_others(self._by_unit(unit_of_row, n_units).T).T)[0]
+    def leave_out(self, units: Units) -> Array:
+        estimates: Array = self._finish(sums_of_others(self._by_unit(units).T).T)[0]
         return estimates
 
     def shuffled(self, moves: Sequence[bool], donors: Array) -> Array:
@@ -96,15 +107,17 @@ class Moments(Kernel):
         yield from centred
         yield from (centred[i] * centred[j] for i, j in self.pairs)
 
-    def _by_unit(self, unit_of_row: Array, n_units: int) -> Array:
-        by_unit = np.empty((1 + len(self.columns) + len(self.pairs), n_units))
-        for line, feature in zip(by_unit, self._features(self.columns), strict=True):
-            line[:] = np.bincount(unit_of_row, feature, n_units)
-        return by_unit
+    def _by_unit(self, units: Units) -> Array:
+        wanted = None if units.errors or self.formula in (std, corr) else 1 + len(self.columns)
+        features = islice(self._features(self.columns), wanted)
+        if units.n == 1:
+            return np.array([[feature.sum()] for feature in features], dtype=float)
+        return np.array([np.bincount(units.of_row, feature, units.n) for feature in features])
 
     def _finish(self, totals: Array) -> Array:
         k = len(self.columns)
         n, firsts, seconds = totals[0], totals[1 : 1 + k], totals[1 + k :]
+        seconds = seconds if len(seconds) else np.full((len(self.pairs), len(n)), np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
             means = [
                 _cancelled(at + first / n, at)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidyresample.inference.kernels.base import Kernel, Weigher, one_term
+from tidyresample.inference.kernels.base import Kernel, Units, Weigher, one_term
 from tidyresample.plans.base import Array
 from tidyresample.plans.codes import Codes
 
@@ -18,15 +18,15 @@ class Quantile(Kernel):
     def like(self, *columns: Array) -> Kernel:
         return Quantile(self.q, *columns)
 
-    def weigher(self, unit_of_row: Array, n_units: int) -> Weigher:
+    def weigher(self, units: Units) -> Weigher:
         n = len(self.rows)
         # Running totals are slow, so they are taken over blocks, and then inside one block.
         width = min(_BLOCK, int(n**0.5) + 1)
-        units = np.zeros((n // width + 1) * width, dtype=np.intp)
-        units[:n] = unit_of_row[self.rows]
+        owners = np.zeros((n // width + 1) * width, dtype=np.intp)
+        owners[:n] = units.of_row[self.rows]
 
         def weigh(counts: Array) -> Array:
-            weights = counts.take(units, axis=1)
+            weights = counts.take(owners, axis=1)
             weights[:, n:] = 0
             blocks, lines = weights.reshape(len(counts), -1, width), np.arange(len(counts))
             sizes = blocks.sum(axis=2, dtype=np.uint16 if counts.dtype == np.uint8 else np.intp)
@@ -43,21 +43,21 @@ class Quantile(Kernel):
 
         return weigh
 
-    def leave_out(self, unit_of_row: Array, n_units: int) -> Array:
-        units = unit_of_row[self.rows]
-        sizes = np.bincount(units, minlength=n_units)
-        ranks = Codes(units, sizes).order()
-        owner = units[ranks]
+    def leave_out(self, units: Units) -> Array:
+        owners = units.of_row[self.rows]
+        sizes = np.bincount(owners, minlength=units.n)
+        ranks = Codes(owners, sizes).order()
+        owner = owners[ranks]
         others_below = ranks - (np.arange(len(ranks)) - (sizes.cumsum() - sizes)[owner])
 
         def place(rank: Array) -> Array:
             """A rank among the other units' rows moves up by each dropped row that it passes."""
             places: Array = rank + np.bincount(
-                owner[others_below <= rank[owner]], minlength=n_units
+                owner[others_below <= rank[owner]], minlength=units.n
             )
             return places
 
-        return self._interpolate(len(units) - sizes, place)[:, None]
+        return self._interpolate(len(owners) - sizes, place)[:, None]
 
     def _interpolate(self, n: Array, place: Weigher) -> Array:
         exact = np.maximum(n - 1, 0) * self.q
@@ -80,8 +80,8 @@ class RocAuc(Kernel):
     def like(self, *columns: Array) -> Kernel:
         return RocAuc(*columns)
 
-    def weigher(self, unit_of_row: Array, n_units: int) -> Weigher:
-        events, others = unit_of_row[self.events], unit_of_row[self.others]
+    def weigher(self, units: Units) -> Weigher:
+        events, others = units.of_row[self.events], units.of_row[self.others]
         tied = bool((self.below != self.up_to).any())
 
         def weigh(counts: Array) -> Array:
@@ -97,19 +97,19 @@ class RocAuc(Kernel):
 
         return weigh
 
-    def leave_out(self, unit_of_row: Array, n_units: int) -> Array:
-        events, others = unit_of_row[self.events], unit_of_row[self.others]
+    def leave_out(self, units: Units) -> Array:
+        events, others = units.of_row[self.events], units.of_row[self.others]
         score, span = self.columns[1], len(others) + 1
         beats = (self.below + self.up_to) / 2
         beaten_by = len(events) - sum(_places(score[self.events], score[self.others])) / 2
         # Pairs within one unit are taken off twice, so they are counted here and added back.
         keys, first = np.sort(others * span + np.arange(len(others))), events * span
         inside = (keys.searchsorted(first + self.below) + keys.searchsorted(first + self.up_to)) / 2
-        inside -= keys.searchsorted(np.arange(n_units) * span)[events]
-        lost = np.bincount(events, beats - inside, n_units) + np.bincount(
-            others, beaten_by, n_units
+        inside -= keys.searchsorted(np.arange(units.n) * span)[events]
+        lost = np.bincount(events, beats - inside, units.n) + np.bincount(
+            others, beaten_by, units.n
         )
-        left = (len(units) - np.bincount(units, minlength=n_units) for units in (events, others))
+        left = (len(owners) - np.bincount(owners, minlength=units.n) for owners in (events, others))
         return _share(beats.sum() - lost, next(left) * next(left))[:, None]
 
 

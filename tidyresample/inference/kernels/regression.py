@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tidyresample.inference.kernels.base import Kernel, Weigher, centre, sums_of_others
+from tidyresample.inference.kernels.base import Kernel, Units, Weigher, centre, sums_of_others
 from tidyresample.plans.base import Array
 from tidyresample.plans.codes import Codes
 
@@ -63,11 +63,11 @@ class Regression(Kernel):
     def like(self, *columns: Array) -> Kernel:
         return type(self)(*columns)
 
-    def weigher(self, unit_of_row: Array, n_units: int) -> Weigher:
+    def weigher(self, units: Units) -> Weigher:
         if not self.full_rank:
             return lambda counts: np.full((2, len(counts), self.p), np.nan)
-        units = unit_of_row[self.rows]
-        return lambda counts: self._fit(counts.take(units, axis=1).astype(float))
+        owners = units.of_row[self.rows]
+        return lambda counts: self._fit(counts.take(owners, axis=1).astype(float))
 
     @abstractmethod
     def _fit(self, weights: Array) -> Array: ...
@@ -97,14 +97,14 @@ class LeastSquares(Regression):
             residuals = self.outcome - self.level - self.basis @ self.start
             self.gram = Gram(np.column_stack([self.basis, residuals]))
 
-    def leave_out(self, unit_of_row: Array, n_units: int) -> Array:
+    def leave_out(self, units: Units) -> Array:
         if not self.full_rank:
-            return np.full((n_units, self.p), np.nan)
-        units = unit_of_row[self.rows]
-        sizes = np.bincount(units, minlength=n_units)
-        blocks = np.split(self.gram.matrix[Codes(units, sizes).order()], sizes.cumsum()[:-1])
+            return np.full((units.n, self.p), np.nan)
+        owners = units.of_row[self.rows]
+        sizes = np.bincount(owners, minlength=units.n)
+        blocks = np.split(self.gram.matrix[Codes(owners, sizes).order()], sizes.cumsum()[:-1])
         grams = sums_of_others(np.array([block.T @ block for block in blocks]))
-        estimates: Array = self._solve(grams, len(units) - sizes)[0]
+        estimates: Array = self._solve(grams, len(owners) - sizes)[0]
         return estimates
 
     def _fit(self, weights: Array) -> Array:
