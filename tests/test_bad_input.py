@@ -1,0 +1,155 @@
+"""Each mistake gets an error at the call, which names the cause and the remedy."""
+
+import datetime as dt
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from splitters import columns
+
+import tidyresample as tr
+
+MISTAKES = [
+    (lambda df: tr.bootstraps(df, times=0), "`times` must be a whole number of at least 1, not 0"),
+    (lambda df: tr.mc_cv(df, times=2.7), "`times` must be a whole number of at least 1, not 2.7"),
+    (lambda df: tr.vfold_cv(df, v=True), "`v` must be a whole number of at least 2, not True"),
+    (lambda df: tr.vfold_cv(df, v=np.nan), "`v` must be a whole number"),
+    (lambda df: tr.vfold_cv(df, v=61), "at most the number of rows, 60, not 61. Use fewer folds"),
+    (lambda df: tr.vfold_cv(df, v=31, by="shop"), "In the segment where 'shop' is north: `v`"),
+    (lambda df: tr.initial_split(df, prop=75), "`prop` must be .* not 75. For 75%, write 0.75"),
+    (
+        lambda df: tr.initial_split(df, prop=0.001),
+        r"`prop` \(0.001\) must leave a row in every part",
+    ),
+    (lambda df: tr.initial_validation_split(df, prop=0.6), "`prop` must be two shares"),
+    (
+        lambda df: tr.vfold_cv(df, strata="Shop"),
+        "names 'Shop', which is not a column. Did you mean 'shop'",
+    ),
+    (lambda df: tr.vfold_cv(df, strata=df["y"]), "add them as a column first"),
+    (lambda df: tr.vfold_cv(df, strata=[]), "`strata` must be a column name or a list"),
+    (lambda df: tr.vfold_cv(df, strata=["y", "y"]), "names a column twice"),
+    (lambda df: tr.vfold_cv(df, breaks=3), "`breaks` has no effect without `strata`"),
+    (lambda df: tr.vfold_cv(df, pool=0.1), "`pool` has no effect without `strata`"),
+    (lambda df: tr.vfold_cv(df, seed="1"), "`seed` must be a whole number, a numpy"),
+    (lambda df: tr.vfold_cv(df, seed=-1), "`seed` must be a whole number of at least 0"),
+    (lambda df: tr.vfold_cv(df["x"]), r"Call `\.to_frame\(\)`"),
+    (lambda df: tr.bootstraps(df, 5, "y"), "`apparent` must be True or False"),
+    (lambda df: tr.permutations(df, "y", strata="y"), "nothing would move"),
+    (
+        lambda df: tr.group_vfold_cv(df, "shop", 3),
+        "`v` = 3 needs at least 3 groups.* gives 2. Use fewer",
+    ),
+    (lambda df: tr.group_vfold_cv(df, "g", repeats=2), "every repeat would be the same"),
+    (
+        lambda df: tr.group_vfold_cv(df, "g", strata="y"),
+        "`strata` has no effect when each group is a fold",
+    ),
+    (lambda df: tr.group_mc_cv(df, None), "`group` must name"),
+    (
+        lambda df: tr.group_bootstraps(df, "g", draw_id="x"),
+        "`draw_id` must be the name of a new column",
+    ),
+    (lambda df: tr.clustering_cv(df, "y"), "'y' must hold numbers"),
+    (
+        lambda df: tr.rolling_origin(df, index="y"),
+        "must hold numbers, dates or datetimes.*to_datetime",
+    ),
+    (lambda df: tr.rolling_origin(df, 30, index="t"), "longer than the data's 30 distinct times"),
+    (lambda df: tr.sliding_window(df, lookback=60), "No split fits the data's 60 rows"),
+    (lambda df: tr.sliding_index(df, "t"), '`assess_stop` needs a unit.*"1d"'),
+    (lambda df: tr.sliding_index(df, "t", lookback=7, assess_stop="1d"), "`lookback` needs a unit"),
+    (lambda df: tr.sliding_index(df, "t", assess_stop="1M"), "`assess_stop` must be a duration"),
+    (lambda df: tr.sliding_index(df, "t", assess_stop=dt.timedelta(-1)), "not negative"),
+    (lambda df: tr.sliding_index(df, "t", assess_start="0d", assess_stop="1d"), "longer than zero"),
+    (lambda df: tr.sliding_index(df, "id", assess_stop="1d"), "does not fit the index"),
+    (lambda df: tr.sliding_period(df, period="day"), "`index` must name the column"),
+    (lambda df: tr.initial_time_split(df, gap=15), "`gap` must be below 15"),
+    (lambda df: tr.block_bootstraps(df, 60), "`block_length` must be shorter"),
+    (lambda df: tr.make_splits(df, [0, 60]), "positions from 0 to 59, not 60"),
+    (lambda df: tr.make_splits(df, [-1]), "positions from 0 to 59, not -1"),
+    (lambda df: tr.make_splits(df, [True, False]), "one value for each of 60 rows"),
+    (lambda df: tr.make_splits(df, [0.5]), "whole positions or a boolean mask"),
+    (lambda df: tr.make_splits(df, [0, 1], [1, 2]), "must not overlap.*rows 1"),
+    (lambda df: tr.make_splits(df, []), "at least one row"),
+    (
+        lambda df: tr.manual_rset([tr.initial_split(df), tr.initial_split(df[::-1])]),
+        "of the same frame",
+    ),
+    (lambda df: tr.manual_rset(tr.vfold_cv(df, 2), ["a", "a"]), "2 distinct names"),
+    (lambda df: tr.reshuffle_rset(tr.rolling_origin(df)), "must come from a random splitter"),
+    (lambda df: tr.nested_cv(df, tr.vfold_cv, tr.vfold_cv(df)), "`inside` must be a function"),
+    (lambda df: tr.nested_cv(df[::-1], tr.vfold_cv(df), tr.vfold_cv), "must be splits of `data`"),
+    (lambda df: tr.nested_cv(df, tr.vfold_cv, lambda d: tr.vfold_cv(d[::-1])), "without sorting"),
+    (lambda df: tr.analysis(tr.vfold_cv(df)), r"Pick a table's split with `rs\[0\]`"),
+    (lambda df: tr.vfold_cv(df)[0].analysis("z"), "`columns` names 'z'"),
+    (lambda df: tr.vfold_cv(df).tidy(row_id="g"), "must identify each row"),
+    (lambda df: tr.vfold_cv(df).filter(fould=1), "Did you mean 'fold'"),
+    (lambda df: tr.vfold_cv(df)[1:].fold_column(), "before filtering"),
+    (lambda df: tr.mc_cv(df).fold_column(), "needs v-fold splits"),
+    (lambda df: tr.vfold_cv(df).map(len, on_error="skip"), "`on_error` must be one of"),
+    (lambda df: tr.vfold_cv(df).map(len, n_jobs=0), "`n_jobs` must be"),
+    (lambda df: tr.vfold_cv(df).collect(lambda split: Ridge()), "cannot go into a tidy frame"),
+    (lambda df: tr.vfold_cv(df).collect(lambda split: {"a": [1], "b": [1, 2]}), "one length"),
+    (lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge, "x"), r"such as Ridge\(\)"),
+    (
+        lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge(), "x", ["x", "g"]),
+        "must not hold the target",
+    ),
+    (
+        lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge(), "x", metrics="RMSE"),
+        "Did you mean 'rmse'",
+    ),
+    (
+        lambda df: tr.fit_resamples(tr.vfold_cv(df), LogisticRegression(), "y", pos_label=1),
+        "classes are 'a', 'b'",
+    ),
+    (lambda df: tr.fit_resamples(tr.initial_split(df), Ridge(), "x"), "manual_rset"),
+    (lambda df: tr.collect_metrics(tr.vfold_cv(df)), "needs a table from `fit_resamples`"),
+    (lambda df: tr.int_pctl(tr.bootstraps(df), tr.stats.mean("y")), "'y' must hold numbers"),
+    (lambda df: tr.int_pctl(tr.bootstraps(df), tr.stats.mean("x"), 95), "`alpha` must be"),
+    (lambda df: tr.int_pctl(tr.bootstraps(df), tr.stats.roc_auc("g", "x")), "exactly two values"),
+    (lambda df: tr.p_value(tr.bootstraps(df), tr.stats.mean("x")), "must hold permutations"),
+    (lambda df: tr.reg_intervals(df, "x ~ missing"), "cannot be evaluated"),
+    (lambda df: tr.reg_intervals(df, "y ~ x"), "must be one column of numbers"),
+    (lambda df: tr.reg_intervals(df, "g ~ x", "logit"), "two classes, or 0 and 1"),
+]
+
+
+@pytest.mark.parametrize(("call", "message"), MISTAKES, ids=[message for _, message in MISTAKES])
+def test_mistakes(make, call, message):
+    df = make(columns())
+    with pytest.raises((TypeError, ValueError), match=message):
+        call(df)
+    assert df.equals(make(columns()))
+
+
+PAST_A_LIMIT = """
+import resource, numpy as np, pandas as pd, pytest, tidyresample as tr
+df = pd.DataFrame({"x": np.arange(1_000_000), "y": np.arange(1_000_000) % 500})
+df["t"] = pd.to_datetime(df["x"], unit="h")
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+for call in [
+    lambda: tr.lpo_cv(df, 500_000),
+    lambda: tr.bootstraps(df, 10**8 + 1),
+    lambda: tr.vfold_cv(df, 10, 10**7, by="y"),
+    lambda: tr.sliding_index(df, "t", assess_stop="1h", step="1ms"),
+    lambda: tr.loo_cv(df).tidy(),
+    lambda: tr.bootstraps(df, 10**8).stack(),
+    lambda: tr.rolling_origin(df).stack(),
+    lambda: tr.group_vfold_cv(df, "x", 5, strata="y"),
+    lambda: tr.clustering_cv(df, "x", cluster_function="hclust"),
+]:
+    with pytest.raises(ValueError, match="at most"):
+        call()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory and time as Linux does")
+def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time():
+    one_thread = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+    subprocess.run([sys.executable, "-c", PAST_A_LIMIT], check=True, env=one_thread)

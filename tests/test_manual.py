@@ -1,0 +1,158 @@
+"""Hand-made, stored and nested splits."""
+
+import datetime as dt
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from splitters import TABLES, WITH_BY, columns
+from support import col, held, lines, numbered, quiet, sides, take
+
+import tidyresample as tr
+
+
+def test_positions_keep_their_order_and_masks_are_masks(make):
+    df = numbered(make, 5)
+    splits = [
+        tr.make_splits(df, [3, 0, 3]),
+        tr.make_splits(df, df["row"] > 2, [False, True, False, False, False]),
+    ]
+    assert sides(tr.manual_rset(splits)) == [([3, 0, 3], [1, 2, 4]), ([3, 4], [1])]
+    assert sides([tr.reverse_splits(splits[1])]) == [([1], [3, 4])]
+
+
+def test_a_split_does_not_follow_later_edits_of_its_positions(make):
+    rows = np.array([0, 1])
+    split = tr.make_splits(numbered(make, 4), rows)
+    rows[0] = 3
+    assert split.analysis_rows.tolist() == [0, 1]
+
+
+def test_reshuffling_keeps_repeats_and_drops_results(make):
+    rs = tr.group_vfold_cv(make(columns()), "g", 4, 3, seed=1).assign(n=lambda split: 1)
+    again = tr.reshuffle_rset(rs, 2)
+    assert [split.id for split in again] == [split.id for split in rs]
+    assert "n" not in again.to_frame().columns
+
+
+def through(suffix, table, folder):
+    path, is_pandas = folder / f"splits.{suffix}", isinstance(table, pd.DataFrame)
+    getattr(table, f"{'to' if is_pandas else 'write'}_{suffix}")(path)
+    return getattr(pd if is_pandas else pl, f"read_{suffix}")(path)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("name", [name for name in TABLES if name != "permutations"])
+def test_every_table_comes_back_from_a_file(make, name, suffix, tmp_path):
+    with quiet():
+        rs = TABLES[name](make(columns()), **({"by": "shop"} if name in WITH_BY else {}))
+    back = tr.from_tidy(rs.data, through(suffix, rs.tidy(), tmp_path))
+    assert sides(back) == sides(rs)
+    assert lines(back.tidy()) == lines(rs.tidy())
+    assert [split.key for split in back] == [split.key for split in rs]
+
+
+@given(
+    st.lists(
+        st.sampled_from([dt.date(2024, 1, 1), dt.date(2024, 2, 1), None]), min_size=1, max_size=30
+    ),
+    st.integers(0, 99),
+)
+def test_a_row_id_finds_rows_that_have_moved(make, tmp_path_factory, keys, seed):
+    df = make(
+        {"row": [f"r{i}" for i in range(len(keys) + 1)], "part": [dt.date(2020, 1, 1), *keys]}
+    )
+    rs = tr.bootstraps(df, 3, apparent=True, by="part", seed=seed)
+    saved = through("csv", rs.tidy(row_id="row"), tmp_path_factory.mktemp("saved"))
+    moved = take(df, np.random.default_rng(seed).permutation(len(df)))
+    assert Counter(lines(tr.from_tidy(moved, saved, row_id="row").stack())) == Counter(
+        lines(rs.stack())
+    )
+
+
+def test_a_table_that_does_not_fit_is_refused(make):
+    df = make(columns())
+    saved = tr.vfold_cv(take(df, range(50)), 3, by="shop", seed=1).tidy(row_id="id")
+    for rows, row_id, reason in [
+        (range(40), None, "from 0 to 39"),
+        (range(60), None, "covers 25 of 30 rows"),
+        (range(49, -1, -1), None, "rows have moved"),
+        (range(1, 51), "id", "no row has 'id' = '0'"),
+    ]:
+        with pytest.raises(ValueError, match=f"does not fit `data`.*{reason}"):
+            tr.from_tidy(take(df, list(rows)), saved, row_id)
+    with pytest.raises(ValueError, match="another segment"):
+        tr.from_tidy(take(df, list(range(59, -1, -1))), tr.vfold_cv(df, by="shop").tidy())
+    with pytest.raises(ValueError, match="does not record shuffles"):
+        tr.from_tidy(df, tr.permutations(df, "x").tidy())
+
+
+def test_the_stored_format_still_opens(make):
+    saved = {
+        "shop": ["a"] * 4,
+        "split_id": ["a/Fold1", "a/Fold1", "a/Fold2", "a/Fold2"],
+        "repeat": [1] * 4,
+        "fold": [1, 1, 2, 2],
+        "row": [2, 0, 0, 2],
+        "part": ["analysis", "assessment"] * 2,
+    }
+    rs = tr.from_tidy(make({"shop": ["a", "b", "a"]}), make(saved))
+    assert sides(rs) == [([2], [0]), ([0], [2])]
+    assert list(rs.tidy().columns) == list(saved)
+
+
+OUTER_BOOTSTRAPS = [
+    partial(tr.bootstraps, times=3),
+    partial(tr.block_bootstraps, block_length=4, times=3),
+    partial(tr.group_bootstraps, group="id", times=3, draw_id="draw"),
+]
+
+
+@pytest.mark.parametrize("outside", OUTER_BOOTSTRAPS)
+@pytest.mark.parametrize(
+    "inside", [partial(tr.vfold_cv, v=3, strata="y"), partial(tr.bootstraps, times=3), tr.loo_cv]
+)
+def test_copies_of_a_row_stay_on_one_inner_side(make, outside, inside):
+    for split in tr.nested_cv(make(columns()), outside, inside, seed=1):
+        assert split.inner.data.equals(split.analysis())
+        for train, test in split.inner:
+            assert not set(col(train, "id")) & set(col(test, "id"))
+            assert set(col(train, "id") + col(test, "id")) == set(split.analysis_rows)
+            assert len(test) == np.isin(split.analysis_rows, col(test, "id")).sum()
+
+
+def test_inner_tables_are_reproducible_and_differ(make):
+    nest = partial(
+        tr.nested_cv, make(columns()), lambda df: tr.vfold_cv(df, 3), lambda df: tr.vfold_cv(df, 4)
+    )
+    first = nest()
+    prints = [split.inner.fingerprint for split in first]
+    assert prints == [split.inner.fingerprint for split in nest(first.seed)]
+    assert len(set(prints)) == 3
+
+
+def test_a_splitters_own_seed_is_kept(make):
+    df, inside = make(columns()), partial(tr.vfold_cv, v=2, seed=5)
+    outside = tr.vfold_cv(df, 3)
+    nested = tr.nested_cv(df, outside, inside, seed=1)
+    assert held(nested) == held(outside)
+    assert held(nested[0].inner) == held(inside(outside[0].analysis()))
+
+
+def test_inner_splits_that_leak_get_a_warning(make):
+    df, plain = make(columns()), partial(tr.vfold_cv, v=3)
+    grouped, rolling = (
+        partial(tr.group_vfold_cv, group="g", v=3),
+        partial(tr.rolling_origin, index="t"),
+    )
+    with pytest.warns(tr.ResampleWarning, match="divide groups of 'g'"):
+        tr.nested_cv(df, grouped, plain, seed=1)
+    with pytest.warns(tr.ResampleWarning, match="ignore the time order"):
+        tr.nested_cv(df, partial(rolling, initial=20), plain, seed=1)
+    assert len(tr.nested_cv(df, grouped, grouped)[0].inner) == 3
+    assert len(tr.nested_cv(df, partial(rolling, initial=20), rolling)[0].inner) == 15

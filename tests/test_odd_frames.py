@@ -1,0 +1,229 @@
+"""Frames as people really load them give the rows of a clean frame, or a clear error."""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.linear_model import Ridge
+from splitters import SINGLE, TABLES, N, columns, membership
+from support import col, held, lines, quiet
+
+import tidyresample as tr
+
+CLEAN = pd.DataFrame(columns())
+NESTED = {"list": [[i] for i in range(N)], "struct": [{"a": i} for i in range(N)]}
+
+
+class Subclass(pd.DataFrame):
+    @property
+    def _constructor(self):
+        return Subclass
+
+
+ODD = {
+    "repeated index": CLEAN.set_axis(np.arange(N)[::-1] // 7),
+    "multi-index": CLEAN.set_index([CLEAN["y"].rename("first"), CLEAN["g"].rename(None)]),
+    "keys in the index": CLEAN.set_index(["shop", "t"]),
+    "nullable": CLEAN.convert_dtypes(),
+    "arrow": CLEAN.convert_dtypes(dtype_backend="pyarrow"),
+    "objects": CLEAN.astype(object),
+    "unused categories": CLEAN.astype({"y": pd.CategoricalDtype(list("zba")), "shop": "category"}),
+    "unsigned": CLEAN.astype({"g": "uint8", "id": "uint64"}),
+    "decimal": CLEAN.assign(g=CLEAN["g"].map(Decimal), x=CLEAN["x"].map(Decimal)),
+    "nested": CLEAN.assign(**NESTED),
+    "odd names": pd.concat(
+        [CLEAN, CLEAN.iloc[:, :5].set_axis([0, ("a", 1), "é", "é", "split_id"], axis=1)], axis=1
+    ),
+    "subclass": Subclass(CLEAN),
+    "polars chunks": pl.concat(
+        [pl.DataFrame(columns())[k : k + 6] for k in range(0, N, 6)], rechunk=False
+    ),
+    "polars dtypes": pl.DataFrame(columns()).cast(
+        {"y": pl.Enum(list("zba")), "shop": pl.Categorical, "g": pl.UInt8, "t": pl.Date}
+    ),
+    "polars decimal": pl.DataFrame(columns()).cast({"g": pl.Decimal(10, 2)}),
+    "polars nested": pl.DataFrame(
+        columns() | NESTED | {"^.*$": range(N), "*": range(N), "row": range(N)}
+    ),
+}
+
+
+@pytest.mark.parametrize("odd", ODD)
+def test_every_splitter_gives_the_clean_rows(odd):
+    for name in [*TABLES, *SINGLE]:
+        assert membership(name, ODD[odd]) == membership(name, CLEAN), name
+
+
+def summaries(df):
+    folds, boots = (
+        tr.vfold_cv(df, 3, strata="y", by="shop", seed=1),
+        tr.bootstraps(df, 200, by="shop", seed=1),
+    )
+    fits = tr.fit_resamples(folds, Ridge(), "x", "id")
+    with quiet():
+        return [
+            folds.balance(),
+            folds.tidy("id"),
+            fits.to_frame()[["shop", "n_analysis"]],
+            tr.from_tidy(df, folds.tidy("id"), "id").stack("assessment", ["id"]),
+            tr.collect_metrics(fits),
+            tr.collect_predictions(fits, columns="y")[["shop", "row", "y", "prediction"]],
+            tr.int_bca(boots, tr.stats.difference(tr.stats.median("x"), "y")),
+            tr.int_t(boots, tr.stats.ols("x ~ g")),
+            tr.p_value(tr.permutations(df, "x", seed=1), tr.stats.roc_auc("y", "x")),
+            tr.error_632(boots[:9], Ridge(), "x", "id", loss="squared"),
+        ]
+
+
+@pytest.mark.parametrize("odd", ODD)
+def test_every_summary_gives_the_clean_values(odd):
+    df = ODD[odd]
+    for ours, clean in zip(summaries(df), summaries(CLEAN), strict=True):
+        assert lines(ours) == [pytest.approx(line) for line in lines(clean)]
+    for rs in (tr.permutations(df, "x", 5), tr.bootstraps(df, 5)):
+        assert {type(split.analysis()) for split in rs} == {type(df)}
+        assert rs.stack().shape == (5 * N, df.shape[1] + 1)
+
+
+@pytest.mark.parametrize(
+    "name", [0, ("a", 1), "größe $x$", "split_id", "fold", "estimate", "term", "row", "values"]
+)
+def test_any_name_can_be_a_key(name):
+    df = CLEAN.rename(columns={"shop": name})
+    for role in ("strata", "by"):
+        assert held(tr.vfold_cv(df, 3, seed=1, **{role: name})) == held(
+            tr.vfold_cv(CLEAN, 3, seed=1, **{role: "shop"})
+        )
+    rs = tr.vfold_cv(df, 3, by=[name], seed=1)
+    fits = tr.fit_resamples(rs, Ridge(), "x", "g")
+    interval = tr.int_pctl(tr.bootstraps(df, 200, by=name), tr.stats.mean("x"))
+    for frame in (
+        rs.tidy(),
+        rs.stack(),
+        fits.to_frame(),
+        tr.collect_metrics(fits),
+        tr.collect_predictions(fits),
+        interval,
+    ):
+        assert frame.columns.is_unique
+        assert set(frame[name]) == {"north", "south"}
+    assert tr.from_tidy(df, rs.tidy()).fingerprint == rs.fingerprint
+
+
+def test_columns_on_two_levels():
+    df = pd.concat({"left": CLEAN[["x", "y"]], "right": CLEAN[["shop"]]}, axis=1)
+    rs = tr.vfold_cv(df, 3, strata=("left", "y"), by=[("right", "shop")], seed=1)
+    assert held(rs) == held(tr.vfold_cv(CLEAN, 3, strata="y", by="shop", seed=1))
+    assert list(rs.stack(columns=("left", "x")).columns) == [
+        ("right", "shop"),
+        "split_id",
+        "repeat",
+        "fold",
+        ("left", "x"),
+    ]
+
+
+def gappy(first, second, missing):
+    return [first, missing, second, missing] * 3
+
+
+DAY, LATER = dt.datetime(2024, 1, 1), dt.datetime(2024, 1, 2)
+SAME_VALUES = {
+    "text": [
+        *(pd.Series(gappy("a", "é", gap), dtype=object) for gap in (None, np.nan, pd.NA)),
+        *(
+            pd.Series(gappy("a", "é", None), dtype=dtype)
+            for dtype in ("string", "category", "string[pyarrow]")
+        ),
+        *(pl.Series(gappy("a", "é", None), dtype=dtype) for dtype in (pl.String, pl.Categorical)),
+    ],
+    "numbers": [
+        *(
+            pd.Series(gappy(-1, 2, None), dtype=dtype)
+            for dtype in (float, "Int8", "Float32", "int64[pyarrow]", object)
+        ),
+        pd.Series(gappy(Decimal(-1), Decimal("2.0"), Decimal("NaN"))),
+        pl.Series(gappy(-1, 2, None)),
+        pl.Series([-1.0, None, 2.0, np.nan] * 3),
+    ],
+    "booleans": [pd.Series(gappy(False, True, None), dtype=dtype) for dtype in (object, "boolean")]
+    + [pl.Series(gappy(False, True, None))],
+    "dates": [
+        pd.Series(gappy(DAY, LATER, pd.NaT)),
+        pd.Series(gappy(DAY.date(), LATER.date(), None)),
+        pd.Series(gappy(DAY, LATER, None), dtype="timestamp[ms][pyarrow]"),
+        pl.Series(gappy(DAY, LATER, None)),
+        pl.Series(gappy(DAY.date(), LATER.date(), None)),
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", SAME_VALUES)
+def test_every_spelling_of_missing_acts_alike_in_every_role(kind):
+    outcomes = set()
+    for column in SAME_VALUES[kind]:
+        df = column.to_frame("k")
+        by_key, stratified = (
+            tr.vfold_cv(df, 3, by="k", seed=1),
+            tr.vfold_cv(df, 3, strata="k", seed=1),
+        )
+        outcomes.add(
+            (by_key.fingerprint, stratified.fingerprint, *col(by_key.to_frame(), "split_id"))
+        )
+        assert by_key[-1].key == {"k": None}
+        for call in (
+            lambda df: tr.group_vfold_cv(df, "k"),
+            lambda df: tr.rolling_origin(df, 1, index="k"),
+        ):
+            with pytest.raises(ValueError, match="'k' is missing in 6 of 12 rows"):
+                call(df)
+    assert len(outcomes) == 1
+
+
+@pytest.mark.parametrize("values", [[None] * 4, [np.nan] * 4, [0.0, -0.0] * 2, [np.inf] * 4])
+def test_a_column_with_one_value_is_one_segment(make, values):
+    assert held(tr.apparent(make({"k": values}), by="k")) == [[0, 1, 2, 3]]
+    assert len(tr.vfold_cv(make({"k": values}), 2, strata="k").balance()) == 4
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [2**63 + 1, 2**63 + 2],
+        [-(2**63), 2**63 - 1],
+        [10**30, 10**30 + 1],
+        [Decimal(10**20), Decimal(10**20 + 1)],
+    ],
+)
+def test_extreme_ids_stay_apart(ids):
+    assert held(tr.group_vfold_cv(pd.DataFrame({"g": ids * 2}), "g")) == [[0, 2], [1, 3]]
+
+
+@pytest.mark.parametrize(
+    ("df", "message"),
+    [
+        (pd.DataFrame({"k": [1, "1", 2]}), "cannot be compared: int and str"),
+        (pd.DataFrame({"k": [[1], [2], [3]]}), "lists, structs"),
+        (pl.DataFrame({"k": [{"a": 1}] * 3}), "lists, structs"),
+        (pd.DataFrame([[1, 2]] * 3, columns=["k", "k"]), "two columns have that name"),
+        (pd.DataFrame(index=range(3)), "has no columns"),
+        (pl.DataFrame(), "has no columns"),
+    ],
+)
+def test_what_cannot_be_a_key_says_so(df, message):
+    for role in ("strata", "by"):
+        with pytest.raises((TypeError, ValueError), match=message):
+            tr.bootstraps(df, **{role: "k"})
+
+
+@pytest.mark.parametrize("name", [*TABLES, *SINGLE])
+def test_one_row_gives_one_row_or_a_reason(make, name):
+    df, call = make(columns()).head(1), (TABLES | SINGLE)[name]
+    if name in ("bootstraps", "permutations", "apparent", "from_tidy"):
+        assert call(df)[0].analysis().equals(df)
+    else:
+        with pytest.raises(ValueError, match="`"):
+            call(df)

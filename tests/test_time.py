@@ -1,0 +1,225 @@
+"""Time splits."""
+
+import datetime as dt
+import math
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from splitters import part_rows
+from support import col, held, lines, numbered, quiet, sides
+
+import tidyresample as tr
+
+
+def days(start, count):
+    return np.datetime64(start, "us") + np.arange(count) * np.timedelta64(1, "D")
+
+
+def zoned(make, start, count, minutes, zone="America/New_York"):
+    times = np.datetime64(start, "us") + np.arange(count) * np.timedelta64(minutes, "m")
+    if make is pd.DataFrame:
+        return make({"t": pd.DatetimeIndex(times, tz="UTC").tz_convert(zone)})
+    return make({"t": pl.Series(times).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)})
+
+
+def sizes(rs):
+    return lines(rs.to_frame(), "n_analysis", "n_assessment")
+
+
+@given(st.lists(st.integers(0, 40), min_size=5, max_size=60), st.integers(0, 5), st.integers(1, 4))
+def test_analysis_precedes_assessment_and_no_time_is_cut(make, extra, back, ahead):
+    offsets = np.random.default_rng(back).permutation([*extra, *range(0, 41, 2)])
+    df = make({"t": days("2024-01-01", 41)[offsets]})
+    with quiet():
+        tables = [
+            tr.rolling_origin(df, back + 1, ahead, gap=1, index="t"),
+            tr.sliding_window(df, lookback=back, assess_stop=ahead, index="t"),
+            tr.sliding_index(df, "t", lookback=f"{back}d", assess_stop=f"{ahead + 1}d"),
+            tr.sliding_period(df, "t", "week", lookback=back % 3),
+            [tr.initial_time_split(df, index="t"), tr.initial_validation_time_split(df, index="t")],
+        ]
+    for split in (split for table in tables for split in table):
+        parts = [offsets[rows] for rows in part_rows(split)]
+        assert all(earlier[-1] < later[0] for earlier, later in pairwise(parts))
+        for part in parts:
+            assert part.tolist() == sorted(offsets[(part[0] <= offsets) & (offsets <= part[-1])])
+
+
+@given(st.sets(st.integers(0, 400), min_size=30), st.integers(0, 3), st.integers(1, 2))
+def test_months_agree_with_pandas_offsets(make, offsets, back, ahead):
+    times = pd.DatetimeIndex(days("2023-12-25", 401)[sorted({0, 200, 210, 400, *offsets})])
+    earlier, later = times - pd.DateOffset(months=back), times + pd.DateOffset(months=ahead)
+    windows = [
+        (
+            np.flatnonzero((low <= times) & (times <= t)).tolist(),
+            np.flatnonzero((t < times) & (times <= high)).tolist(),
+        )
+        for low, t, high in zip(earlier, times, later, strict=True)
+        if times[0] <= low and high <= times[-1]
+    ]
+    with quiet():
+        rs = tr.sliding_index(
+            make({"t": times.to_numpy()}), "t", lookback=f"{back}mo", assess_stop=f"{ahead}mo"
+        )
+    assert sides(rs) == [window for window in windows if window[1]]
+
+
+def test_a_panel_is_cut_between_days(make):
+    df = make({"shop": list("aaaabbbbcccc"), "day": [1, 2, 3, 4] * 3})
+    assert col(tr.initial_time_split(df, 0.7, index="day").testing(), "day") == [4] * 3
+    assert held(tr.rolling_origin(df, 2, index="day")) == [[2, 6, 10], [3, 7, 11]]
+
+
+def test_a_gap_is_counted_along_the_index(make):
+    with quiet():
+        rs = tr.sliding_index(
+            make({"day": [1, 2, 3, 8, 9, 10]}), "day", assess_start=3, assess_stop=6
+        )
+    assert sides(rs) == [([1], [3]), ([2], [3, 4])]
+
+
+def test_gaps_and_anchors(make):
+    df = numbered(make, 10)
+    assert sides(tr.rolling_origin(df, 2, 2, False, 2, gap=1)) == [
+        ([0, 1], [3, 4]),
+        ([3, 4], [6, 7]),
+    ]
+    assert held(tr.rolling_origin(df, 2, 2, skip=3, anchor="end")) == [[4, 5], [8, 9]]
+    assert held(tr.sliding_window(df, step=5, anchor="end")) == [[4], [9]]
+    assert tr.initial_time_split(df, 0.5, gap=2).assessment_rows.tolist() == [7, 8, 9]
+    three_way = tr.initial_validation_time_split(df, (0.4, 0.3), gap=1)
+    assert [rows.tolist() for rows in part_rows(three_way)] == [[0, 1, 2, 3], [5, 6], [8, 9]]
+
+
+def test_months_have_their_own_lengths(make):
+    assert sizes(tr.sliding_period(make({"t": days("2024-01-01", 91)}), "t", "month")) == [
+        (31, 29),
+        (29, 31),
+    ]
+
+
+def test_weeks_start_on_monday(make):
+    rs = tr.sliding_period(make({"t": days("2024-05-01", 30)}), "t", "week")
+    assert {time.weekday() for time in col(rs.to_frame(), "assessment_start")} == {0}
+
+
+@pytest.mark.parametrize(
+    ("anchor", "origins"), [("start", [31, 29, 31, 30]), ("end", [29, 30, 30, 30])]
+)
+def test_calendar_steps_do_not_stick_on_a_short_month(make, anchor, origins):
+    rs = tr.sliding_index(
+        make({"t": days("2024-01-31", 122)}), "t", assess_stop="1d", step="1mo", anchor=anchor
+    )
+    assert [time.day for time in col(rs.to_frame(), "analysis_end")] == origins
+
+
+def test_steps_of_a_duration_tile_irregular_data(make):
+    df = make({"t": np.delete(days("2024-01-01", 29), [7, 8, 14])})
+    rs = tr.sliding_index(df, "t", lookback=math.inf, assess_stop="1w", step="1w")
+    assert np.concatenate(held(rs)).tolist() == list(range(1, 26))
+
+
+def test_days_follow_the_clock_and_hours_do_not(make):
+    spring = zoned(make, "2021-03-13T17:00", 30, 60)
+    assert sizes(tr.sliding_index(spring, "t", assess_stop="1d"))[0] == (1, 23)
+    for elapsed in ("24h", dt.timedelta(days=1), np.timedelta64(1, "D"), pd.Timedelta("1D")):
+        assert sizes(tr.sliding_index(spring, "t", assess_stop=elapsed))[0] == (1, 24)
+    autumn = zoned(make, "2021-11-07T04:00", 8, 30)
+    assert sizes(tr.sliding_period(autumn, "t", "hour")) == [(2, 2)] * 3
+    assert sizes(tr.sliding_index(zoned(make, "2021-11-07T06:30", 30, 60), "t", assess_stop="1d"))[
+        0
+    ] == (1, 24)
+
+
+def test_an_origin_in_the_repeated_hour_is_analysed(make):
+    rs = tr.sliding_index(
+        zoned(make, "2021-11-07T04:00", 8, 30), "t", lookback="0d", assess_stop="30m"
+    )
+    assert sides(rs) == [([k], [k + 1]) for k in range(7)]
+
+
+def test_series_are_never_mixed(make):
+    df = make({"series": list("aaaaabbbb"), "t": [*range(5), *range(4)]})
+    rs = tr.sliding_window(df, lookback=2, index="t", by="series")
+    assert sides(rs) == [([0, 1, 2], [3]), ([1, 2, 3], [4]), ([5, 6, 7], [8])]
+
+
+@pytest.mark.parametrize(
+    "index", [pd.date_range("2024", periods=8), pd.period_range("2024", periods=8, freq="M")]
+)
+def test_a_pandas_time_index_is_used_and_named(index):
+    df = pd.DataFrame({"x": range(8)}, index=index[::-1])
+    assert col(tr.initial_time_split(df).training(), "x") == [7, 6, 5, 4, 3, 2]
+    assert "ordered by: the frame's index" in repr(tr.rolling_origin(df))
+    assert "ordered by: row order" in repr(tr.rolling_origin(df.reset_index()))
+
+
+BASE = pd.Series(days("2024-01-20", 50)[::-1])
+DATES = [time.date() for time in BASE]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *(BASE.astype(f"datetime64[{unit}]") for unit in ("s", "ms", "ns")),
+        BASE.astype("datetime64[ns]") + pd.Timedelta(1, "ns"),
+        BASE.dt.tz_localize("Asia/Tokyo"),
+        BASE.dt.tz_localize("Asia/Tokyo").astype(object),
+        BASE.dt.tz_localize("Asia/Tokyo").astype("timestamp[us, tz=Asia/Tokyo][pyarrow]"),
+        BASE.dt.to_period("D"),
+        BASE.astype("category"),
+        pd.Series(DATES),
+        pd.Series(DATES, dtype="date32[pyarrow]"),
+        pl.Series(DATES),
+        *(pl.Series(DATES).cast(pl.Datetime(unit)) for unit in ("ms", "ns")),
+        pl.Series(DATES).cast(pl.Datetime).dt.replace_time_zone("Asia/Tokyo"),
+    ],
+    ids=lambda column: str(column.dtype),
+)
+def test_every_kind_of_date_gives_the_same_rows(column):
+    for call in (
+        partial(tr.sliding_period, index="t", period="month"),
+        partial(tr.sliding_index, index="t", lookback="1mo", assess_stop="36h"),
+    ):
+        assert sides(call(column.to_frame("t"))) == sides(call(BASE.to_frame("t")))
+
+
+def test_far_dates_and_long_durations_do_not_overflow(make):
+    df = make({"t": [dt.date(1500, 1, 1), dt.date(2000, 1, 1), dt.date(9999, 12, 31)]})
+    with quiet():
+        assert sides(tr.sliding_index(df, "t", lookback="500y", assess_stop=math.inf)) == [
+            ([0, 1], [2])
+        ]
+    fine = make({"t": days("2024-01-01", 3).astype("datetime64[ns]") + 1})
+    for lookback in ("140y", "999999999y"):
+        assert sizes(
+            tr.sliding_index(fine, "t", lookback=lookback, assess_stop="1d", complete=False)
+        ) == [(1, 1), (2, 1)]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_tenths_make_windows_of_one_size(make, dtype):
+    df = make({"t": (np.arange(50) / 10).astype(dtype)})
+    assert (
+        sizes(tr.sliding_index(df, "t", lookback=0.1, assess_start=0.1, assess_stop=0.2))
+        == [(2, 2)] * 47
+    )
+
+
+def test_an_index_of_elapsed_times(make):
+    df = make({"t": np.arange(5).astype("timedelta64[h]").astype("timedelta64[us]")})
+    assert held(tr.sliding_index(df, "t", lookback="2h", assess_stop="90m")) == [[3]]
+
+
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 needs a copy to be safe from edits")
+def test_windows_on_sorted_data_copy_nothing(make):
+    rs = tr.sliding_index(make({"t": np.arange(100), "x": np.arange(100.0)}), "t", lookback=9)
+    assert all(
+        np.shares_memory(split.analysis()["x"].to_numpy(), rs.data["x"].to_numpy()) for split in rs
+    )
