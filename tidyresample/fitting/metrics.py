@@ -65,15 +65,13 @@ def _read(metric: Any, name: str | None = None) -> Metric:
         )
     checks.function("metrics", metric, "sklearn.metrics.mean_absolute_error")
     parameters = inspect.signature(metric).parameters.values()
-    needed = [
-        p.name for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD
-    ]
-    if len(needed) == 3:
+    positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    if sum(each.default is each.empty for each in positional) == 3:
         made_from = re.match(r"make_scorer\((\w+)", repr(metric))
         own_name = made_from[1] if made_from else getattr(metric, "__name__", "score")
         ranks = bool(_RANKING.search(own_name))
         return Metric(name or own_name, metric, True, ranks=ranks, sees_features=not made_from)
-    return _read_function(metric, name, needed[1] if len(needed) == 2 else "")
+    return _read_function(metric, name, positional[1].name if len(positional) > 1 else "")
 
 
 def _read_function(metric: Any, name: str | None, second: str) -> Metric:

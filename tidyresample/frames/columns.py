@@ -118,6 +118,8 @@ def is_missing(value: object) -> bool:
 
 def key_text(value: object) -> str:
     """Text for a key, the same for each dtype that can hold it. Segments' seeds depend on it."""
+    if type(value) in (str, int):
+        return str(value)
     if value is None:
         return "<missing>"
     if isinstance(value, dt.datetime):

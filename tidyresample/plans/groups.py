@@ -57,7 +57,7 @@ def label_groups(loads: Loads, shares: Array, stream: Stream, draw: int) -> Arra
     """Each row's part. `shares` are whole numbers in the parts' proportions. No part is empty."""
     bits, n_groups = stream.child(draw).open(), len(loads.amounts)
     best = _Sharing(loads, shares, bits)
-    for _ in range(min(400 // n_groups, 7)):
+    for _ in range(min(400 // n_groups, n_groups // 2, 7)):
         if best.is_even():
             break
         best = min(best, _Sharing(loads, shares, bits), key=_Sharing.cost)

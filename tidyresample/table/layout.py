@@ -170,10 +170,15 @@ class Layout:
                 yield self.segments[place], chosen, numbers[chosen] - self.starts[place]
 
     def segment_places(self, numbers: Numbers) -> Array:
-        return np.searchsorted(self.starts, as_array(numbers), side="right") - 1
+        return self._start_array.searchsorted(as_array(numbers), side="right") - 1
 
     def is_apparent(self, numbers: Numbers) -> Array:
-        return np.isin(as_array(numbers) + 1, self.starts[1:] if self.scheme.apparent else [])
+        is_last = as_array(numbers) + 1 == self._start_array[self.segment_places(numbers) + 1]
+        return np.asarray(is_last & self.scheme.apparent)
+
+    @cached_property
+    def _start_array(self) -> Array:
+        return np.array(self.starts)
 
     def rows(self, numbers: Numbers, part: Part) -> list[Rows]:
         """Positions in the data."""

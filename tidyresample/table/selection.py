@@ -10,7 +10,7 @@ from tidyresample import checks
 from tidyresample.frames import wrap
 from tidyresample.frames.source import Source
 from tidyresample.plans.base import Array, Part, Rows, positions, within
-from tidyresample.table.layout import Layout, Numbers, Segment, as_array
+from tidyresample.table.layout import Layout, Numbers, Segment
 from tidyresample.table.reader import Reader
 from tidyresample.table.split import Split
 
@@ -50,7 +50,9 @@ class Selection:
             results = {name: values[places] for name, values in self.results.items()}
             return replace(self, numbers=self.numbers[places], results=results)
         results = {name: [values[i] for i in places] for name, values in self.results.items()}
-        return replace(self, numbers=as_array(self.numbers)[places], results=results)
+        old = self.numbers
+        numbers = old.start + old.step * places if isinstance(old, range) else old[places]
+        return replace(self, numbers=numbers, results=results)
 
     def column(self, argument: str, name: str) -> list[Any]:
         if name not in self.results:
