@@ -50,9 +50,9 @@ def test_each_row_has_its_parts_colour(make):
 
 def test_many_rows_and_splits_are_summarised(make):
     ax = tr.plot_splits(tr.mc_cv(numbered(make, 120_000), times=5000, seed=1))
-    assert painted(ax, "assessment").shape == (60, 600)
+    assert painted(ax, "assessment").shape == (40, 400)
     assert painted(ax, "assessment").mean() == pytest.approx(0.25, abs=0.01)
-    assert "60 of 5,000 splits" in ax.get_title("left")
+    assert "40 of 5,000 splits" in ax.get_title("left")
 
 
 def test_one_assessed_row_in_many_is_still_visible(make):

@@ -9,9 +9,10 @@ from tidyresample import checks
 from tidyresample.frames import open_frame
 from tidyresample.frames.columns import key_text
 from tidyresample.frames.source import Names, Source
-from tidyresample.plans.base import Array, Rows, positions
+from tidyresample.plans.base import PARTS, Array, positions
 from tidyresample.plans.calendar import Clock
 from tidyresample.table.balance import tallies
+from tidyresample.table.layout import Segment
 from tidyresample.table.records import as_lists
 from tidyresample.table.resamples import Resamples, splits_of
 from tidyresample.table.selection import Selection
@@ -27,8 +28,8 @@ _STATES = {
     "assessment": "#D55E00",
     "unused": "#E8E8E8",
 }
-_MOST_SPLITS = 60
-_MOST_COLUMNS = 600
+_MOST_SPLITS = 40
+_MOST_STRIPES = 400
 _MOST_LINES = 60
 _MOST_LABELS = 25
 
@@ -36,7 +37,7 @@ _MOST_LABELS = 25
 def plot_splits(rs: Resamples[Any], *, ax: "Axes | None" = None) -> "Axes":
     """Which rows go where, with a band for each split. Time splits get a time axis.
 
-    Of more than 60 splits, 60 evenly spaced ones are drawn. Of more than 600 rows or times,
+    Of more than 40 splits, 40 evenly spaced ones are drawn. Of more than 400 rows or times,
     neighbours share a stripe, which is divided among the parts in proportion.
 
     Examples
@@ -51,8 +52,8 @@ def plot_splits(rs: Resamples[Any], *, ax: "Axes | None" = None) -> "Axes":
     from matplotlib.patches import Patch
 
     stripe, extent, label = _stripes(splits)
-    sides = zip(splits.rows("analysis"), splits.rows("assessment"), strict=True)
-    shares = np.array([_shares(stripe, *rows) for rows in sides])
+    runs = splits.layout.runs(splits.numbers)
+    shares = np.array([_shares(stripe, segment, k) for segment, ks in runs for k in ks])
     heights = (np.arange(24) + 0.5) / 20  # the last sixth of a band is a gap
     state = (shares.cumsum(axis=2)[:, None] <= heights[:, None, None]).sum(axis=3)
     colours = np.array([*((*to_rgb(colour), 1) for colour in _STATES.values()), (1, 1, 1, 0)])
@@ -66,7 +67,7 @@ def plot_splits(rs: Resamples[Any], *, ax: "Axes | None" = None) -> "Axes":
     if isinstance(extent[0], np.datetime64):
         _date_axis(ax)
     else:
-        ax.xaxis.get_major_locator().set_params(integer=label == "row")  # type: ignore[call-arg]
+        ax.xaxis.get_major_locator().set_params(integer=not splits.layout.roles.index)  # type: ignore[call-arg]
     _label_lines(ax, splits.ids())
     seen = [name for name, share in zip(_STATES, shares.sum(axis=(0, 1)), strict=True) if share]
     _finish(ax, title, label, [Patch(color=_STATES[name], label=name) for name in seen])
@@ -76,7 +77,7 @@ def plot_splits(rs: Resamples[Any], *, ax: "Axes | None" = None) -> "Axes":
 def plot_balance(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" = None) -> "Axes":
     """Each strata level's share of each assessment set, beside its share of the data.
 
-    `strata` is as in `Resamples.balance`. At most 60 splits, and the first 60 levels, are drawn.
+    `strata` is as in `Resamples.balance`. At most 40 splits, and the first 60 levels, are drawn.
 
     Examples
     --------
@@ -188,10 +189,11 @@ def _stripes(splits: Selection) -> tuple[Array, tuple[Any, Any], str]:
     distinct = keys if times is None else np.unique(keys)
     step = float(np.median(np.diff(distinct))) if len(distinct) > 1 else 1.0
     low, high = distinct[0] - step / 2, distinct[-1] + step / 2
-    count = min(max(round((high - low) / step), 1), _MOST_COLUMNS)
+    count = min(max(round((high - low) / step), 1), _MOST_STRIPES)
     stripe = ((keys - low) / (high - low) * count).astype(np.intp).clip(0, count - 1)
     if times is None:
-        return stripe, (low, high), "row"
+        shared = f" (a stripe shows the mix of about {source.n / count:,.0f})"
+        return stripe, (low, high), "row" + shared * (source.n >= 2 * count)
     label, scale = str(getattr(index[0], "value", index[0])), times.per_second or 1
     if times.dated:
         first, last = (np.datetime64(int(end / scale * 10**6), "us") for end in (low, high))
@@ -199,12 +201,14 @@ def _stripes(splits: Selection) -> tuple[Array, tuple[Any, Any], str]:
     return stripe, (low / scale, high / scale), label + " (seconds)" * bool(times.per_second)
 
 
-def _shares(stripe: Array, analysis: Rows, assessment: Rows) -> Array:
-    """For each stripe, the share of its rows in each of `_STATES`."""
-    draws = np.bincount(positions(analysis), minlength=len(stripe))
-    state = np.array([3, 0, 1])[np.minimum(draws, 2)]
+def _shares(stripe: Array, segment: Segment, k: int) -> Array:
+    """For each stripe, the share of the segment's rows there that are in each of `_STATES`."""
+    analysis, assessment = (segment.own_rows(range(k, k + 1), part)[0] for part in PARTS)
+    state = np.array([3, 0, 1])[np.bincount(positions(analysis), minlength=segment.n).clip(0, 2)]
     state[assessment] = 2
-    counts = np.bincount(stripe * 4 + state, minlength=4 * (stripe.max() + 1)).reshape(-1, 4)
+    counts = np.bincount(stripe[segment.rows] * 4 + state, None, 4 * (stripe.max() + 1)).reshape(
+        -1, 4
+    )
     for part in (0, 2):  # a part of a few rows among very many must still show
         if np.count_nonzero(counts[:, part]) <= 2:
             counts[:, part] = (counts[:, part] > 0) * counts.sum(axis=1)
