@@ -4,13 +4,13 @@ Usage: python benchmarks/peers.py [part of a job's name]
 """
 
 import datetime as dt
-import subprocess
 import sys
 import warnings
 
 import numpy as np
 import pandas as pd
 import rapidstats
+import resources
 import scipy.stats
 import statsmodels.api as sm
 from foostrap.interface import foostrap
@@ -253,10 +253,6 @@ def _(make):
     )
 
 
-def importing(module):
-    return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
-
-
 def main(wanted=""):
     warnings.simplefilter("ignore")
     heading(
@@ -277,9 +273,8 @@ def main(wanted=""):
                 ratios,
                 target,
             )
-    if wanted in "import":
-        ours, numpy = best(importing("tidyresample"), importing("numpy"), runs=10)
-        print(f"\n`import tidyresample` takes {ms(ours - numpy)} ms more than `import numpy`.")
+    if not wanted:
+        resources.main()
 
 
 if __name__ == "__main__":
