@@ -1,0 +1,97 @@
+"""Run the Python blocks of the README, the vignettes and the docs, and rewrite what they show.
+
+Usage: python vignettes/refresh.py
+
+What a block prints goes into the `text` block after it, and what it draws into the picture after
+that. Each page also runs on polars. There, the frames that a block marked `<!-- data -->` loads
+are converted, and a block marked `<!-- pandas only -->` is skipped.
+"""
+
+import contextlib
+import hashlib
+import io
+import re
+import warnings
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import polars as pl
+from matplotlib import pyplot
+from PIL import Image
+
+import tidyresample as tr
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("vignettes/*.md")), *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(
+    r"(?P<source>(?:<!-- (?P<mark>[\w ]+) -->\n)?```python\n(?P<code>.*?)```\n)"
+    r"(?:\n```text\n.*?```\n)?"
+    r"(?P<picture>\n!\[[^\]]*\]\((?P<path>[^)]+)\)\n)?",
+    re.DOTALL,
+)
+
+
+def printed(code, names):
+    """What the code prints, with our own warnings in their place."""
+    with contextlib.redirect_stdout(io.StringIO()) as out, warnings.catch_warnings(action="ignore"):
+        warnings.simplefilter("always", tr.ResampleWarning)
+        warnings.showwarning = lambda message, *_: print(f"ResampleWarning: {message}")
+        exec(code, names)
+    return "".join(line.rstrip() + "\n" for line in out.getvalue().splitlines())
+
+
+def digest(figure):
+    """A hash of what is plotted. Pixels would change with the version of matplotlib."""
+    (ax,) = figure.axes
+    arrays = [image.get_array() for image in ax.images]
+    arrays += [collection.get_offsets() for collection in ax.collections]
+    arrays += [
+        path.vertices for each in ax.collections for path in each.get_paths() if len(path) == 2
+    ]
+    content = [ax.get_title("left"), [label.get_text() for label in ax.get_yticklabels()]]
+    content += [np.round(array, 4).tolist() for array in arrays]
+    return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+def run(page):
+    """The page with fresh outputs, and the figure for each picture that is out of date."""
+    names, stale = {}, {}
+
+    def refreshed(block):
+        output = printed(block["code"], names)
+        if block["path"]:
+            path, figure = page.parent / block["path"], pyplot.gcf()
+            with Image.open(path) if path.exists() else Image.new("1", (1, 1)) as saved:
+                if saved.info.get("Comment") != digest(figure):
+                    stale[path] = figure
+        pyplot.close("all")
+        return block["source"] + (output and f"\n```text\n{output}```\n") + (block["picture"] or "")
+
+    with pd.option_context("display.precision", 6, "display.width", 100, "display.max_columns", 20):
+        return BLOCK.sub(refreshed, page.read_text(encoding="utf-8")), stale
+
+
+def run_on_polars(page):
+    """The names that the page leaves behind."""
+    names = {}
+    with pd.option_context("display.precision", 6):
+        for block in BLOCK.finditer(page.read_text(encoding="utf-8")):
+            if block["mark"] != "pandas only":
+                printed(block["code"], names)
+                pyplot.close("all")
+            if block["mark"] == "data":
+                names |= {
+                    k: pl.from_pandas(v) for k, v in names.items() if isinstance(v, pd.DataFrame)
+                }
+    return names
+
+
+if __name__ == "__main__":
+    matplotlib.use("agg")
+    for page in PAGES:
+        text, figures = run(page)
+        page.write_text(text, encoding="utf-8")
+        for path, figure in figures.items():
+            figure.savefig(path, dpi=100, metadata={"Comment": digest(figure), "Software": None})
