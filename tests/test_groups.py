@@ -145,3 +145,16 @@ def test_clusters_are_folds(make, method):
         [1, 2],
         [3, 5],
     ]
+
+
+def test_a_rare_class_is_held_out_in_its_share_of_splits(make):
+    df = make({"g": np.arange(500) // 5, "y": np.arange(500) < 20})
+    with pytest.warns(tr.ResampleWarning, match="fewer than 10 groups: 'True'"):
+        holdouts = held(tr.group_mc_cv(df, "g", 0.9, 200, strata="y", seed=1))
+    assert np.mean([rows[0] < 20 for rows in holdouts]) == pytest.approx(0.4, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_few_groups_meet_prop_as_closely_as_they_can(make, seed):
+    df = make({"g": np.arange(5).repeat([27, 85, 54, 35, 12])})
+    assert len(tr.group_initial_split(df, "g", seed=seed).training()) == 159

@@ -156,3 +156,60 @@ def test_inner_splits_that_leak_get_a_warning(make):
         tr.nested_cv(df, partial(rolling, initial=20), plain, seed=1)
     assert len(tr.nested_cv(df, grouped, grouped)[0].inner) == 3
     assert len(tr.nested_cv(df, partial(rolling, initial=20), rolling)[0].inner) == 15
+
+
+def test_leak_warnings_reach_validation_sets_and_every_segment(make):
+    df, plain = make(columns()), partial(tr.vfold_cv, v=3)
+    singles_first = make(
+        {"part": np.arange(40) // 20, "g": np.maximum(20 - np.arange(40), np.arange(40) % 5)}
+    )
+    for outside, message in [
+        (tr.validation_set(tr.group_initial_validation_split(df, "g")), "divide groups"),
+        (tr.group_vfold_cv(singles_first, "g", 2, by="part"), "divide groups"),
+        (tr.validation_set(tr.initial_validation_time_split(df)), "ignore the time order"),
+        (tr.manual_rset([tr.initial_time_split(df, index="t")]), "ignore the time order"),
+    ]:
+        with pytest.warns(tr.ResampleWarning, match=message):
+            tr.nested_cv(outside.data, outside, plain, seed=1)
+
+
+def test_inner_windows_follow_the_time_of_outer_blocks(make):
+    outside = partial(tr.block_bootstraps, block_length=4, index="t")
+    nested = tr.nested_cv(make({"t": np.arange(40)[::-1]}), outside, tr.rolling_origin, seed=1)
+    assert all(max(col(train, "t")) < min(col(test, "t")) for train, test in nested[0].inner)
+
+
+def test_a_generator_inside_does_not_move_the_inner_splits(make):
+    inside = partial(tr.vfold_cv, v=3, seed=np.random.default_rng(0))
+    split = tr.nested_cv(make(columns()), tr.vfold_cv, inside)[0]
+    assert split.inner.fingerprint == split.inner.fingerprint
+
+
+def test_redrawn_outer_splits_drop_their_old_results(make):
+    nested = tr.nested_cv(
+        make(columns()), lambda df: tr.vfold_cv(df).assign(n=repr), tr.loo_cv, seed=1
+    )
+    assert "n" not in nested.to_frame().columns
+
+
+def test_pandas_labels_are_not_taken_for_positions():
+    df = pd.DataFrame(columns()).sort_values("x")
+    for rows in (df.sort_index()["g"] < 5, df.index[:5]):
+        with pytest.raises(ValueError, match="read by position"):
+            tr.make_splits(df, rows)
+
+
+def test_saved_tables_as_files_and_databases_return_them(make, tmp_path):
+    df = through("csv", make(columns()), tmp_path)
+    rs = tr.bootstraps(df, 3, apparent=True, seed=1)
+    saved = through("csv", rs.tidy(), tmp_path)
+    by_id = take(saved, np.argsort(col(saved, "split_id"), kind="stable"))
+    assert (
+        tr.from_tidy(df, saved).fingerprint
+        == tr.from_tidy(df, rs.tidy()).fingerprint
+        == rs.fingerprint
+    )
+    assert tr.from_tidy(make(columns()), by_id).fingerprint == rs.fingerprint
+    timed = make({"t": np.arange(9).astype("datetime64[h]").astype("datetime64[us]")})
+    rs = tr.vfold_cv(timed, 3)
+    assert sides(tr.from_tidy(timed, through("csv", rs.tidy("t"), tmp_path), "t")) == sides(rs)

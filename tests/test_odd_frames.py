@@ -227,3 +227,16 @@ def test_one_row_gives_one_row_or_a_reason(make, name):
     else:
         with pytest.raises(ValueError, match="`"):
             call(df)
+
+
+def test_a_polars_column_with_no_name_keeps_it():
+    df = pl.DataFrame({"": range(6), "x": [0, 1] * 3})
+    rs = tr.vfold_cv(df, 3, seed=1)
+    assert rs[0].analysis(["", "x"]).columns == ["", "x"]
+    assert lines(tr.from_tidy(df.reverse(), rs.tidy(""), "").stack()) == lines(rs.stack())
+    assert len(tr.apparent(df, by="").stack()) == 6
+
+
+def test_python_objects_ride_along_in_polars():
+    df = pl.DataFrame({"x": range(6), "thing": pl.Series([object()] * 6, dtype=pl.Object)})
+    assert len(tr.nested_cv(df, tr.loo_cv, tr.loo_cv)[0].inner[0].analysis()) == 4

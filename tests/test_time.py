@@ -223,3 +223,28 @@ def test_windows_on_sorted_data_copy_nothing(make):
     assert all(
         np.shares_memory(split.analysis()["x"].to_numpy(), rs.data["x"].to_numpy()) for split in rs
     )
+
+
+def test_the_time_level_of_a_panels_index_is_used():
+    index = pd.MultiIndex.from_product([list("abc"), pd.date_range("2024", periods=4)])
+    split = tr.initial_time_split(pd.DataFrame({"x": range(12)}, index=index))
+    assert split.assessment_rows.tolist() == [3, 7, 11]
+    assert repr(split) == "<Split: 9 training, 3 testing>\n# ordered by: the frame's index"
+
+
+@pytest.mark.parametrize("zone", ["Asia/Singapore", "Asia/Kathmandu", "America/New_York"])
+def test_hours_start_on_the_hour_in_every_zone(make, zone):
+    rs = tr.sliding_period(zoned(make, "2024-05-01", 20, 15, zone), "t", "hour")
+    assert {time.minute for time in col(rs.to_frame(), "assessment_start")} == {0}
+
+
+def test_monthly_data_stamped_at_month_ends_loses_no_month(make):
+    df = make({"t": pd.date_range("2023-01-31", periods=24, freq="ME").to_numpy()})
+    assert sizes(tr.sliding_index(df, "t", lookback="5mo", assess_stop="3mo")) == [(6, 3)] * 16
+
+
+def test_a_step_finer_than_the_data_gives_one_split_a_time(make):
+    rs = tr.sliding_index(
+        make({"t": days("2024-01-01", 9)}), "t", lookback="2d", assess_stop="1d", step="12h"
+    )
+    assert held(rs) == [[k] for k in range(3, 9)]

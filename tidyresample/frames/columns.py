@@ -113,15 +113,20 @@ def not_a_key(name: Hashable) -> TypeError:
 
 
 def is_missing(value: object) -> bool:
-    return value is None or (isinstance(value, float | np.floating) and bool(np.isnan(value)))
+    """None, NaN, NaT or pandas' NA."""
+    if isinstance(value, float | np.floating | Decimal | np.datetime64 | np.timedelta64):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def key_text(value: object) -> str:
     """Text for a key, the same for each dtype that can hold it. Segments' seeds depend on it."""
     if type(value) in (str, int):
         return str(value)
-    if value is None:
+    if is_missing(value):
         return "<missing>"
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
     if isinstance(value, dt.datetime):
         if value.tzinfo is not None:
             return value.astimezone(dt.UTC).isoformat(" ")

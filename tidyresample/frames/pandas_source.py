@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tidyresample.frames.columns import Array, Column, Times, from_distinct, not_a_key
+from tidyresample.frames.columns import Array, Column, Times, from_distinct, is_missing, not_a_key
 from tidyresample.frames.source import Implicit, Source
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -23,9 +23,18 @@ class PandasSource(Source):
         return [name for name in self.frame.index.names if name is not None]
 
     def time_index(self) -> Hashable | None:
-        timed = isinstance(self.frame.index, pd.DatetimeIndex | pd.PeriodIndex)
-        name: Hashable = self.frame.index.name
-        return None if not timed else Implicit.INDEX if name in (None, *self.places) else name
+        timed = self._timed_levels()
+        if len(timed) > 1:
+            raise ValueError("The frame's index has several levels of times. Name one in `index`.")
+        if not timed:
+            return None
+        name: Hashable = self.frame.index.names[timed[0]]
+        return Implicit.INDEX if name is None or name in self.places else name
+
+    def _timed_levels(self) -> list[int]:
+        levels = getattr(self.frame.index, "levels", [self.frame.index])
+        kinds = (level.dtype.kind == "M" or isinstance(level, pd.PeriodIndex) for level in levels)
+        return [place for place, timed in enumerate(kinds) if timed]
 
     def index_hash(self) -> str:
         hashes = pd.util.hash_pandas_object(self.frame.index).to_numpy()
@@ -33,9 +42,17 @@ class PandasSource(Source):
 
     def reorders(self, other: Source) -> bool:
         mine, theirs = self.frame.index, getattr(other.frame, "index", self.frame.index)
+        if mine.nlevels != theirs.nlevels:  # `groupby(...).apply` puts its keys before the labels
+            mine, theirs = mine.get_level_values(-1), theirs.get_level_values(-1)
         # Labels 0, 1, 2, ... are what any new Series has, so they say nothing about order.
         unlabelled = mine.equals(theirs) or mine.equals(pd.RangeIndex(self.n))
         return not unlabelled and bool(mine.isin(theirs).all())
+
+    def mislabels(self, rows: object) -> bool:
+        index = self.frame.index
+        if isinstance(rows, pd.Series) and rows.dtype.kind == "b":
+            return not rows.index.equals(index)
+        return isinstance(rows, pd.Index) and not index.equals(pd.RangeIndex(self.n))
 
     def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any:
         frame = self.frame
@@ -58,7 +75,7 @@ class PandasSource(Source):
         if name in self.places:
             holder = self.frame.iloc[:, self.places[name][0]]
         elif name is Implicit.INDEX:
-            holder = self.frame.index
+            holder = self.frame.index.get_level_values(self._timed_levels()[0])
         else:
             holder = self.frame.index.get_level_values(name)
         return holder.to_numpy() if isinstance(holder.dtype, np.dtype) else holder.array
@@ -87,9 +104,8 @@ class PandasSource(Source):
         return from_distinct(name, codes, distinct.tolist(), label=_is_dictionary(dtype))
 
     def values(self, name: Hashable, rows: Array) -> list[Any]:
-        series = self.series(name, rows)
-        pairs = zip(series.astype(object).tolist(), series.isna().tolist(), strict=True)
-        return [None if missing or value != value else value for value, missing in pairs]
+        values = self.series(name, rows).astype(object).tolist()
+        return [None if is_missing(value) else value for value in values]
 
     def array(self, name: Hashable) -> Array:
         values = np.asarray(self._values(name))
@@ -158,17 +174,18 @@ class PandasSource(Source):
     def stacked(self, frames: Sequence[Any]) -> Any:
         return pd.concat(frames, ignore_index=True)
 
-    def labels_as_columns(self) -> Source:
-        index = self.frame.index
-        if index.names == [None] and (index.dtype.kind in "iu" or not self.n):
-            return self
-        labels = {}
+    def labels(self) -> dict[Hashable, list[Any]]:
+        index, labels = self.frame.index, {}
         for level, name in enumerate(index.names):
             name = "term" if name is None else name
             while name in self.places or name in labels:
                 name = f"{name}_"
-            labels[name] = pd.Series(index.get_level_values(level))
-        return PandasSource(self.beside(self.build(labels), self.frame))
+            labels[name] = index.get_level_values(level).tolist()
+        return labels
+
+    def is_labelled(self) -> bool:
+        index = self.frame.index
+        return bool(index.names != [None] or (index.dtype.kind not in "iu" and self.n))
 
 
 def _is_dictionary(dtype: Any) -> bool:

@@ -14,10 +14,17 @@ class PolarsSource(Source):
     def snapshot(self) -> Any:
         return self.frame.clone()
 
+    def holds_the_same(self, other: Source) -> bool:
+        if not isinstance(other, PolarsSource) or self.frame.schema != other.frame.schema:
+            return False
+        # polars cannot compare columns of Python objects.
+        mine, theirs = (each.frame.select(pl.exclude(pl.Object)) for each in (self, other))
+        return bool(mine.equals(theirs))
+
     def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any:
         frame = self.frame
-        if columns is not None:  # by position, as `select` reads some names as patterns
-            frame = pl.DataFrame([frame.to_series(self.places[name][0]) for name in columns])
+        if columns is not None:  # `select` reads some names as patterns
+            frame = self.build({name: frame.get_column(name) for name in columns})
         if isinstance(rows, slice):
             return frame.slice(rows.start, rows.stop - rows.start)
         return frame[rows]
@@ -84,7 +91,9 @@ class PolarsSource(Source):
         return f"df = df.with_columns(pl.col({name!r}).str.to_datetime())"
 
     def build(self, columns: Mapping[Hashable, Any]) -> Any:
-        return pl.DataFrame([_series(str(name), values) for name, values in columns.items()])
+        return pl.DataFrame(
+            {str(name): _series(str(name), values) for name, values in columns.items()}
+        )
 
     def as_series(self, name: str, values: Array) -> Any:
         return pl.Series(name, values.tolist() if values.dtype == object else values)

@@ -20,7 +20,9 @@ class Implicit(Enum):
     INDEX = "the frame's index"
 
     def __repr__(self) -> str:
-        return f"<{self.value}>"
+        return str(self.value)
+
+    __str__ = __repr__
 
 
 class Source(ABC):
@@ -93,6 +95,10 @@ class Source(ABC):
 
     def reorders(self, other: "Source") -> bool:
         """Whether this frame has the other's row labels, but in another order."""
+        return False
+
+    def mislabels(self, rows: object) -> bool:
+        """Whether `rows` are index labels, or a mask with other labels, posing as positions."""
         return False
 
     def floats(self, name: Hashable) -> Array:
@@ -186,9 +192,19 @@ class Source(ABC):
     def stacked(self, frames: Sequence[Any]) -> Any:
         """One under another. A column that some lack is missing there."""
 
+    def labels(self) -> dict[Hashable, list[Any]]:
+        """Each level of a pandas index, under a name that no column has."""
+        return {}
+
+    def is_labelled(self) -> bool:
+        """Whether the labels say more than which rows these were."""
+        return False
+
     def labels_as_columns(self) -> "Source":
-        """A result frame with any meaningful row labels moved into columns."""
-        return self
+        """A result frame with any meaningful labels moved into columns."""
+        if not self.is_labelled():
+            return self
+        return type(self)(self.beside(self.build(self.labels()), self.frame))
 
 
 def _is_hashable(value: object) -> bool:

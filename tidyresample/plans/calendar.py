@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from fractions import Fraction
 
@@ -72,6 +72,7 @@ class Clock:
 
     per_second: int
     to_wall: Callable[[Array], Array] | None = None  # None without a time zone
+    month_ends: bool = False  # the data is monthly, and stamped on each month's last day
 
     @property
     def per_day(self) -> int:
@@ -93,6 +94,19 @@ class Clock:
         instants: Array = early
         return instants
 
+    def suited_to(self, instants: Array) -> "Clock":
+        """Otherwise a month after 30 April would fall short of 31 May."""
+        for sample in (instants[:2], instants):
+            days = self.wall(sample) // self.per_day
+            if (_month(days) == _month(days + 1)).any():
+                return self
+        return replace(self, month_ends=True)
+
+    def on_the_hour(self, origin: Array, instant: Array) -> Array:
+        """The origin, less any part of an hour by which the zone has moved by `instant`."""
+        moved = (self.wall(instant) - instant) - (self.wall(origin) - origin)
+        return np.asarray(origin - moved % (3600 * self.per_second))
+
     def shift(self, instants: Array, duration: Duration, times: int | Array) -> Array:
         """Add `times` durations. A day that the month lacks becomes its last day."""
         if duration.about() * self.per_second > _FAR / 2:
@@ -100,7 +114,7 @@ class Clock:
         if duration.months or duration.days:
             days, time_of_day = np.divmod(self.wall(instants), self.per_day)
             if duration.months:
-                days = _add_months(days, duration.months * times)
+                days = _add_months(days, duration.months * times, self.month_ends)
             days = (days + duration.days * times).clip(-_FAR // self.per_day, _FAR // self.per_day)
             instants = np.where(
                 times == 0, instants, self.instant(days * self.per_day + time_of_day)
@@ -134,8 +148,8 @@ def _first_day(months: Array) -> Array:
     return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
 
 
-def _add_months(days: Array, count: int | Array) -> Array:
+def _add_months(days: Array, count: int | Array, to_month_end: bool) -> Array:
     month = _month(days)
-    same_day = _first_day(month + count) + days - _first_day(month)
+    same_day = _first_day(month + count) + (31 if to_month_end else days - _first_day(month))
     moved: Array = np.minimum(same_day, _first_day(month + count + 1) - 1)
     return moved

@@ -56,23 +56,38 @@ class Loads:
 def label_groups(loads: Loads, shares: Array, stream: Stream, draw: int) -> Array:
     """Each row's part. `shares` are whole numbers in the parts' proportions. No part is empty."""
     bits, n_groups = stream.child(draw).open(), len(loads.amounts)
-    best = _Sharing(loads, shares, bits)
-    for _ in range(min(400 // n_groups, n_groups // 2, 7)):
+    aims = _aims(loads, shares, bits)
+    best = _Sharing(loads, shares, aims, bits)
+    for _ in range(min(400 // n_groups, 12 if np.ptp(shares) else min(n_groups // 2, 7))):
         if best.is_even():
             break
-        best = min(best, _Sharing(loads, shares, bits), key=_Sharing.cost)
+        best = min(best, _Sharing(loads, shares, aims, bits), key=_Sharing.cost)
     labels: Array = best.part.astype(np.min_scalar_type(len(shares))).take(loads.groups.of_row)
     return labels
+
+
+def _aims(loads: Loads, shares: Array, bits: Bits) -> Array:
+    """Each part's share of each weighted total."""
+    amounts, totals = loads.amounts, loads.amounts.sum(axis=0)
+    aims: Array = np.outer(shares, totals * loads.weights) // shares.sum()
+    if np.ptp(shares):
+        # A holdout whose share of a level is under one group's worth would always round it to
+        # nothing. It aims at one group with that chance instead.
+        lumps = (amounts[:, 1:] ** 2).sum(axis=0) // totals[1:] * loads.weights[1:]
+        for part, level in zip(*np.nonzero(aims[1:, 1:] < lumps), strict=True):
+            share = aims[1 + part, 1 + level]
+            change = lumps[level] * (bits.one_below(lumps[level]) < share) - share
+            aims[[0, 1 + part], 1 + level] += [-change, change]
+    return aims
 
 
 class _Sharing:
     """One random start, improved by moving and swapping groups."""
 
-    def __init__(self, loads: Loads, shares: Array, bits: Bits) -> None:
+    def __init__(self, loads: Loads, shares: Array, aims: Array, bits: Bits) -> None:
         self.loads, self.shares, self.bits = loads, shares, bits
         self.part = self._start()
         self.totals = loads.amounts.sum(axis=0) * loads.weights
-        aims = np.outer(shares, self.totals) // shares.sum()
         self.excess = sum_by(self.part, loads.amounts) * loads.weights - aims
         self._improve()
 
@@ -92,8 +107,9 @@ class _Sharing:
         room = self.shares * sizes.sum() // self.shares.sum()
         part = np.empty(n_groups, dtype=np.intp)
         n_single = 0 if self.loads.by_count else min(max(_PLACED_SINGLY, v), n_groups)
+        stretch = 2 if np.ptp(self.shares) else 1  # a holdout may be best off a little overfull
         for group in order[:n_single].tolist():
-            odds = (room * (room >= sizes[group])).cumsum()
+            odds = (room * (room * stretch >= sizes[group])).cumsum()
             if odds[-1]:
                 part[group] = odds.searchsorted(self.bits.one_below(odds[-1]), side="right")
             else:

@@ -89,7 +89,9 @@ def lay_out(source: Source, scheme: Scheme, roles: Roles, seed: Seed) -> tuple[L
         n_cautioned += bool(piece.cautions)
     if n_cautioned > 1:
         caution += f" The like holds in {checks.counted(n_cautioned - 1, 'other segment')}."
-    return Layout(scheme, roles, segments, number, seed_was_drawn=seed is None), caution
+    return Layout(
+        scheme, roles, segments, number, seed_was_drawn=not checks.is_number(seed)
+    ), caution
 
 
 def segments_of(

@@ -25,7 +25,7 @@ from tidyresample.splitters.holdouts import percent, three_way
 from tidyresample.splitters.piece import Piece
 from tidyresample.table.layout import Scheme, Segment
 from tidyresample.table.resamples import Resamples
-from tidyresample.table.split import FrameT, Split, ThreeWaySplit
+from tidyresample.table.split import FrameT, InitialSplit, Split, ThreeWaySplit
 
 _FEW_GROUPS = 16
 
@@ -123,7 +123,8 @@ def group_initial_split(
     >>> set(train["maker"]) & set(test["maker"])
     set()
     """
-    return group_mc_cv(data, group, prop, 1, strata=strata, breaks=breaks, pool=pool, seed=seed)[0]
+    table = group_mc_cv(data, group, prop, 1, strata=strata, breaks=breaks, pool=pool, seed=seed)
+    return InitialSplit.of(table[0])
 
 
 def group_initial_validation_split(
@@ -142,6 +143,8 @@ def group_initial_validation_split(
     --------
     >>> tr.group_initial_validation_split(cars, "maker", prop=(0.5, 0.25), seed=1)
     <ThreeWaySplit: 4 training, 2 validation, 2 testing>
+    # group: maker (4 groups)
+    # seed: 1
     """
     planner = partial(_plan_three_way, checks.two_shares("prop", prop))
     scheme = Scheme("Grouped three-way split", "holdouts", planner)
@@ -215,7 +218,7 @@ def _labeller(
     piece: Piece, groups: Codes, shares: Array, by_count: bool = False
 ) -> Callable[[int], Array]:
     loads = Loads.of(groups, [levels.codes for levels in piece.strata], by_count=by_count)
-    piece.check_strata(least=len(shares), unit="group")
+    piece.check_strata(least=-(-shares.sum() // shares[1:].min()), unit="group")
     return partial(label_groups, loads, shares, piece.stream)
 
 
@@ -236,8 +239,9 @@ def _plan_folds(v: int | None, repeats: int, balance: str, piece: Piece) -> Plan
 
 def _holdout_labeller(shares: Sequence[Fraction], piece: Piece) -> Callable[[int], Array]:
     groups = _groups(piece, len(shares) + 1, f"A split into {len(shares) + 1} parts")
-    in_millionths = [max(round(share * 10**6), 1) for share in (*shares, 1 - sum(shares))]
-    return _labeller(piece, groups, np.array(in_millionths))
+    # In a number that halves, thirds and tenths all divide.
+    parts = [max(round(share * 720_000), 1) for share in (*shares, 1 - sum(shares))]
+    return _labeller(piece, groups, np.array(parts))
 
 
 def _plan_holdouts(share: Fraction, times: int, piece: Piece) -> Plan:

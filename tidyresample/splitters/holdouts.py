@@ -13,13 +13,14 @@ from tidyresample.plans.base import Array, Plan
 from tidyresample.plans.listed import Listed
 from tidyresample.plans.partitions import Partitions, holdout_sizes, label_rows
 from tidyresample.plans.streams import Seed
+from tidyresample.plans.windows import Windows
 from tidyresample.splitters.build import build
 from tidyresample.splitters.piece import Piece
 from tidyresample.table.labels import Named
-from tidyresample.table.layout import Layout, Scheme, Segment
+from tidyresample.table.layout import Kind, Layout, Scheme, Segment
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.selection import Selection
-from tidyresample.table.split import FrameT, Split, ThreeWaySplit
+from tidyresample.table.split import FrameT, InitialSplit, Split, ThreeWaySplit
 
 
 def mc_cv(
@@ -66,13 +67,17 @@ def initial_split(
 ) -> Split[FrameT]:
     """One random split into training and testing rows. The parameters are those of `mc_cv`.
 
+    The split's `seed`, given or drawn, makes it again.
+
     Examples
     --------
     >>> train, test = tr.initial_split(cars, strata="gearbox", seed=1)
     >>> len(train), sorted(test["gearbox"])
     (6, ['auto', 'manual'])
     """
-    return mc_cv(data, prop, 1, strata=strata, breaks=breaks, pool=pool, seed=seed)[0]
+    return InitialSplit.of(
+        mc_cv(data, prop, 1, strata=strata, breaks=breaks, pool=pool, seed=seed)[0]
+    )
 
 
 def initial_validation_split(
@@ -97,6 +102,7 @@ def initial_validation_split(
     --------
     >>> tr.initial_validation_split(cars, prop=(0.5, 0.25), seed=1)
     <ThreeWaySplit: 4 training, 2 validation, 2 testing>
+    # seed: 1
     """
     planner = partial(_plan_three_way, checks.two_shares("prop", prop))
     scheme = Scheme("Three-way split", "holdouts", planner)
@@ -122,11 +128,12 @@ def validation_set(split: ThreeWaySplit[FrameT]) -> Resamples[FrameT]:
         )
     reader, rows = split._validating._reader, (split.training_rows, split.validation_rows)
     source = wrap(reader.source.take(np.concatenate(rows)))
-    plan = Listed([(slice(0, len(rows[0])), slice(len(rows[0]), source.n))])
+    plan = Windows(np.array([[0], [len(rows[0])], [len(rows[0])], [source.n]]))
     stream = reader.layout.segments[0].stream
     segment = Segment(slice(0, source.n), plan, Named(["validation"]), stream)
     roles = reader.layout.roles.handed_down()
-    layout = Layout(Scheme("Validation set", "manual", random=False), roles, [segment])
+    kind: Kind = "time" if reader.layout.scheme.kind == "time" else "manual"
+    layout = Layout(Scheme("Validation set", kind, random=False), roles, [segment])
     return Resamples(Selection.whole(source, layout))
 
 

@@ -37,11 +37,11 @@ def make_splits(data: FrameT, analysis: Any, assessment: Any = None) -> Split[Fr
     array([6, 7])
     """
     source = open_frame(data)
-    fitted = _read_rows("analysis", analysis, source.n)
+    fitted = _read_rows("analysis", analysis, source)
     held = (
         complement(fitted, source.n)
         if assessment is None
-        else _read_rows("assessment", assessment, source.n)
+        else _read_rows("assessment", assessment, source)
     )
     require_sound(fitted, held)
     return _table(source, Roles(), [(fitted, held)], Numbered("Split", 1))[0]
@@ -155,7 +155,14 @@ def _table(
     return Resamples(Selection.whole(source, layout))
 
 
-def _read_rows(name: str, given: Any, n: int) -> Array:
+def _read_rows(name: str, given: Any, source: Source) -> Array:
+    if source.mislabels(given):
+        raise ValueError(
+            f"`{name}` is read by position, but it holds index labels, or a mask with another "
+            "index than the data. Make a mask from the data itself, as in "
+            "`df.index.isin(labels)`."
+        )
+    n = source.n
     rows = np.arange(n)[given] if isinstance(given, slice) else np.array(given)
     if rows.dtype == object and rows.ndim == 1:
         rows = np.array(rows.tolist())

@@ -76,16 +76,17 @@ def nested_cv(
     old = outer.layout
     old.scheme.require_assessment()
     number = resolve_seed(old.seed if seed is None else seed)
-    layout = old if isinstance(outside, Resamples) else _seeded(outer, number)
+    layout = old if isinstance(outside, Resamples) or number == old.seed else _seeded(outer, number)
+    results = outer.results if layout is old else {}
     scheme = replace(
         layout.scheme, title=f"{old.scheme.title}, nested", inner=partial(_inner, inside, True)
     )
     layout = replace(
         layout, scheme=scheme, seed=number, seed_was_drawn=seed is None and old.seed_was_drawn
     )
-    nested = replace(outer, reader=Reader(outer.source, layout))
+    nested = Selection(Reader(outer.source, layout), outer.numbers, results)
     if len(nested):
-        _inspect(splits_of(_inner(inside, False, nested.split(0), layout)), layout)
+        _inspect(splits_of(_inner(inside, False, _most_telling(nested), layout)), layout)
     return Resamples(nested)
 
 
@@ -100,7 +101,12 @@ def _seeded(splits: Selection, seed: int) -> Layout:
 def _inner(
     inside: Callable[[Any], Any], quiet: bool, split: Split[Any], outer: Layout
 ) -> Resamples[Any]:
-    source, rows = wrap(split.analysis()), split.analysis_rows
+    segment, k = split._located
+    # Positions within the segment sort by time, so the distinct rows of a block bootstrap do too.
+    source, rows = (
+        wrap(split.analysis()),
+        positions(segment.own_rows(range(k, k + 1), "analysis")[0]),
+    )
     repeats = not (np.diff(rows) > 0).all() and len(np.unique(rows)) < len(rows)
     copies = factorize(rows) if repeats else None
     firsts = None if copies is None else copies.order()[copies.sizes.cumsum() - copies.sizes]
@@ -139,6 +145,13 @@ def _with_copies(layout: Layout, order: Array, sizes: Array) -> Layout:
     )
 
 
+def _most_telling(nested: Selection) -> Split[Any]:
+    """A split of the segment with most rows that share a group, or else with most rows."""
+    firsts = {places[0]: segment for segment, places, _ in nested.layout.by_segment(nested.numbers)}
+    shared = {place: s.n - (len(s.groups.sizes) if s.groups else 0) for place, s in firsts.items()}
+    return nested.split(max(shared, key=shared.__getitem__))
+
+
 def _inspect(inner: Selection, outer: Layout) -> None:
     """Warn if the inner splits leak in a way that the outer ones were made to avoid."""
     inner = inner.without_apparent()[:_SPLITS_INSPECTED]
@@ -151,7 +164,7 @@ def _inspect(inner: Selection, outer: Layout) -> None:
                 "the outer splits keep whole, so tuning will leak. Use a grouped splitter for "
                 "`inside`."
             )
-    if outer.scheme.kind == "time":
+    if outer.scheme.kind == "time" or (outer.scheme.kind == "manual" and outer.roles.index):
         index = outer.roles.index
         times = inner.source.times(index[0]).keys if index else np.arange(inner.source.n)
         if any((times[held] <= times[fitted].max()).any() for fitted, held in sides):

@@ -15,7 +15,7 @@ from tidyresample.splitters.holdouts import checked_sizes
 from tidyresample.splitters.piece import Piece
 from tidyresample.table.layout import Scheme
 from tidyresample.table.resamples import Resamples
-from tidyresample.table.split import FrameT, Split, ThreeWaySplit
+from tidyresample.table.split import FrameT, InitialSplit, Split, ThreeWaySplit
 
 
 def initial_time_split(
@@ -42,7 +42,7 @@ def initial_time_split(
     planner = partial(
         _plan_initial, [checks.share("prop", prop)], checks.whole("gap", gap, least=0)
     )
-    return build(data, time_scheme("Time split", planner), index=index)[0]
+    return InitialSplit.of(build(data, time_scheme("Time split", planner), index=index)[0])
 
 
 def initial_validation_time_split(
@@ -57,6 +57,7 @@ def initial_validation_time_split(
     --------
     >>> tr.initial_validation_time_split(sales, prop=(0.5, 0.25), index="day")
     <ThreeWaySplit: 6 training, 3 validation, 3 testing>
+    # ordered by: day
     """
     planner = partial(
         _plan_initial, checks.two_shares("prop", prop), checks.whole("gap", gap, least=0)
@@ -98,7 +99,7 @@ def rolling_origin(
         With "end", origins are counted back from the newest data, so that it is assessed.
     index : name, optional
         The column that orders rows in time. Rows need not be sorted, and those that share a time
-        stay together. By default a pandas `DatetimeIndex` or `PeriodIndex`, or else row order.
+        stay together. By default a pandas index, or index level, of times; or else row order.
     by : name or list of names, optional
         Split each series separately.
 

@@ -100,6 +100,7 @@ def sliding_index(
         As in `sliding_window`, but in the index's units. Dates and times take durations: a
         `timedelta`, or text such as "36h", "14d" or "1y6mo", in ns, us, ms, s, m, h, d, w, mo, q
         and y. Days and longer follow the calendar; the rest, and a `timedelta`, are elapsed time.
+        If every time is on a month's last day, months run from one last day to another.
         `assess_start` is by default just after the origin, or 1 on a numeric index.
     step : int or duration
         A count keeps every `step`-th distinct time. A duration puts origins that far apart, from
@@ -230,30 +231,40 @@ def _plan_window(slide: Slide, piece: Piece) -> Plan:
 
 def _plan_index(slide: Slide, piece: Piece) -> Plan:
     times, bounds = _times(piece), piece.time_bounds()
-    timed = times.per_second is not None
+    keys, clock = times.keys[bounds[:-1]], None
+    _require_units(slide, times)
+    if times.per_second:
+        clock = Clock(times.per_second, times.to_wall)
+        clock = clock.suited_to(keys) if times.dated else clock
+        closest = np.diff(keys).min(initial=2**62) / times.per_second
+        if (
+            isinstance(slide.step, Duration)
+            and not slide.step.months
+            and slide.step.about() < closest
+        ):
+            slide = replace(slide, step=1)
+    elif slide.start == 0:
+        slide = replace(slide, start=1)
+    _require_order(
+        *(n.about() if isinstance(n, Duration) else n for n in (slide.start, slide.stop))
+    )
+    return _windows(piece, bounds, slide.edges(keys, clock))
+
+
+def _require_units(slide: Slide, times: Times) -> None:
     lengths = {"lookback": slide.lookback, "assess_start": slide.start, "assess_stop": slide.stop}
     for name, length in {**lengths, "step": slide.step}.items():
-        if isinstance(length, Duration) and (not timed or (length.months and not times.dated)):
-            held = "elapsed times, which have no months" if timed else "numbers"
+        if not isinstance(length, Duration):
+            if times.per_second and name in lengths and length not in (0, math.inf):
+                raise ValueError(
+                    f'`{name}` needs a unit on an index of dates or times: write "{length}d" for '
+                    f'days, "{length}h" for hours or "{length}mo" for months, not {length}.'
+                )
+        elif not times.per_second or (length.months and not times.dated):
+            held = "elapsed times, which have no months" if times.per_second else "numbers"
             raise ValueError(
                 f"`{name}` does not fit the index, which holds {held}. Use the index's units."
             )
-        if (
-            timed
-            and name in lengths
-            and length not in (0, math.inf)
-            and not isinstance(length, Duration)
-        ):
-            raise ValueError(
-                f'`{name}` needs a unit on an index of dates or times: write "{length}d" for days, '
-                f'"{length}h" for hours or "{length}mo" for months, not {length}.'
-            )
-    if not timed and slide.start == 0:
-        slide = replace(slide, start=1)
-    start, stop = (n.about() if isinstance(n, Duration) else n for n in (slide.start, slide.stop))
-    _require_order(start, stop)
-    clock = Clock(times.per_second, times.to_wall) if times.per_second else None
-    return _windows(piece, bounds, slide.edges(times.keys[bounds[:-1]], clock))
 
 
 def _plan_periods(slide: Slide, period: str, every: int, origin: dt.datetime, piece: Piece) -> Plan:
@@ -269,6 +280,8 @@ def _plan_periods(slide: Slide, period: str, every: int, origin: dt.datetime, pi
     elapsed = origin - _EPOCH.replace(tzinfo=origin.tzinfo and dt.UTC)
     ticks = np.array([elapsed // dt.timedelta(microseconds=1) * (times.per_second // 10**6)])
     start = ticks if origin.tzinfo else clock.instant(ticks)
+    if origin == _EPOCH and period == "hour":
+        start = clock.on_the_hour(start, times.keys[:1])
     number = partial(clock.periods, period=period, every=every, origin=start)
     bounds, numbers = numbered_runs(number, times.keys)
     return _windows(piece, bounds, slide.edges(numbers))

@@ -1,5 +1,6 @@
 """Rebuilding a table from its `tidy()` frame."""
 
+import datetime as dt
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -57,17 +58,13 @@ def from_tidy(data: FrameT, table: Any, row_id: Names = None) -> Resamples[Frame
         segment_of[members], own[members] = place, np.arange(size(members))
 
     by_segment: dict[int, list[_Saved]] = {}
-    for split in _saved_splits(saved, headings):
+    for split in sorted(_saved_splits(saved, headings), key=_Saved.is_apparent):
         lines = np.concatenate(split.lines)
         place = int(segment_of[rows[lines[0]]])
         if (segment_of[rows[lines]] != place).any() or not split.id.startswith(found[place][2]):
             _misfit(f"split {split.id} holds rows of another segment of {checks.listing(by)}")
         by_segment.setdefault(place, []).append(split)
-    apparent = {
-        split.id == found[place][2] + APPARENT
-        for place, splits in by_segment.items()
-        for split in splits[-1:]
-    }
+    apparent = {splits[-1].is_apparent() for splits in by_segment.values()}
     if len(apparent) > 1:
         _misfit("only some segments end with an apparent split")
     kind: Kind = "folds" if headings.folds and _assessed_once(by_segment, rows) else "manual"
@@ -95,6 +92,8 @@ class _Headings:
     @classmethod
     def of(cls, saved: Source) -> "_Headings":
         names = saved.columns
+        if saved.values(names[0], np.arange(min(saved.n, 3))) == [0, 1, 2]:
+            names = names[1:]  # the line numbers that pandas writes to a CSV
         stems = [str(name).rstrip("_") for name in names]
         for ours in (["split_id", "repeat", "fold", "row", "part"], ["split_id", "row", "part"]):
             for start in range(len(names)):
@@ -112,6 +111,9 @@ class _Saved:
     id: str
     folds: list[int]
     lines: list[Array]  # of the saved table, for each part
+
+    def is_apparent(self) -> bool:
+        return self.id.rpartition("/")[2] == APPARENT
 
 
 def _saved_splits(saved: Source, headings: _Headings) -> list[_Saved]:
@@ -163,7 +165,10 @@ def _matched_rows(source: Source, saved: Source, name: Hashable) -> Array:
         key_text(value): row for row, value in enumerate(source.values(name, np.arange(source.n)))
     }
     ids = _codes(saved, name)
-    wanted = [key_text(value) for value in saved.values(name, ids.examples())]
+    values = saved.values(name, ids.examples())
+    if isinstance(values[0], str) and isinstance(source.values(name, np.array([0]))[0], dt.date):
+        values = list(map(dt.datetime.fromisoformat, values))  # a CSV holds times as text
+    wanted = list(map(key_text, values))
     if lost := [text for text in wanted if text not in places]:
         _misfit(
             f"no row has {name!r} = {checks.listing(lost)}. Check that the column was read with "

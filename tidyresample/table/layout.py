@@ -42,7 +42,7 @@ class Roles:
 
     def handed_down(self) -> "Roles":
         """The roles for a table that is made from this one's splits."""
-        return Roles(inherited=self.keys)
+        return Roles(group=self.group, index=self.index, inherited=self.by + self.inherited)
 
 
 class Edit(Protocol):

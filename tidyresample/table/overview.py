@@ -1,12 +1,12 @@
 """One line a split: the columns of `to_frame`, `notes` and the printed table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames.columns import is_missing, key_text
+from tidyresample.frames.columns import key_text
 from tidyresample.plans.base import Array, Part, positions, within
 from tidyresample.plans.windows import Windows
 from tidyresample.table.layout import as_array
@@ -74,9 +74,13 @@ def _result_column(values: list[Any]) -> Any:
 def matches(splits: Selection, name: str, wanted: Any) -> Array:
     """Whether each split has one of the wanted values in an id or result column."""
     layout = splits.layout
-    options = list(wanted) if isinstance(wanted, list | set | range | np.ndarray) else [wanted]
+    options = (
+        list(wanted)
+        if isinstance(wanted, Iterable) and not isinstance(wanted, str | bytes)
+        else [wanted]
+    )
     if name in layout.roles.by:
-        texts = {key_text(None if is_missing(option) else option) for option in options}
+        texts = set(map(key_text, options))
         keys = (segment.key[layout.roles.by.index(name)] for segment in layout.segments)
         return np.array([key_text(key) in texts for key in keys])[
             layout.segment_places(splits.numbers)

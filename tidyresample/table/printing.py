@@ -9,10 +9,10 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames.columns import key_text
+from tidyresample.table.description import describe
 from tidyresample.table.notes import Note
 from tidyresample.table.overview import end_rows, size_columns
 from tidyresample.table.selection import Selection
-from tidyresample.table.strata import describe
 
 _AT_EACH_END = 5
 _WIDEST_CELL = 32
@@ -44,37 +44,13 @@ def as_html(splits: Selection, notes: Sequence[Note]) -> str:
 
 
 def _heading(splits: Selection, notes: Sequence[Note]) -> list[str]:
-    layout = splits.layout
-    scheme, roles, segments = layout.scheme, layout.roles, layout.segments
     counts = f"{checks.counted(len(splits), 'split')} of {checks.counted(splits.source.n, 'row')}"
-    lines = [f"{scheme.title}: {counts}"]
-    if roles.by:
-        lines.append(f"by: {_names(roles.by)} ({checks.counted(len(segments), 'segment')})")
-    if roles.strata:
-        readings = (_reading(splits, place) for place in range(len(roles.strata)))
-        lines.append(f"strata: {', '.join(readings)}")
-    if roles.group:
-        n_groups = sum(len(segment.groups.sizes) for segment in segments if segment.groups)
-        lines.append(f"group: {_names(roles.group)} ({checks.counted(n_groups, 'group')})")
-    if roles.index or scheme.kind in ("time", "blocks"):
-        lines.append(f"ordered by: {_names(roles.index) or 'row order'}")
-    if layout.seed is not None:
-        lines.append(f"seed: {layout.seed}")
+    lines = [f"{splits.layout.scheme.title}: {counts}", *describe(splits.layout)]
     if notes:
         errors = sum(note.kind == "error" for note in notes)
         warned = checks.counted(len(notes) - errors, "warning")
         lines.append(f"notes: {checks.counted(errors, 'error')}, {warned}; see .notes()")
     return lines
-
-
-def _names(names: Sequence[Any]) -> str:
-    return ", ".join(str(getattr(name, "value", name)) for name in names)
-
-
-def _reading(splits: Selection, place: int) -> str:
-    readings = list(dict.fromkeys(describe(seg.strata[place]) for seg in splits.layout.segments))
-    text = " or ".join(readings[:3]) + " or others" * (len(readings) > 3)
-    return f"{splits.layout.roles.strata[place]} ({text}{', by segment' * (len(readings) > 1)})"
 
 
 def _grid(splits: Selection) -> list[list[str]]:

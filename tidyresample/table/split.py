@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from tidyresample import checks
 from tidyresample.frames.source import Names
 from tidyresample.plans.base import Array, Part, positions
+from tidyresample.table.description import describe
+from tidyresample.table.layout import Segment
 from tidyresample.table.reader import Reader
 
 if TYPE_CHECKING:
@@ -68,19 +70,18 @@ class Split(Generic[FrameT]):
     @property
     def id(self) -> str:
         """A label that is unique in the table, such as `Fold01` or `Duplex/Repeat1_Fold01`."""
-        segment, k = self._reader.layout.locate(self._number)
+        segment, k = self._located
         return segment.id(k)
 
     @property
     def key(self) -> dict[Hashable, Any]:
         """The segment's value in each `by` column."""
-        layout = self._reader.layout
-        return dict(zip(layout.roles.by, layout.locate(self._number)[0].key, strict=True))
+        return dict(zip(self._reader.layout.roles.by, self._located[0].key, strict=True))
 
     @property
     def seed(self) -> int:
         """A reproducible number of the split's own, for a model's `random_state`."""
-        segment, k = self._reader.layout.locate(self._number)
+        segment, k = self._located
         return segment.stream.child("split", k if k < segment.plan.count else -1).seed()
 
     @property
@@ -108,6 +109,10 @@ class Split(Generic[FrameT]):
         sizes = (f"{layout.sizes(numbers, part)[0]:,} {part}" for part in layout.scheme.parts)
         return f"<Split {self.id}: {', '.join(sizes)}>"
 
+    @property
+    def _located(self) -> tuple[Segment, int]:
+        return self._reader.layout.locate(self._number)
+
     def _frame(self, part: Part, columns: Names, ignore_index: bool) -> FrameT:
         frame: FrameT = self._reader.frame(self._number, part, columns)
         return self._reader.source.renumbered(frame) if ignore_index else frame
@@ -121,6 +126,28 @@ class Split(Generic[FrameT]):
         self._reader.layout.scheme.require_assessment()
 
 
+class InitialSplit(Split[FrameT]):
+    """A split that stands alone, and so says itself what a table would say about it."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, split: Split[FrameT]) -> "InitialSplit[FrameT]":
+        return cls(split._reader, split._number, {})
+
+    @property
+    def seed(self) -> int:
+        seed = self._reader.layout.seed
+        return super().seed if seed is None else seed
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.analysis_rows):,} training, {len(self.assessment_rows):,} testing"
+        return "\n".join([f"<Split: {sizes}>", *self._how()])
+
+    def _how(self) -> list[str]:
+        return [f"# {line}" for line in describe(self._reader.layout)]
+
+
 class ThreeWaySplit(Generic[FrameT]):
     """Training, validation and testing rows. `train, val, test = split` gives the three frames.
 
@@ -128,7 +155,7 @@ class ThreeWaySplit(Generic[FrameT]):
     """
 
     def __init__(self, validating: Split[FrameT], testing: Split[FrameT]) -> None:
-        self._validating, self._testing = validating, testing
+        self._validating, self._testing = InitialSplit.of(validating), testing
 
     def training(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
         """The rows to fit on."""
@@ -159,14 +186,15 @@ class ThreeWaySplit(Generic[FrameT]):
 
     @property
     def seed(self) -> int:
-        """A reproducible number, for a model's `random_state`."""
+        """The seed, given or drawn, that makes this split again."""
         return self._validating.seed
 
     def __iter__(self) -> Iterator[FrameT]:
         return iter((self.training(), self.validation(), self.testing()))
 
     def __repr__(self) -> str:
-        return (
+        sizes = (
             f"<ThreeWaySplit: {len(self.training_rows):,} training, "
             f"{len(self.validation_rows):,} validation, {len(self.testing_rows):,} testing>"
         )
+        return "\n".join([sizes, *self._validating._how()])

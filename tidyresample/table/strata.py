@@ -4,7 +4,6 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from tidyresample import checks
 from tidyresample.frames.columns import Column, key_text
 from tidyresample.frames.source import Source
 from tidyresample.plans.base import Array, Rows, positions
@@ -47,9 +46,3 @@ def distinct_texts(texts: list[str]) -> list[str]:
             text += "_"
         seen[text] = None
     return list(seen)
-
-
-def describe(levels: Levels) -> str:
-    count = len(levels.codes.sizes) - levels.missing - levels.pooled
-    extras = " + missing" * levels.missing + " + pooled" * levels.pooled
-    return checks.counted(count, "quantile bin" if levels.binned else "class") + extras
