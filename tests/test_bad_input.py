@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss, root_mean_squared_error
 from splitters import columns
 
 import tidyresample as tr
@@ -114,6 +115,22 @@ MISTAKES = [
     (lambda df: tr.int_pctl(tr.bootstraps(df), tr.stats.roc_auc("g", "x")), "exactly two values"),
     (lambda df: tr.p_value(tr.bootstraps(df), tr.stats.mean("x")), "must hold permutations"),
     (lambda df: tr.reg_intervals(df, "x ~ missing"), "cannot be evaluated"),
+    (lambda df: tr.reg_intervals(df, "x ~ t"), "if they hold numbers or classes"),
+    (lambda df: tr.reg_intervals(df, "x ~ g | y"), "cannot have a"),
+    (
+        lambda df: tr.error_632(tr.bootstraps(df), Ridge(), "x", "g", loss=log_loss),
+        "needs probabilities",
+    ),
+    (
+        lambda df: tr.error_632(tr.bootstraps(df), Ridge(), "x", "g", loss=root_mean_squared_error),
+        "a mean over rows",
+    ),
+    (
+        lambda df: tr.collect_metrics(
+            tr.bootstraps(df, seed=1), lambda split: split.assessment_rows
+        ),
+        "different lengths",
+    ),
     (lambda df: tr.reg_intervals(df, "y ~ x"), "must be one column of numbers"),
     (lambda df: tr.reg_intervals(df, "g ~ x", "logit"), "two classes, or 0 and 1"),
 ]
@@ -130,7 +147,7 @@ def test_mistakes(make, call, message):
 PAST_A_LIMIT = """
 import resource, numpy as np, pandas as pd, pytest, tidyresample as tr
 df = pd.DataFrame({"x": np.arange(1_000_000), "y": np.arange(1_000_000) % 500})
-df["t"] = pd.to_datetime(df["x"], unit="h")
+df["t"] = pd.to_datetime(df["x"].clip(1) * 3_600_000_000 + df["x"], unit="us")
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 for call in [

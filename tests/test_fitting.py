@@ -202,6 +202,8 @@ def test_labelled_predictions_in_another_order_are_refused():
         tr.collect_predictions(
             rs, lambda split: split.assessment()["x"].sort_values(ascending=False)
         )
+    with pytest.raises(ValueError, match="another order"):
+        tr.collect_predictions(rs, lambda split: pd.concat({"key": split.assessment()["x"][::-1]}))
 
 
 def test_models_are_compared_within_each_segment(df):
@@ -344,3 +346,66 @@ def test_the_users_own_functions(df):
         tr.collect_predictions(rs.assign(p=with_scipy), "p", summarize=True),
     ):
         assert col(table, "prediction") == pytest.approx(expected, abs=1e-6)
+
+
+def test_pos_label_reaches_scorer_objects_or_is_refused(df):
+    fit = partial(
+        tr.fit_resamples, tr.vfold_cv(df, 3, seed=1), LogisticRegression(), "status", FEATURES
+    )
+    alike = {
+        "name": "recall",
+        "got": metrics.get_scorer("recall"),
+        "made": metrics.make_scorer(metrics.recall_score),
+    }
+    assert len(set(estimates(fit(metrics=alike, pos_label="bad")).values())) == 1
+
+    def caught(y_true, y_proba, pos_label="good"):
+        return y_proba[y_true == pos_label].mean()
+
+    assert estimates(fit(metrics=caught, pos_label="good"))["caught"] > 0.6
+    assert estimates(fit(metrics=partial(caught, pos_label="bad"), pos_label="bad"))["caught"] > 0.6
+    with pytest.raises(ValueError, match="would get the probability of 'good'"):
+        fit(metrics=caught, pos_label="bad")
+
+
+def test_each_segment_decides_its_own_pooling(make):
+    df = make({"s": ["big"] * 20 + ["small"] * 5, "x": np.arange(25.0), "y": np.arange(25.0) ** 2})
+    both, alone = (
+        lines(tr.collect_metrics(tr.fit_resamples(tr.vfold_cv(d, 5, by="s", seed=1), Ridge(), "y")))
+        for d in (df, df.tail(5))
+    )
+    assert both[2:] == alone
+    assert [line[3] is None for line in both] == [False, False, True, True]
+
+
+def test_what_pooled_predictions_can_and_cannot_be_scored_by(df):
+    fit = partial(tr.fit_resamples, tr.loo_cv(df), LinearSVC(), "status", FEATURES)
+    features, y = arrays(df, "status")
+    margins = cross_val_predict(
+        LinearSVC(), features, y, cv=LeaveOneOut(), method="decision_function"
+    )
+    assert estimates(fit(metrics=metrics.hinge_loss)) == pytest.approx(
+        {"hinge_loss": metrics.hinge_loss(y, margins)}
+    )
+    for metric in (lambda y_true, y_score: 0, lambda model, features, y: 0):
+        with pytest.raises(ValueError, match="predictions are pooled"):
+            fit(metrics=metric)
+
+
+def test_a_new_fit_leaves_nothing_of_the_last(df):
+    with quiet():
+        first = tr.fit_resamples(
+            tr.vfold_cv(df), {"bare": Ridge()}, "y", "gappy", keep_models=True, on_error="record"
+        )
+    second = tr.fit_resamples(first, Ridge(), "y", "a")
+    assert "model" not in second.to_frame().columns
+    assert (len(first.notes()), len(second.notes())) == (10, 0)
+
+
+def test_own_class_predictions_are_put_to_a_vote(make):
+    votes = {1: "b", 2: None, 3: "b"}
+    rs = tr.vfold_cv(numbered(make, 4), 2, 3)
+    table = tr.collect_predictions(
+        rs, lambda split: pd.array([votes[int(split.id[6])]] * 2, "string"), summarize=True
+    )
+    assert col(table, "prediction") == ["b"] * 4

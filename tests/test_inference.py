@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.stats
 from sklearn.dummy import DummyRegressor
@@ -281,3 +282,22 @@ def test_error_632_by_segment_with_a_mean_loss(skewed):
     assert col(result, "estimate")[::4] == pytest.approx(
         [np.var(col(skewed, "x")[arm::2]) for arm in (0, 1)]
     )
+
+
+def test_terms_keep_their_labels_in_every_shape_of_result():
+    df = pd.DataFrame({"k": [0] * 2 + [1] * 19 + [5] * 19, "x": np.arange(40.0)})
+    boots = tr.bootstraps(df, 200, seed=1)
+
+    def means(split):
+        return split.analysis().groupby("k")["x"].mean()
+
+    with quiet():
+        expected = lines(tr.int_pctl(boots, means), "lower", "upper", "n")
+        for shape in (
+            lambda split: pd.Series(means(split).to_dict()),
+            lambda split: means(split).to_frame("estimate"),
+            lambda split: means(split).to_frame("average"),
+            lambda split: {"estimate": means(split), "std_error": means(split)},
+        ):
+            assert lines(tr.int_pctl(boots, shape), "lower", "upper", "n") == expected
+    assert expected[0][2] < expected[1][2] == 200

@@ -150,3 +150,17 @@ def test_a_failed_split_has_no_lines_when_collected(make):
     with pytest.warns(tr.ResampleWarning, match="In Resample1: ZeroDivisionError"):
         frame = rs.collect(lambda split: 2 / int(np.sum(split.assessment_rows)), on_error="record")
     assert col(frame, "value") == [2, 1]
+
+
+def test_an_exception_with_its_own_init_survives_a_worker(make):
+    class TooFewError(Exception):
+        def __init__(self, have, need):
+            super().__init__(f"{have} of {need}")
+            self.need = need
+
+    def fail(split):
+        raise TooFewError(1, 2)
+
+    with pytest.raises(TooFewError, match="1 of 2\nRaised in split") as caught:
+        tr.loo_cv(numbered(make, 3)).map(fail, n_jobs=2)
+    assert caught.value.need == 2

@@ -219,3 +219,14 @@ def test_memory_is_bounded_whatever_the_replicates(make):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 250 * 200_000
+
+
+@pytest.mark.parametrize("formula", ["y ~ I(x > 2)", "y ~ center(x)", 'y ~ Q("x") + C(arm)'])
+def test_a_formula_skips_missing_values_inside_expressions(make, formula):
+    df = pd.DataFrame(sample(dict, 80, 1)).assign(C=np.nan)
+    gappy, complete = (
+        make({name: each[name].to_numpy() for name in df})
+        for each in (df, df.dropna(subset=["x", "y"]))
+    )
+    estimates = [stats.ols(formula)(tr.apparent(each)[0])["estimate"] for each in (gappy, complete)]
+    assert estimates[0] == pytest.approx(estimates[1])

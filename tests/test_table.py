@@ -233,3 +233,29 @@ def test_the_fingerprint_depends_on_membership_alone(make):
         == rs.fingerprint
     )
     assert tr.reverse_splits(rs).fingerprint != rs.fingerprint
+
+
+def test_filter_takes_any_collection_and_any_spelling_of_a_key(make):
+    df = make({"day": [dt.date(2024, 1, 1), dt.date(2024, 1, 2), None], "k": list("abc")})
+    by_text, by_day = tr.apparent(df, by="k"), tr.apparent(df, by="day")
+    assert all(
+        len(by_text.filter(k=wanted)) == 2
+        for wanted in (("a", "b"), df["k"][:2], df["k"].unique()[:2])
+    )
+    for wanted in (pd.NA, pd.NaT, np.datetime64("2024-01-02"), pd.Timestamp("2024-01-01")):
+        assert len(by_day.filter(day=wanted)) == 1
+
+
+@pytest.mark.parametrize("splitter", [tr.initial_split, tr.initial_validation_split])
+def test_an_initial_split_records_the_seed_that_it_drew(make, splitter):
+    split = splitter(numbered(make, 50))
+    assert splitter(numbered(make, 50), seed=split.seed).testing().equals(split.testing())
+    assert repr(split).endswith(f"# seed: {split.seed}")
+
+
+def test_series_in_a_dict_keep_their_labels_and_must_agree(folds):
+    first, second = pd.Series({"p": 1, "q": 2}), pd.Series({"q": 4, "p": 3})
+    frame = folds[:1].collect(lambda split: {"a": first, "b": second.sort_index()})
+    assert lines(frame, "term", "a", "b") == [("p", 1, 3), ("q", 2, 4)]
+    with pytest.raises(ValueError, match="(?s)different labels.*Repeat1_Fold1"):
+        folds.collect(lambda split: {"a": first, "b": second})

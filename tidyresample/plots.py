@@ -194,7 +194,7 @@ def _stripes(splits: Selection) -> tuple[Array, tuple[Any, Any], str]:
     if times is None:
         shared = f" (a stripe shows the mix of about {source.n / count:,.0f})"
         return stripe, (low, high), "row" + shared * (source.n >= 2 * count)
-    label, scale = str(getattr(index[0], "value", index[0])), times.per_second or 1
+    label, scale = str(index[0]), times.per_second or 1
     if times.dated:
         first, last = (np.datetime64(int(end / scale * 10**6), "us") for end in (low, high))
         return stripe, (first, last), label

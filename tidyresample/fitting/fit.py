@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tidyresample import checks
-from tidyresample.fitting.metrics import read_metrics
-from tidyresample.fitting.task import Fit, Problem, Scoring, Task, cv_parameter
+from tidyresample.fitting.scoring import Scoring
+from tidyresample.fitting.task import Fit, Problem, Task, cv_parameter
 from tidyresample.frames.source import Names
-from tidyresample.plans.base import chunks
+from tidyresample.table.layout import Segment
 from tidyresample.table.notes import Note
 from tidyresample.table.resamples import Resamples, splits_of
 from tidyresample.table.run import OnError, Runner, report
@@ -62,7 +62,8 @@ def fit_resamples(
         `y_score` or `y_proba` gets probabilities. By default "rmse" and "rsq", or "accuracy" and,
         for two classes, "roc_auc".
     pos_label : optional
-        Which of two classes is the event. Scorer objects keep their own.
+        Which of two classes is the event, for scikit-learn's metrics. Your own functions see
+        the target's labels as they are, and the probability of its last class.
     keep_models : bool
         Keep each fitted model, or dict of them, in a `model` column.
     n_jobs, progress, on_error
@@ -79,11 +80,11 @@ def fit_resamples(
     """
     checks.extra("sklearn", "models")
     splits, runner = splits_of(rs), Runner(n_jobs, progress, on_error)
-    problem, pooled = Problem.read(splits, target, features), _needs_pooling(splits)
+    problem, pooled = Problem.read(splits, target, features), _pooled_segments(splits)
     nested, keep = splits.layout.scheme.inner is not None, checks.flag("keep_models", keep_models)
     tasks = {}
     for name, model in named_estimators(estimator).items():
-        scoring = _scoring(model, problem, metrics, pos_label, pooled)
+        scoring = Scoring.read(model, problem.truth, metrics, pos_label, bool(pooled))
         tasks[name] = Task(problem, scoring, pooled, keep, cv_parameter(model) if nested else None)
     outcomes = [runner.run(splits, task, name or FIT) for name, task in tasks.items()]
     each_split = zip(*(outcome.values for outcome in outcomes), strict=True)
@@ -94,11 +95,15 @@ def fit_resamples(
         if number not in failed and not any(fits.values()):
             notes.append(Note(number, FIT, "warning", "ResampleWarning", _NOTHING_TO_ASSESS))
     report(splits, notes)
+    earlier = next(iter(splits.results.get(FIT, ())), None)
+    replaced = earlier.tasks if isinstance(earlier, Fits) else {}
     results = {**splits.results, FIT: [Fits(tasks, fits) for fits in by_split]}
     if keep:
         models = [{name: fit and fit.model for name, fit in fits.items()} for fits in by_split]
         results["model"] = [each.get(None, each) for each in models]
-    return rs._updated(replace(splits, results=results), {name or FIT for name in tasks}, notes)
+    elif any(task.keep_model for task in replaced.values()):
+        del results["model"]
+    return rs._updated(replace(splits, results=results), {FIT, *map(str, replaced)}, notes)
 
 
 def fits_of(splits: Selection, caller: str) -> list[Fits]:
@@ -132,44 +137,15 @@ def named_estimators(estimator: Any) -> dict[str | None, Any]:
     return named
 
 
-def _needs_pooling(splits: Selection) -> bool:
-    """A score of one or two rows means little, so those splits are scored together."""
-    if splits.layout.scheme.kind == "leave_out":
-        return True
-    held = splits.without_apparent()
-    if splits.layout.scheme.kind in ("bootstrap", "blocks") or not len(held):
-        return False
-    stretches = (held[part.start : part.stop] for part in chunks(range(len(held)), 16))
-    return all((stretch.sizes("assessment") == 1).all() for stretch in stretches)
+def _pooled_segments(splits: Selection) -> frozenset[str]:
+    """A score of one or two rows means little, so such a segment's splits are scored together."""
+    kind, segments = splits.layout.scheme.kind, splits.layout.segments
 
+    def single_rows(segment: Segment) -> bool:
+        # The first split nearly always settles it, and sizes may cost a draw each.
+        stretches = (range(min(segment.plan.count, 1)), range(segment.plan.count))
+        return all(len(ks) and (segment.sizes(ks, "assessment") == 1).all() for ks in stretches)
 
-def _scoring(estimator: Any, problem: Problem, metrics: Any, event: Any, pooled: bool) -> Scoring:
-    from sklearn.base import clone, is_classifier
-
-    classifies = is_classifier(estimator)
-    classes = (
-        set(problem.truth.tolist())
-        if classifies and (metrics is None or event is not None)
-        else set()
-    )
-    if event is not None and (len(classes) != 2 or event not in classes):
-        found = (
-            f"the target's classes are {checks.listing(sorted(classes))}"
-            if classes
-            else "this is no classifier"
-        )
-        raise ValueError(
-            f"`pos_label` must be one of a target's two classes, not {event!r}: {found}."
-        )
-    if metrics is None:
-        scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-        ranked = len(classes) == 2 and scores and not pooled
-        metrics = ["accuracy", *["roc_auc"] * ranked] if classifies else ["rmse", "rsq"]
-    read = read_metrics(metrics)
-    if pooled and (ranking := [metric.name for metric in read if metric.ranks]):
-        raise ValueError(
-            f"{checks.listing(ranking)} cannot be used when splits assess so few rows that "
-            "predictions are pooled: ranking rows across different fits is biased. Use "
-            '`vfold_cv`, or a metric such as "accuracy" or "neg_brier_score".'
-        )
-    return Scoring(clone(estimator), read, event)
+    if kind in ("bootstrap", "blocks"):
+        return frozenset()
+    return frozenset(each.label for each in segments if kind == "leave_out" or single_rows(each))

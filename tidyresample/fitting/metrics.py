@@ -12,8 +12,11 @@ from tidyresample.plans.base import Array
 
 _OUR_NAMES = {"rmse": "root_mean_squared_error", "mae": "mean_absolute_error", "rsq": "r2_score"}
 _RANKING = re.compile("roc_auc|average_precision")
-_TAKES_PROBABILITIES = {"y_proba", "y_prob", "probas_pred"}
-_TAKES_SCORES = {"y_score", "y_scores"}
+_METHODS_BY_PARAMETER = {
+    **dict.fromkeys(("y_proba", "y_prob", "probas_pred"), ("predict_proba",)),
+    "y_score": ("predict_proba", "decision_function"),
+    "pred_decision": ("decision_function",),
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Metric:
     follows_event: bool = False  # `pos_label` says which class it treats as the event
     ranks: bool = False
     sees_features: bool = False
+    assumes_last_class: bool = False  # it gets the target's own labels, and that class's scores
 
     def __call__(
         self, model: Any, features: Any, truth: Array, responses: Responses, event: Any
@@ -67,29 +71,38 @@ def _read(metric: Any, name: str | None = None) -> Metric:
     parameters = inspect.signature(metric).parameters.values()
     positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     if sum(each.default is each.empty for each in positional) == 3:
-        made_from = re.match(r"make_scorer\((\w+)", repr(metric))
-        own_name = made_from[1] if made_from else getattr(metric, "__name__", "score")
-        ranks = bool(_RANKING.search(own_name))
-        return Metric(name or own_name, metric, True, ranks=ranks, sees_features=not made_from)
+        return _read_scorer(metric, name)
     return _read_function(metric, name, positional[1].name if len(positional) > 1 else "")
+
+
+def _read_scorer(scorer: Any, name: str | None) -> Metric:
+    from sklearn import metrics
+
+    # A scorer shows its function and options nowhere else in public.
+    made = re.fullmatch(r"make_scorer\((\w+)(.*)\)", repr(scorer), re.DOTALL)
+    if made is None:
+        own_name = getattr(scorer, "__name__", "score").strip("<>")
+        return Metric(name or own_name, scorer, takes_model=True, sees_features=True)
+    follows = hasattr(metrics, made[1]) and "label" not in made[2]
+    return Metric(name or made[1], scorer, True, follows, ranks=bool(_RANKING.search(made[1])))
 
 
 def _read_function(metric: Any, name: str | None, second: str) -> Metric:
     """The name of a function's second parameter says whether it needs more than labels."""
     from sklearn.metrics import make_scorer
 
-    plain = getattr(metric, "func", metric)
+    plain, options = getattr(metric, "func", metric), getattr(metric, "keywords", {})
     own_name = getattr(plain, "__name__", "score").strip("<>")
     from_sklearn = getattr(plain, "__module__", "").startswith("sklearn.")
-    follows = not {"pos_label", "labels"} & set(getattr(metric, "keywords", ()))
-    methods: Any = None
-    if second in _TAKES_PROBABILITIES or (from_sklearn and "log_loss" in own_name):
-        methods = "predict_proba"
-    elif second in _TAKES_SCORES:
-        methods = ("predict_proba", "decision_function")
-    elif second == "pred_decision":
-        methods = "decision_function"
-    if methods is None:
-        return Metric(name or own_name, metric, False, follows and from_sklearn)
-    scorer = make_scorer(plain, response_method=methods, **getattr(metric, "keywords", {}))
-    return Metric(name or own_name, scorer, True, follows, bool(_RANKING.search(own_name)))
+    has_event = bool({"pos_label", "labels"} & set(options))
+    methods = _METHODS_BY_PARAMETER.get(
+        "y_proba" if from_sklearn and "log_loss" in own_name else second
+    )
+    return Metric(
+        name or own_name,
+        make_scorer(plain, response_method=methods, **options) if methods else metric,
+        takes_model=bool(methods),
+        follows_event=from_sklearn and not has_event,
+        ranks=bool(_RANKING.search(own_name)) or (second == "y_score" and not from_sklearn),
+        assumes_last_class=bool(methods) and not from_sklearn and not has_event,
+    )

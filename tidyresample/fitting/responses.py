@@ -49,6 +49,13 @@ class Responses:
                 for one, place in zip(each, placed, strict=True)
             ]
             outputs["predict_proba"] = np.concatenate(chances)
+        if all(
+            "decision_function" in one.outputs and len(own) == len(classes)
+            for one, own in zip(each, known, strict=True)
+        ):
+            outputs["decision_function"] = np.concatenate(
+                [one.outputs["decision_function"] for one in each]
+            )
         return cls(outputs, classes)
 
 

@@ -10,11 +10,11 @@ from tidyresample.fitting.fit import Fits, fits_of
 from tidyresample.fitting.responses import Responses
 from tidyresample.fitting.std_errors import Overlap
 from tidyresample.plans.base import Array, positions
-from tidyresample.table.records import read_terms
 from tidyresample.table.resamples import Resamples, splits_of
 from tidyresample.table.run import OnError, Runner
 from tidyresample.table.selection import Selection, named_apart
 from tidyresample.table.split import FrameT, Split
+from tidyresample.table.terms import read_terms
 
 
 def collect_metrics(
@@ -56,13 +56,15 @@ def collect_metrics(
         raise ValueError(
             "There is no split to summarise. To see the apparent split, pass `summarize=False`."
         )
-    pooled = False
+    pooled: frozenset[str] = frozenset()
     if fn_or_name is None:
         fits = fits_of(splits, "collect_metrics")
-        labels, pooled = _labels(fits[0]), any(task.pooled for task in fits[0].tasks.values())
-        if pooled and not summarize:
+        labels, pooled = _labels(fits[0]), next(iter(fits[0].tasks.values())).pooled
+        if not summarize and any(
+            seg.label in pooled for seg, _ in splits.layout.runs(splits.numbers)
+        ):
             raise ValueError(
-                "These splits are too small to score singly. Use `collect_predictions` instead."
+                "Some splits are too small to score singly. Use `collect_predictions` instead."
             )
         scores = np.array([_scores(each) for each in fits])
     else:
@@ -106,12 +108,14 @@ def _own_scores(
     return {"metric": terms.names or [name]}, scores
 
 
-def _summary(splits: Selection, labels: dict[str, list[Any]], scores: Array, pooled: bool) -> Any:
+def _summary(
+    splits: Selection, labels: dict[str, list[Any]], scores: Array, pooled: frozenset[str]
+) -> Any:
     segments, lines = [], []
     for segment, places, _ in splits.layout.by_segment(splits.numbers):
         own = splits[places]
         n = np.count_nonzero(~np.isnan(scores[places]), axis=0)
-        if pooled:
+        if segment.label in pooled:
             estimates, errors = _pooled_scores(own), [np.nan] * len(n)
         else:
             estimates = np.nansum(scores[places], axis=0) / np.where(n, n, np.nan)

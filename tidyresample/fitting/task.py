@@ -1,6 +1,6 @@
 """One estimator, its columns and its metrics: what is done in each split."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.fitting.metrics import Metric
 from tidyresample.fitting.responses import METHODS, Responses
+from tidyresample.fitting.scoring import Scoring
 from tidyresample.frames.source import Names
 from tidyresample.plans.base import Array
 from tidyresample.table.selection import Selection
@@ -49,23 +49,6 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Scoring:
-    """`estimator` is unfitted. It tells a scorer what kind of model gave pooled responses."""
-
-    estimator: Any
-    metrics: Sequence[Metric]
-    event: Any = None
-
-    def scores(
-        self, model: Any, features: Any, truth: Array, responses: Responses
-    ) -> dict[str, float]:
-        from sklearn import config_context
-
-        with config_context(skip_parameter_validation=True):
-            return {m.name: m(model, features, truth, responses, self.event) for m in self.metrics}
-
-
-@dataclass(frozen=True, eq=False)
 class Fit:
     """What one model left behind in one split. `scores` is None where they must be pooled."""
 
@@ -78,7 +61,9 @@ class Fit:
 class Task:
     problem: Problem
     scoring: Scoring
-    pooled: bool
+    pooled: frozenset[str] = (
+        frozenset()
+    )  # the labels of the segments whose splits are scored together
     keep_model: bool = False
     cv_parameter: str | None = None
 
@@ -93,10 +78,11 @@ class Task:
             model.set_params(**{self.cv_parameter: split.inner.as_cv()})
         model.fit(self._features(split.analysis), truth[split.analysis_rows])
         responses = self._ask(model, features, len(held))
-        scores = (
-            None if self.pooled else self.scoring.scores(model, features, truth[held], responses)
-        )
-        responses.outputs.pop("decision_function", None)  # not comparable between fits
+        if split._located[0].label in self.pooled:
+            scores = None
+        else:
+            scores = self.scoring.scores(model, features, truth[held], responses)
+            responses.outputs.pop("decision_function", None)  # only scores need it
         return Fit(responses, scores, model if self.keep_model else None)
 
     def _features(self, part: Callable[[Names], Any]) -> Any:

@@ -9,7 +9,9 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.fitting.fit import named_estimators
-from tidyresample.fitting.task import Problem, Scoring, Task, one_a_row
+from tidyresample.fitting.metrics import read_metrics
+from tidyresample.fitting.scoring import Scoring
+from tidyresample.fitting.task import Problem, Task, one_a_row
 from tidyresample.frames.source import Names
 from tidyresample.plans.base import Array, positions
 from tidyresample.plans.codes import factorize
@@ -79,6 +81,10 @@ def error_632(
         )
     if not callable(loss):
         checks.one_of("loss", loss, _LOSSES)
+    elif read_metrics(loss)[0].takes_model:
+        raise ValueError(
+            "`loss` needs probabilities or a model, but gets only predictions. Use a loss of those."
+        )
     if None not in named_estimators(estimator):
         raise TypeError("`estimator` must be one estimator, not a dict. Call `error_632` for each.")
     problem = Problem.read(splits, target, features)
@@ -87,7 +93,7 @@ def error_632(
             f'The "squared" loss needs a numeric target, and {problem.target!r} is not. Use '
             '"zero_one".'
         )
-    fits = runner.values(splits, "estimator", Task(problem, Scoring(estimator, []), pooled=True))
+    fits = runner.values(splits, "estimator", Task(problem, Scoring(estimator, [])))
     segments, estimates = [], list[float]()
     for segment, places, _ in splits.layout.by_segment(splits.numbers):
         done = np.array([place for place in places if fits[place]], dtype=np.intp)
@@ -127,7 +133,15 @@ def _mean_by_row(loss: str | Loss, rows: Array, truth: Array, predicted: Array) 
             (np.bincount(codes.of_row, _LOSSES[loss](truth, predicted)) / codes.sizes).mean()
         )
     each_row = np.split(codes.order(), codes.sizes.cumsum()[:-1])
-    return float(np.mean([np.mean(loss(truth[lines], predicted[lines])) for lines in each_row]))
+    means = [np.mean(loss(truth[lines], predicted[lines])) for lines in each_row]
+    if not np.isclose(
+        np.average(means, weights=codes.sizes), np.mean(loss(truth, predicted)), atol=0
+    ):
+        raise ValueError(
+            "`loss` must be a mean over rows, as squared error is and its root is not. Pass the "
+            "mean loss, and transform the result."
+        )
+    return float(np.mean(means))
 
 
 def _no_information(loss: str | Loss, truth: Array, fitted: Array) -> float:

@@ -21,9 +21,9 @@ from tidyresample.plans.shuffles import Shuffles
 from tidyresample.table.labels import Numbered
 from tidyresample.table.layout import Segment, consecutive
 from tidyresample.table.notes import Note
-from tidyresample.table.records import read_terms
 from tidyresample.table.run import Runner
 from tidyresample.table.selection import Selection
+from tidyresample.table.terms import read_terms
 
 _MOST_THREADS = 4
 _CELLS_WORTH_A_THREAD = 2**21

@@ -59,7 +59,7 @@ class Statistic(ABC):
         source, layout = split._reader.source, split._reader.layout
         columns = [name for name in self.names(source) if name in source.places] or None
         if self.needs_segment and layout.scheme.kind != "permutations":
-            segment, k = layout.locate(split._number)
+            segment, k = split._located
             source = wrap(source.take(segment.rows, columns))
             counts = np.bincount(
                 positions(segment.own_rows(range(k, k + 1), "analysis")[0]), None, source.n

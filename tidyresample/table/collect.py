@@ -6,16 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from tidyresample import checks
 from tidyresample.frames import wrap
 from tidyresample.frames.source import Source
 from tidyresample.plans.base import Array
 from tidyresample.table import records
+from tidyresample.table.run import Function, Runner
 from tidyresample.table.selection import Selection, named_apart
 
 
-def collect(splits: Selection, values: Sequence[Any], name: str) -> Any:
+def collect(splits: Selection, runner: Runner, fn_or_name: Function | str) -> Any:
     source = splits.source
-    results = [records.read(value, name) for value in values]
+    if isinstance(fn_or_name, str):
+        results = [
+            records.read(value, fn_or_name) for value in splits.column("fn_or_name", fn_or_name)
+        ]
+    else:  # read where it is made, so that a malformed result is that split's failure
+        checks.function("fn_or_name", fn_or_name, "lambda split: len(split.analysis())")
+        made = runner.values(splits, "fn_or_name", lambda split: records.read(fn_or_name(split)))
+        results = [result or {} for result in made]
     lines = np.array([records.length(result) for result in results], dtype=np.intp)
     filled = [result for result, n in zip(results, lines, strict=True) if n] or results[:1]
     if any(isinstance(result, Source) for result in filled):

@@ -1,13 +1,13 @@
 """Reading whatever a user's function returns as lines of a table."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tidyresample.frames import is_frame, is_series, wrap
+from tidyresample.frames.columns import is_missing, key_text
 from tidyresample.frames.source import Source
-from tidyresample.plans.base import Array
 
 Lists: TypeAlias = dict[Hashable, list[Any]]
 
@@ -23,19 +23,14 @@ def read(value: Any, name: str = "value") -> Lists | Source:
     if is_frame(value):
         return wrap(value).labels_as_columns()
     if is_series(value):
-        labelled = wrap(value.to_frame("estimate")).labels_as_columns()
-        *labels, estimates = as_lists(labelled).values()
+        labels = wrap(value.to_frame("values")).labels()
         if not labels:
-            return {name: estimates}
-        terms = (
-            labels[0]
-            if len(labels) == 1
-            else [", ".join(map(str, t)) for t in zip(*labels, strict=True)]
-        )
-        return {"term": terms, "estimate": estimates}
+            return {name: _as_list(name, value)}
+        return {"term": joined_labels(list(labels.values())), "estimate": _as_list(name, value)}
     if hasattr(value, "params") and hasattr(value, "bse"):  # a fitted statsmodels model
         terms = value.params.index if is_series(value.params) else value.model.data.param_names
-        return _from_mapping({"term": terms, "estimate": value.params, "std_error": value.bse})
+        numbers = {"estimate": np.asarray(value.params), "std_error": np.asarray(value.bse)}
+        return _from_mapping({"term": terms, **numbers})
     if _is_column(value) or _is_cell(value):
         return _from_mapping({name: value})
     raise TypeError(
@@ -61,7 +56,27 @@ def _from_mapping(value: Mapping[Any, Any]) -> Lists:
         found = {name: len(column) for name, column in columns.items()}
         raise ValueError(f"The arrays in a returned dict must have one length, not {found}.")
     (n,) = lengths
-    return {name: columns[name] if name in columns else [_cell(value[name])] * n for name in value}
+    cells = {name: columns[name] if name in columns else [_cell(value[name])] * n for name in value}
+    series = [wrap(each.to_frame("values")) for each in value.values() if is_series(each)]
+    return _shared_labels(series) | cells
+
+
+def _shared_labels(series: Sequence[Source]) -> Lists:
+    """The meaningful labels of a dict's Series, which are joined by position."""
+    labels = [each.labels() for each in series if each.is_labelled()]
+    found = {repr(list(each.values())) for each in labels}
+    if len(found) > 1 or any(each.reorders(series[0]) for each in series):
+        raise ValueError(
+            "The Series in a returned dict have different labels, or the same in another order. "
+            "Return `pd.DataFrame(the_dict)`, which aligns them."
+        )
+    return labels[0] if labels else {}
+
+
+def joined_labels(columns: Sequence[list[Any]]) -> list[Any]:
+    if len(columns) == 1:
+        return columns[0]
+    return [", ".join(map(key_text, line)) for line in zip(*columns, strict=True)]
 
 
 def _as_list(name: Hashable, values: Any) -> list[Any]:
@@ -88,63 +103,15 @@ def _is_column(value: Any) -> bool:
 def _is_cell(value: Any) -> bool:
     """A number, text, date or missing value."""
     return (
-        value is None
+        is_missing(value)
         or np.isscalar(value)
         or hasattr(value, "isoformat")
         or hasattr(value, "total_seconds")
         or getattr(value, "ndim", None) == 0
-        or type(value).__name__ == "NAType"
     )
 
 
 def _cell(value: Any) -> Any:
-    if type(value).__name__ == "NAType":
+    if is_missing(value) and not isinstance(value, float):
         return None
     return value[()] if isinstance(value, np.ndarray) else value
-
-
-class Terms(NamedTuple):
-    """`values` has the shape (estimate or standard error, split, name), with NaN for none."""
-
-    names: list[Any]
-    values: Array
-
-
-def read_terms(values: Sequence[Any], name: str = "value") -> Terms:
-    """Match each split's numbers by name."""
-    if all(isinstance(value, float) for value in values):
-        return Terms([name], np.array([values, [np.nan] * len(values)])[:, :, None])
-    places: dict[Any, int] = {}
-    lines, columns, estimates, errors = [], [], [], []
-    for line, value in enumerate(values):
-        names, numbers, std_errors = _terms_of(as_lists(read(value, name)), name)
-        lines += [line] * len(names)
-        columns += [places.setdefault(term, len(places)) for term in names]
-        estimates += numbers
-        errors += std_errors
-    tables = np.full((2, len(values), len(places)), np.nan)
-    try:
-        tables[:, lines, columns] = np.array([estimates, errors], dtype=float)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"Each estimate must be a number: {error}. Return numbers only.") from None
-    return Terms(list(places), tables)
-
-
-def _terms_of(record: Lists, name: str) -> tuple[list[Any], list[Any], list[Any]]:
-    n = length(record)
-    label = next((column for column in ("term", "metric") if column in record), None)
-    if "estimate" in record and (label or set(record) <= {"estimate", "std_error"}):
-        names = record[label] if label else [name] * n
-        estimates, errors = record["estimate"], record.get("std_error", [None] * n)
-    elif list(record) == [name] and n > 1:
-        names, estimates, errors = [f"{name}[{i}]" for i in range(n)], record[name], [None] * n
-    elif n <= 1:
-        names = [column for column in record if n]
-        estimates, errors = [record[column][0] for column in names], [None] * len(names)
-    else:
-        raise ValueError(
-            f"A result with several lines needs `term` and `estimate` columns, not {list(record)}."
-        )
-    if len(set(names)) < len(names):
-        raise ValueError(f"A result must name each term once, not {names}. Give each its own name.")
-    return names, estimates, errors

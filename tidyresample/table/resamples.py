@@ -202,9 +202,7 @@ class Resamples(Generic[FrameT]):
         0    Fold1       1     1  4
         1    Fold2       1     2  4
         """
-        values = Runner(n_jobs, progress, on_error).values(self._splits, "fn_or_name", fn_or_name)
-        name = fn_or_name if isinstance(fn_or_name, str) else "value"
-        frame: FrameT = collect(self._splits, values, name)
+        frame: FrameT = collect(self._splits, Runner(n_jobs, progress, on_error), fn_or_name)
         return frame
 
     def to_frame(self) -> FrameT:

@@ -1,8 +1,10 @@
 """Calling a function on every split: serially or through joblib, with progress and notes."""
 
+import copyreg
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from tidyresample import checks
@@ -103,7 +105,22 @@ def _all(splits: Selection, function: Function, step: str, record: bool) -> list
 
     # Otherwise a model's own `n_jobs=None` would fan out again, and add up in another order.
     with parallel_config("threading", n_jobs=1):
-        return list(_each(splits, function, step, record))
+        try:
+            return list(_each(splits, function, step, record))
+        except Exception as error:
+            # Pickle would call the class with its `args`, which many a custom `__init__` refuses.
+            kind = type(error)
+            if isinstance(kind.__init__, FunctionType) and kind.__reduce__ is Exception.__reduce__:
+                copyreg.pickle(kind, _without_init)
+            raise
+
+
+def _without_init(error: Exception) -> tuple[Any, ...]:
+    return _blank, (type(error),), {**vars(error), "args": error.args}
+
+
+def _blank(kind: type[Exception]) -> Exception:
+    return kind.__new__(kind)
 
 
 def _each(splits: Selection, function: Function, step: str, record: bool) -> Iterator[Any]:

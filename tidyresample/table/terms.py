@@ -1,0 +1,92 @@
+"""Reading results as named numbers, so that they can be matched from split to split."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from tidyresample.frames.columns import key_text
+from tidyresample.plans.base import Array
+from tidyresample.table.records import Lists, as_lists, joined_labels, length, read
+
+# Names, estimates and standard errors.
+_Named: TypeAlias = tuple[list[Any], list[Any], list[Any]]
+
+
+class Terms(NamedTuple):
+    """`values` has the shape (estimate or standard error, split, name), with NaN for none."""
+
+    names: list[Any]
+    values: Array
+
+
+def read_terms(values: Sequence[Any], name: str = "value") -> Terms:
+    """`name` is for numbers that have none."""
+    if all(isinstance(value, float | int) for value in values):
+        return Terms([name], np.array([values, [np.nan] * len(values)])[:, :, None])
+    records = [as_lists(read(value, name)) for value in values]
+    if len({length(record) for record in records if list(record) == [name]}) > 1:
+        raise ValueError(
+            "The results are lists of different lengths, so their numbers cannot be matched. "
+            "Return a dict, which names them."
+        )
+    places: dict[Any, int] = {}
+    lines, columns, estimates, errors = [], [], [], []
+    for line, record in enumerate(records):
+        names, numbers, std_errors = _named(record, name)
+        if len(set(names)) < len(names):
+            raise ValueError(f"A result must name each term once, not {names}. Rename them.")
+        lines += [line] * len(names)
+        columns += [places.setdefault(term, len(places)) for term in names]
+        estimates += numbers
+        errors += std_errors
+    tables = np.full((2, len(values), len(places)), np.nan)
+    try:
+        tables[:, lines, columns] = np.array([estimates, errors], dtype=float)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"Each estimate must be a number: {error}. Return numbers only.") from None
+    all_alike = len(set(map(type, places))) <= 1
+    return Terms([term if all_alike else key_text(term) for term in places], tables)
+
+
+def _named(record: Lists, name: str) -> _Named:
+    n, headings = length(record), list(record)
+    if not n:
+        return [], [], []
+    if "estimate" in record and (
+        n > 1 or {"term", "metric", "std_error"} & set(record) or n == len(record)
+    ):
+        labels = _labels(record, headings[: headings.index("estimate")], n)
+        names = joined_labels(labels) if labels else _numbered(name, n)
+        return names, record["estimate"], record.get("std_error", [None] * n)
+    if headings == [name]:
+        return _numbered(name, n), record[name], [None] * n
+    # A wide result: leading columns label the lines, and each of the rest is a term.
+    is_label = [
+        isinstance(column[0], str) or (n > 1 and not isinstance(column[0], float))
+        for column in record.values()
+    ]
+    count = [*is_label[:-1], False].index(False)
+    if n > 1 and not count:
+        raise ValueError(
+            f"A result with several lines needs `term` and `estimate`, not {headings}."
+        )
+    prefixes = (
+        [f"{key_text(x)}: " for x in joined_labels([record[h] for h in headings[:count]])]
+        if count
+        else [""]
+    )
+    names = [f"{prefix}{h}" if prefix else h for h in headings[count:] for prefix in prefixes]
+    return names, [cell for h in headings[count:] for cell in record[h]], [None] * len(names)
+
+
+def _labels(record: Lists, before: Sequence[Hashable], n: int) -> list[list[Any]]:
+    """`term` or `metric` if it tells the lines apart, or else the columns before `estimate`."""
+    for heading in ("term", "metric"):
+        if len(set(record.get(heading, ()))) == n:
+            return [record[heading]]
+    return [record[heading] for heading in before]
+
+
+def _numbered(name: str, n: int) -> list[Any]:
+    return [name] if n == 1 else [f"{name}[{i}]" for i in range(n)]
