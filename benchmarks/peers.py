@@ -188,6 +188,7 @@ def bca(df, times, statistic):
 for name, n, times, target in (
     ("mean", MILLION, 2000, 2),
     ("mean", 100_000, 2000, 1),
+    ("mean", 1000, 2000, ""),
     ("median", 100_000, 2000, 2),
 ):
 

@@ -301,3 +301,16 @@ def test_terms_keep_their_labels_in_every_shape_of_result():
         ):
             assert lines(tr.int_pctl(boots, shape), "lower", "upper", "n") == expected
     assert expected[0][2] < expected[1][2] == 200
+
+
+def test_strata_of_different_sizes_are_weighted_as_in_theory(make, accelerations):
+    first, second = np.array([1.0, 2, 3, 4, 9, 1, 2]), np.array([2.0, 6, 17])
+    df = make({"x": np.concatenate([first, second]), "arm": [0] * 7 + [1] * 3})
+    tr.int_bca(tr.bootstraps(df, 1000, strata="arm", seed=1), stats.difference(MEAN, "arm"), 0.2)
+    influence = np.concatenate([(first.mean() - first) / 7, (second - second.mean()) / 3])
+    assert accelerations == [pytest.approx(skewness_rule(influence))]
+
+
+def test_a_p_value_is_never_zero_in_the_lower_tail(make):
+    perms = tr.permutations(make({"x": np.arange(30), "y": -np.arange(30)}), "y", 99, seed=1)
+    assert only(tr.p_value(perms, stats.corr("x", "y")))["p_value"] == 0.02

@@ -152,3 +152,32 @@ def test_blocks_follow_the_index_and_keep_a_time_whole(make):
         times = np.reshape(col(split.analysis(), "t"), (3, 4, 3))
         assert (times == times[:, :1, :1] + np.arange(4)[:, None]).all()
         assert set(col(split.assessment(), "t")) == set(range(12)) - set(times.ravel())
+
+
+def test_large_strata_are_drawn_independently(make):
+    (counts,) = counts_of(
+        tr.bootstraps(make({"y": np.arange(80_000) // 40_000}), 1, strata="y", seed=1), 80_000
+    )
+    assert abs(np.corrcoef(counts.reshape(2, -1))[0, 1]) < 0.02
+
+
+def test_replicates_that_start_again_do_not_repeat_each_other(make):
+    boots = tr.bootstraps(numbered(make, 900), 4000, seed=1)
+    assert len({split.analysis_rows.tobytes() for split in boots}) == 4000
+
+
+def test_rejected_draws_stay_in_their_stratum(make):
+    # Strata this many are drawn by position, and this large have a few draws rejected.
+    y = np.arange(510_000) // 30_000
+    for split in tr.bootstraps(make({"y": y}), 5, strata="y", seed=1):
+        assert np.bincount(y[split.analysis_rows]).tolist() == [30_000] * 17
+
+
+def test_rows_that_only_look_contiguous_are_not_sliced(make):
+    assert col(tr.make_splits(numbered(make, 6), [0, 0, 2, 3, 4]).analysis(), "row") == [
+        0,
+        0,
+        2,
+        3,
+        4,
+    ]

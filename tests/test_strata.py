@@ -223,3 +223,10 @@ def test_each_segment_reads_its_own_strata(make):
     assert lines(balance, "shop", "part", "column", "level", "count", "share")[4:] == [
         ("b", "assessment", "y", f"[{low}, {low + 1}]", 1, 0.25) for low in range(100, 108, 2)
     ]
+
+
+def test_no_fold_is_favoured_by_a_small_class(make):
+    with quiet():
+        folds = held(tr.vfold_cv(make({"y": list("aaabbbbbbb")}), 5, 600, strata="y", seed=1))
+    for fold in range(5):
+        assert_fair(folds[fold::5], 10, 0.2)

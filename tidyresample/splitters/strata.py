@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tidyresample.frames import is_series, open_frame
+from tidyresample.frames import is_frame, is_series, open_frame
 from tidyresample.frames.source import Names
 from tidyresample.plans.codes import cross
 from tidyresample.splitters.build import read_roles
@@ -36,6 +36,11 @@ def make_strata(x: Any, breaks: int | None = None, *, pool: float = 0, strata: N
     >>> tr.make_strata(cars["weight"], breaks=2).unique().tolist()
     ['[1, 1.3]', '[1.8, 2.1]']
     """
+    if not (is_series(x) or is_frame(x)):
+        raise TypeError(
+            f"`x` must be a pandas or polars Series or DataFrame, not {type(x).__name__}. Wrap it "
+            "in one."
+        )
     source = open_frame(x.to_frame() if is_series(x) else x, "x")
     roles = read_roles(
         source, strata=source.columns if strata is None else strata, breaks=breaks, pool=pool
