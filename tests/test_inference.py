@@ -314,3 +314,9 @@ def test_strata_of_different_sizes_are_weighted_as_in_theory(make, accelerations
 def test_a_p_value_is_never_zero_in_the_lower_tail(make):
     perms = tr.permutations(make({"x": np.arange(30), "y": -np.arange(30)}), "y", 99, seed=1)
     assert only(tr.p_value(perms, stats.corr("x", "y")))["p_value"] == 0.02
+
+
+def test_faint_noise_on_a_large_offset_is_not_taken_for_rounding(make):
+    noise = np.random.default_rng(1).normal(scale=1e-4, size=2000)
+    result = only(tr.int_pctl(tr.bootstraps(make({"x": 1e9 + noise}), 500, seed=1), MEAN))
+    assert result["upper"] - result["lower"] == pytest.approx(3.92e-4 / 2000**0.5, rel=0.1)

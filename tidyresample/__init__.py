@@ -9,7 +9,9 @@ from tidyresample.inference.intervals import int_bca, int_pctl, int_t
 from tidyresample.inference.optimism import error_632
 from tidyresample.inference.regressions import reg_intervals
 from tidyresample.inference.significance import p_value
-from tidyresample.plots import plot_balance, plot_intervals, plot_splits
+from tidyresample.plots.balance import plot_balance
+from tidyresample.plots.intervals import plot_intervals
+from tidyresample.plots.splits import plot_splits
 from tidyresample.splitters.bootstraps import apparent, block_bootstraps, bootstraps
 from tidyresample.splitters.clusters import clustering_cv
 from tidyresample.splitters.folds import loo_cv, lpo_cv, vfold_cv

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.inference.replicates import Evaluation, Job
+from tidyresample.inference.evaluation import Evaluation
+from tidyresample.inference.jobs import Job
 from tidyresample.plans.base import Array
 from tidyresample.table.layout import Segment
 from tidyresample.table.selection import named_apart

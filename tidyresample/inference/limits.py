@@ -31,3 +31,9 @@ def acceleration(jackknife: Array, cell: Array, weight: Array, noise: float) -> 
         return None
     influence /= np.abs(influence).max()
     return float((weight * influence**3).sum() / (6 * (weight * influence**2).sum() ** 1.5))
+
+
+def tie_width(estimate: float, replicates: Array, roundings: int = 8) -> float:
+    """Values this close to the estimate equal it but for rounding."""
+    spread = np.abs(replicates - estimate).mean()
+    return float(roundings * np.finfo(float).eps * abs(estimate) + 1e-12 * spread)

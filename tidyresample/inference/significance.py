@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
+from tidyresample.inference.evaluation import Evaluation
 from tidyresample.inference.findings import Findings
-from tidyresample.inference.replicates import Evaluation, Job, tie_width
+from tidyresample.inference.jobs import Job
+from tidyresample.inference.limits import tie_width
 from tidyresample.plans.base import Array
 from tidyresample.table.resamples import Resamples, splits_of
 from tidyresample.table.run import OnError, Runner
@@ -72,7 +74,7 @@ def p_value(
 
 
 def _tail_chance(estimate: float, null: Array, alternative: str) -> float:
-    width = tie_width(estimate, null)
+    width = tie_width(estimate, null, roundings=100)  # as in SciPy
     less = (np.count_nonzero(null <= estimate + width) + 1) / (len(null) + 1)
     greater = (np.count_nonzero(null >= estimate - width) + 1) / (len(null) + 1)
     return float(

@@ -1,0 +1,68 @@
+"""How evenly the strata are spread."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tidyresample.frames.source import Names
+from tidyresample.plots.canvas import (
+    MOST_LINES,
+    STATES,
+    axes_for,
+    finish,
+    label_lines,
+    sample,
+)
+from tidyresample.table.balance import tallies
+from tidyresample.table.resamples import Resamples, splits_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_balance(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Each strata level's share of each assessment set, beside its share of the data.
+
+    `strata` is as in `Resamples.balance`. At most 40 splits, and the first 60 levels, are drawn.
+
+    Examples
+    --------
+    >>> ax = tr.plot_balance(tr.vfold_cv(cars, v=2, strata="gearbox", seed=1))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['gearbox = auto', 'gearbox = manual']
+    """
+    splits, title = sample(splits_of(rs).without_apparent())
+    part = splits.layout.scheme.parts[-1]
+    shares: dict[str, list[float]] = {}
+    overall: dict[str, float] = {}
+    for tally in tallies(splits, strata):
+        names = [f"{tally.segment.label}{column} = {level}" for column, level in tally.levels]
+        for name, total, own in zip(names, tally.totals, tally.shares[:, -1].T, strict=True):
+            overall[name] = total / tally.segment.n
+            shares.setdefault(name, []).extend(own)
+    levels = list(overall)[:MOST_LINES]
+    if len(levels) < len(overall):
+        title += f"\nfirst {len(levels)} of {len(overall):,} levels"
+    ax = axes_for(ax, len(levels), 0.35)
+    x = [share for level in levels for share in shares[level]]
+    y = [
+        line + offset
+        for line, level in enumerate(levels)
+        for offset in np.linspace(-0.3, 0.3, len(shares[level]) + 2)[1:-1]
+    ]
+    dots = ax.scatter(
+        x, y, s=18, color=STATES[part], alpha=0.7, linewidths=0, label=f"one {part} set"
+    )
+    lines = np.arange(len(levels))
+    marks = ax.vlines(
+        [overall[level] for level in levels],
+        lines - 0.4,
+        lines + 0.4,
+        color="black",
+        lw=1,
+        label="all rows",
+    )
+    ax.set(xlim=(0, None), ylim=(len(levels) - 0.5, -0.5))
+    label_lines(ax, levels, most=MOST_LINES)
+    finish(ax, title, "share of rows", [dots, marks])
+    return ax

@@ -1,0 +1,67 @@
+"""What the pictures share: colours, axes, labels and limits."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.table.selection import Selection
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# From the palette of Okabe and Ito, which colour-blind readers can tell apart, and a dark blue.
+PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"]
+STATES = {
+    "analysis": "#56B4E9",
+    "analysis, twice or more": "#003B63",
+    "assessment": "#D55E00",
+    "unused": "#E8E8E8",
+}
+_MOST_SPLITS = 40
+MOST_LINES = 60
+_MOST_LABELS = 25
+
+
+def sample(splits: Selection) -> tuple[Selection, str]:
+    if not len(splits):
+        raise ValueError("`rs` has no split to draw.")
+    title = splits.layout.scheme.title
+    if len(splits) <= _MOST_SPLITS:
+        return splits, title
+    places = np.linspace(0, len(splits) - 1, _MOST_SPLITS).round().astype(np.intp)
+    return splits[places], f"{title}\n{_MOST_SPLITS} of {len(splits):,} splits"
+
+
+def axes_for(ax: "Axes | None", lines: int, inches_a_line: float) -> "Axes":
+    checks.extra("matplotlib", "plot")
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(
+        figsize=(7.5, min(1.5 + lines * inches_a_line, 4 + lines * 0.13)), layout="constrained"
+    )[1]
+
+
+def label_lines(ax: "Axes", labels: Sequence[str], most: int = _MOST_LABELS) -> None:
+    ticks = range(0, len(labels), -(-len(labels) // most))
+    short = (
+        text if len(text) <= 48 else f"{text[:22]}...{text[-23:]}" for text in labels[:: ticks.step]
+    )
+    ax.set_yticks(ticks, [plain(text) for text in short])
+    ax.tick_params(axis="y", length=0)
+
+
+def finish(ax: "Axes", title: str, label: str, handles: Sequence[Any]) -> None:
+    ax.set_title(plain(title), loc="left", fontsize="medium", pad=22)
+    ax.set_xlabel(plain(label))
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    ax.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False,
+              borderaxespad=0.2, borderpad=0, fontsize="small")  # fmt: skip
+
+
+def plain(text: str) -> str:
+    """matplotlib reads text between dollar signs as mathematics."""
+    return text.replace("$", r"\$")
