@@ -196,7 +196,7 @@ def test_far_dates_and_long_durations_do_not_overflow(make):
         assert sides(tr.sliding_index(df, "t", lookback="500y", assess_stop=math.inf)) == [
             ([0, 1], [2])
         ]
-    fine = make({"t": days("2024-01-01", 3).astype("datetime64[ns]") + 1})
+    fine = make({"t": days("2024-01-01", 3).astype("datetime64[ns]") + np.timedelta64(1, "ns")})
     for lookback in ("140y", "999999999y"):
         assert sizes(
             tr.sliding_index(fine, "t", lookback=lookback, assess_stop="1d", complete=False)
