@@ -1,6 +1,7 @@
 """Reading and making polars frames."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import polars as pl
 
 from tidyresample.frames.columns import Array, Column, Times, from_objects, is_missing, not_a_key
 from tidyresample.frames.source import Source
+
+_FEW_CHUNKS = 8
 
 
 class PolarsSource(Source):
@@ -27,7 +30,12 @@ class PolarsSource(Source):
             frame = self.build({name: frame.get_column(name) for name in columns})
         if isinstance(rows, slice):
             return frame.slice(rows.start, rows.stop - rows.start)
-        return frame[rows]
+        return (self._gatherable if columns is None else frame)[rows]
+
+    @cached_property
+    def _gatherable(self) -> Any:
+        """Each gather from many chunks would cost about as much as joining them once."""
+        return self.frame.rechunk() if self.frame.n_chunks() > _FEW_CHUNKS else self.frame
 
     def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
         series = self.frame.get_column(name)

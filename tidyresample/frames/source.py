@@ -33,6 +33,9 @@ class Source(ABC):
         self.n: int = frame.shape[0]
         self.width: int = frame.shape[1]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.frame,)  # without what is cached
+
     @cached_property
     def columns(self) -> list[Hashable]:
         return list(self.frame.columns)
