@@ -158,3 +158,13 @@ def test_a_rare_class_is_held_out_in_its_share_of_splits(make):
 def test_few_groups_meet_prop_as_closely_as_they_can(make, seed):
     df = make({"g": np.arange(5).repeat([27, 85, 54, 35, 12])})
     assert len(tr.group_initial_split(df, "g", seed=seed).training()) == 159
+
+
+def test_repeats_mix_groups_of_neighbouring_sizes_afresh(make):
+    g = np.arange(600).repeat(np.arange(600) + 1)
+    rs, firsts = (
+        tr.group_vfold_cv(make({"g": g}), "g", 5, 4, seed=1),
+        np.searchsorted(g, range(400)),
+    )
+    folds = np.array([rs.fold_column(repeat).to_numpy()[firsts] for repeat in range(1, 5)])
+    assert (folds[:, :-5] == folds[:, 5:]).mean() < 0.3

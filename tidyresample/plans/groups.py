@@ -17,6 +17,7 @@ MAX_GROUP_LEVELS = 100_000_000
 
 _FEW_CELLS = 32
 _PLACED_SINGLY = 200
+_ROUNDS_MIXED = 4
 _CANDIDATES = 48
 _FEW_GROUPS = 20
 _MOST_SWEEPS = 60
@@ -122,6 +123,8 @@ class _Sharing:
         if self.loads.by_count:
             part[rest] = self.bits.permutation(v)[np.arange(n_groups) % v]
         else:
+            # Dealt in strict order of size, the same groups would meet under every seed.
+            rest = self.bits.shuffled(rest, n_groups, np.arange(len(rest)) // (_ROUNDS_MIXED * v))
             part[rest] = _interleaved(room.clip(0) + (room == room.max()), len(rest), self.bits)
         members = np.bincount(part, minlength=v)
         spare = iter(order[::-1].tolist())
