@@ -161,21 +161,30 @@ def _matched_rows(source: Source, saved: Source, name: Hashable) -> Array:
             f"`table` has no column {name!r}. Save it with `rs.tidy(row_id={name!r})`."
         )
     require_identifier(source, name)
-    places = {
-        key_text(value): row for row, value in enumerate(source.values(name, np.arange(source.n)))
-    }
     ids = _codes(saved, name)
-    values = saved.values(name, ids.examples())
-    if isinstance(values[0], str) and isinstance(source.values(name, np.array([0]))[0], dt.date):
-        values = list(map(dt.datetime.fromisoformat, values))  # a CSV holds times as text
-    wanted = list(map(key_text, values))
-    if lost := [text for text in wanted if text not in places]:
+    own, wanted = source.array(name), saved.array(name)[ids.examples()]
+    if own.dtype.kind == wanted.dtype.kind == "i":
+        order = own.argsort()
+        found = order.take(own[order].searchsorted(wanted), mode="clip")
+        found[own[found] != wanted] = -1
+    else:
+        found = _matched_as_text(source, name, saved.values(name, ids.examples()))
+    if lost := saved.values(name, ids.examples()[found < 0]):
         _misfit(
-            f"no row has {name!r} = {checks.listing(lost)}. Check that the column was read with "
-            "the same type"
+            f"no row has {name!r} = {checks.listing(map(key_text, lost))}. Check that the column "
+            "was read with the same type"
         )
-    rows: Array = np.array([places[text] for text in wanted])[ids.of_row]
+    rows: Array = found[ids.of_row]
     return rows
+
+
+def _matched_as_text(source: Source, name: Hashable, wanted: list[Any]) -> Array:
+    """A file may have changed the ids' type. -1 marks one that no row has."""
+    own = source.values(name, np.arange(source.n))
+    if isinstance(wanted[0], str) and isinstance(own[0], dt.date):
+        wanted = list(map(dt.datetime.fromisoformat, wanted))
+    places = {key_text(value): row for row, value in enumerate(own)}
+    return np.array([places.get(key_text(value), -1) for value in wanted])
 
 
 def _segment(

@@ -10,6 +10,7 @@ from tidyresample import checks
 from tidyresample.frames import wrap
 from tidyresample.frames.source import Source
 from tidyresample.plans.base import Array, Part, Rows, positions, size
+from tidyresample.plans.codes import factorize
 from tidyresample.plans.shuffles import Shuffles
 from tidyresample.table.collect import with_ids
 from tidyresample.table.selection import Selection, named_apart
@@ -35,7 +36,7 @@ def tidy(splits: Selection, row_id: Any) -> Any:
 def require_identifier(source: Source, name: Hashable) -> None:
     column = source.column(name)
     column.require_complete("row_id", name)
-    if repeats := source.n - len(np.unique(column.values)):
+    if repeats := source.n - len(factorize(column.values).sizes):
         raise ValueError(
             f"`row_id` column {name!r} must identify each row, but {repeats:,} of its values are "
             "repeats. Name a column that is unique."

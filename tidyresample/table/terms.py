@@ -1,6 +1,7 @@
 """Reading results as named numbers, so that they can be matched from split to split."""
 
 from collections.abc import Hashable, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -53,31 +54,31 @@ def _named(record: Lists, name: str) -> _Named:
     n, headings = length(record), list(record)
     if not n:
         return [], [], []
-    if "estimate" in record and (
-        n > 1 or {"term", "metric", "std_error"} & set(record) or n == len(record)
-    ):
-        labels = _labels(record, headings[: headings.index("estimate")], n)
-        names = joined_labels(labels) if labels else _numbered(name, n)
-        return names, record["estimate"], record.get("std_error", [None] * n)
-    if headings == [name]:
-        return _numbered(name, n), record[name], [None] * n
-    # A wide result: leading columns label the lines, and each of the rest is a term.
-    is_label = [
-        isinstance(column[0], str) or (n > 1 and not isinstance(column[0], float))
-        for column in record.values()
-    ]
-    count = [*is_label[:-1], False].index(False)
-    if n > 1 and not count:
+    if headings in ([name], ["estimate"]):
+        return _numbered(name, n), record[headings[0]], [None] * n
+    if "estimate" not in record or (n == 1 and not {"term", "metric", "std_error"} & set(record)):
+        return _from_wide(record, n)
+    labels = _labels(record, headings[: headings.index("estimate")], n)
+    names = joined_labels(labels) if labels else _numbered(name, n)
+    return names, record["estimate"], record.get("std_error", [None] * n)
+
+
+def _from_wide(record: Lists, n: int) -> _Named:
+    """Leading columns label the lines, and each of the rest is a term."""
+
+    def labels_lines(column: list[Any]) -> bool:
+        return isinstance(column[0], str) or (n > 1 and not isinstance(column[0], float))
+
+    labels = list(takewhile(labels_lines, list(record.values())[:-1]))
+    if n > 1 and not labels:
         raise ValueError(
-            f"A result with several lines needs `term` and `estimate`, not {headings}."
+            f"A result with several lines needs `term` and `estimate`, not {list(record)}."
         )
-    prefixes = (
-        [f"{key_text(x)}: " for x in joined_labels([record[h] for h in headings[:count]])]
-        if count
-        else [""]
-    )
-    names = [f"{prefix}{h}" if prefix else h for h in headings[count:] for prefix in prefixes]
-    return names, [cell for h in headings[count:] for cell in record[h]], [None] * len(names)
+    headings = list(record)[len(labels) :]
+    names: list[Any] = headings
+    if labels:
+        names = [f"{key_text(line)}: {each}" for each in headings for line in joined_labels(labels)]
+    return names, [cell for each in headings for cell in record[each]], [None] * len(names)
 
 
 def _labels(record: Lists, before: Sequence[Hashable], n: int) -> list[list[Any]]:
