@@ -165,7 +165,7 @@ def test_leak_warnings_reach_validation_sets_and_every_segment(make):
     )
     for outside, message in [
         (tr.validation_set(tr.group_initial_validation_split(df, "g")), "divide groups"),
-        (tr.group_vfold_cv(singles_first, "g", 2, by="part"), "divide groups"),
+        (tr.group_vfold_cv(singles_first, "g", 2, by="part", seed=1), "divide groups"),
         (tr.validation_set(tr.initial_validation_time_split(df)), "ignore the time order"),
         (tr.manual_rset([tr.initial_time_split(df, index="t")]), "ignore the time order"),
     ]:

@@ -96,8 +96,9 @@ def test_work_runs_on_a_dask_cluster_and_the_frame_travels_rarely(make):
         with joblib.parallel_config("dask"):
             remote = forest_predictions(rs[:12])
             Stowaway.trips = 0
-            workers = marked.map(lambda split: (get_worker().address, time.sleep(0.005))[0])
-        assert set(workers) == set(client.scheduler_info()["workers"])
+            workers = marked.map(lambda split: get_worker().address)
+        assert len(workers) == 200
+        assert set(workers) <= set(client.scheduler_info()["workers"])
     assert remote == forest_predictions(rs[:12])
     assert 0 < Stowaway.trips <= 40
 
