@@ -79,7 +79,9 @@ def one_of(name: str, value: object, options: Collection[str]) -> None:
         raise ValueError(f"`{name}` must be one of {listing(options, 12)}, not {value!r}.")
 
 
-def function(name: str, value: object, example: str) -> None:
+def function(
+    name: str, value: object, example: str = "lambda split: len(split.analysis())"
+) -> None:
     if not callable(value):
         raise TypeError(
             f"`{name}` must be a function, such as `{example}`, not {type(value).__name__}."

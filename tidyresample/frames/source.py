@@ -83,6 +83,9 @@ class Source(ABC):
             raise TypeError(f"`{argument}` must name one column, not {value!r}.")
         return names[0]
 
+    def has_key(self, name: Hashable) -> bool:
+        return name in self.places or name in self.index_levels()
+
     def holds_the_same(self, other: "Source") -> bool:
         return other is self or (type(other) is type(self) and bool(self.frame.equals(other.frame)))
 

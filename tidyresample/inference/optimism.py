@@ -132,8 +132,7 @@ def _mean_by_row(loss: str | Loss, rows: Array, truth: Array, predicted: Array) 
         return float(
             (np.bincount(codes.of_row, _LOSSES[loss](truth, predicted)) / codes.sizes).mean()
         )
-    each_row = np.split(codes.order(), codes.sizes.cumsum()[:-1])
-    means = [np.mean(loss(truth[lines], predicted[lines])) for lines in each_row]
+    means = [np.mean(loss(truth[lines], predicted[lines])) for lines in codes.members()]
     if not np.isclose(
         np.average(means, weights=codes.sizes), np.mean(loss(truth, predicted)), atol=0
     ):

@@ -24,6 +24,10 @@ class Codes(NamedTuple):
         """The rows sorted by code, ascending within each."""
         return stable_order(self.of_row, len(self.sizes))
 
+    def members(self) -> list[Array]:
+        """The rows of each code, ascending."""
+        return np.split(self.order(), self.sizes.cumsum()[:-1])
+
 
 def stable_order(codes: Array, bound: int) -> Array:
     if bound <= 2**16:  # NumPy sorts 8-bit and 16-bit integers by radix

@@ -136,9 +136,7 @@ class _Sharing:
 
     def _improve(self) -> None:
         v, weights = len(self.shares), self.loads.weights
-        members = np.split(
-            np.argsort(self.part, kind="stable"), np.bincount(self.part).cumsum()[:-1]
-        )
+        members = Codes(self.part, np.bincount(self.part)).members()
         idle = 0
         for _ in range(_MOST_SWEEPS):
             if idle > min(v // 2, 5) or (np.abs(self.excess) < weights).all():

@@ -13,7 +13,7 @@ from tidyresample.plans.base import Array, Plan
 from tidyresample.plans.partitions import Partitions
 from tidyresample.plans.streams import Seed
 from tidyresample.splitters.build import build
-from tidyresample.splitters.folds import repeated
+from tidyresample.splitters.folds import repeated, require_a_row_a_fold
 from tidyresample.splitters.piece import Piece
 from tidyresample.table.layout import Scheme
 from tidyresample.table.resamples import Resamples
@@ -63,10 +63,7 @@ def clustering_cv(
 
 
 def _plan(variables: Names, v: int, repeats: int, method: Any, piece: Piece) -> Plan:
-    if v > piece.n:
-        raise ValueError(
-            f"`v` can be at most the number of rows, {piece.n:,}, not {v}. Use fewer folds."
-        )
+    require_a_row_a_fold(v, piece)
     if method == "hclust" and piece.n > MAX_HCLUST_ROWS:
         raise ValueError(
             '"hclust" needs memory for every pair of rows, so it takes at most '

@@ -62,11 +62,15 @@ def repeated(repeats: int) -> str:
     return f", repeated {repeats:,} times" if repeats > 1 else ""
 
 
-def _plan_folds(v: int, repeats: int, piece: Piece) -> Plan:
+def require_a_row_a_fold(v: int, piece: Piece) -> None:
     if v > piece.n:
         raise ValueError(
             f"`v` can be at most the number of rows, {piece.n:,}, not {v}. Use fewer folds."
         )
+
+
+def _plan_folds(v: int, repeats: int, piece: Piece) -> Plan:
+    require_a_row_a_fold(v, piece)
     piece.check_strata(least=v)
     sizes = fold_sizes(piece.n, v)
     label = partial(label_rows, piece.cells(), sizes, piece.stream)

@@ -50,7 +50,7 @@ def from_tidy(data: FrameT, table: Any, row_id: Names = None) -> Resamples[Frame
     """
     source, saved = open_frame(data), open_frame(table, "table")
     headings = _Headings.of(saved)
-    by = tuple(name for name in headings.before if name in (*source.places, *source.index_levels()))
+    by = tuple(name for name in headings.before if source.has_key(name))
     rows = _rows(source, saved, headings, row_id)
     found = list(segments_of(source, by))
     segment_of, own = np.empty((2, source.n), dtype=np.intp)
@@ -124,7 +124,7 @@ def _saved_splits(saved: Source, headings: _Headings) -> list[_Saved]:
             f"`table` may hold only the parts {PARTS}, not {checks.listing(part_names)}."
         )
     assessed = np.array([name == "assessment" for name in part_names])[parts.of_row]
-    members = sorted(np.split(ids.order(), ids.sizes.cumsum()[:-1]), key=lambda lines: lines[0])
+    members = sorted(ids.members(), key=lambda lines: lines[0])
     firsts = np.array([lines[0] for lines in members])
     columns = [saved.values(name, firsts) for name in (headings.split_id, *headings.folds)]
     return [
@@ -147,10 +147,7 @@ def _rows(source: Source, saved: Source, headings: _Headings, row_id: Names) -> 
     ):
         _misfit(f"its rows must be whole numbers from 0 to {source.n - 1:,}")
     for name in headings.after:
-        if (
-            name in (*source.places, *source.index_levels())
-            and (_matched_rows(source, saved, name) != rows).any()
-        ):
+        if source.has_key(name) and (_matched_rows(source, saved, name) != rows).any():
             _misfit(f"the rows have moved. Pass row_id={name!r} to find them")
     return rows
 

@@ -22,7 +22,7 @@ def collect(splits: Selection, runner: Runner, fn_or_name: Function | str) -> An
             records.read(value, fn_or_name) for value in splits.column("fn_or_name", fn_or_name)
         ]
     else:  # read where it is made, so that a malformed result is that split's failure
-        checks.function("fn_or_name", fn_or_name, "lambda split: len(split.analysis())")
+        checks.function("fn_or_name", fn_or_name)
         made = runner.values(splits, "fn_or_name", lambda split: records.read(fn_or_name(split)))
         results = [result or {} for result in made]
     lines = np.array([records.length(result) for result in results], dtype=np.intp)

@@ -115,7 +115,7 @@ class Resamples(Generic[FrameT]):
         >>> tr.vfold_cv(cars, v=3, seed=1).map(lambda split: len(split.assessment()))
         [3, 3, 2]
         """
-        checks.function("fn", fn, "lambda split: len(split.analysis())")
+        checks.function("fn", fn)
         return Runner(n_jobs, progress, on_error).values(self._splits, "fn", fn)
 
     def assign(
@@ -141,7 +141,7 @@ class Resamples(Generic[FrameT]):
         """
         runner = Runner(n_jobs, progress, on_error)
         for name, function in columns.items():
-            checks.function(name, function, "lambda split: len(split.analysis())")
+            checks.function(name, function)
         splits, notes = self._splits, list[Note]()
         for name, function in columns.items():
             failed = [note.number for note in notes if note.kind == "error"]

@@ -53,7 +53,7 @@ class Runner:
         """A result column, or the values of a function, for a caller that cannot keep notes."""
         if isinstance(source, str):
             return splits.column(argument, source)
-        checks.function(argument, source, "lambda split: len(split.analysis())")
+        checks.function(argument, source)
         values, notes = self.run(splits, source)
         report(splits, notes, "Use `rs.assign(...)` and `notes()` to see them all.")
         return values

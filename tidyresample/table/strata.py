@@ -25,7 +25,7 @@ def level_names(
 
     names = texts(levels.codes.examples())
     if levels.binned:
-        members = np.split(levels.codes.order(), levels.codes.sizes.cumsum()[:-1])
+        members = levels.codes.members()
         members = members[: len(members) - levels.missing]
         lows = texts(np.array([own[column.values[own].argmin()] for own in members]))
         highs = texts(np.array([own[column.values[own].argmax()] for own in members]))

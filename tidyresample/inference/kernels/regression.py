@@ -102,7 +102,7 @@ class LeastSquares(Regression):
             return np.full((units.n, self.p), np.nan)
         owners = units.of_row[self.rows]
         sizes = np.bincount(owners, minlength=units.n)
-        blocks = np.split(self.gram.matrix[Codes(owners, sizes).order()], sizes.cumsum()[:-1])
+        blocks = (self.gram.matrix[rows] for rows in Codes(owners, sizes).members())
         grams = sums_of_others(np.array([block.T @ block for block in blocks]))
         estimates: Array = self._solve(grams, len(owners) - sizes)[0]
         return estimates
