@@ -5,8 +5,10 @@ from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import tidyresample as tr
+from tests.catalogue import columns as sample_columns
 
 
 def col(frame, name):
@@ -42,3 +44,11 @@ def numbered(make, n, **columns):
 def quiet():
     with warnings.catch_warnings(action="ignore", category=tr.ResampleWarning):
         yield
+
+
+def assert_refused(make, call, message):
+    """`call` raises with `message`, and leaves its frame as it was."""
+    df = make(sample_columns())
+    with pytest.raises((TypeError, ValueError), match=message):
+        call(df)
+    assert df.equals(make(sample_columns()))

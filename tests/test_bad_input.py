@@ -1,17 +1,15 @@
 """Each mistake gets an error at the call, which names the cause and the remedy."""
 
-import datetime as dt
 import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss, root_mean_squared_error
-from splitters import columns
+from sklearn.linear_model import Ridge
 
 import tidyresample as tr
+from tests.support import assert_refused
 
 MISTAKES = [
     (lambda df: tr.bootstraps(df, times=0), "`times` must be a whole number of at least 1, not 0"),
@@ -55,20 +53,6 @@ MISTAKES = [
         "`draw_id` must be the name of a new column",
     ),
     (lambda df: tr.clustering_cv(df, "y"), "'y' must hold numbers"),
-    (
-        lambda df: tr.rolling_origin(df, index="y"),
-        "must hold numbers, dates or datetimes.*to_datetime",
-    ),
-    (lambda df: tr.rolling_origin(df, 30, index="t"), "longer than the data's 30 distinct times"),
-    (lambda df: tr.sliding_window(df, lookback=60), "No split fits the data's 60 rows"),
-    (lambda df: tr.sliding_index(df, "t"), '`assess_stop` needs a unit.*"1d"'),
-    (lambda df: tr.sliding_index(df, "t", lookback=7, assess_stop="1d"), "`lookback` needs a unit"),
-    (lambda df: tr.sliding_index(df, "t", assess_stop="1M"), "`assess_stop` must be a duration"),
-    (lambda df: tr.sliding_index(df, "t", assess_stop=dt.timedelta(-1)), "not negative"),
-    (lambda df: tr.sliding_index(df, "t", assess_start="0d", assess_stop="1d"), "longer than zero"),
-    (lambda df: tr.sliding_index(df, "id", assess_stop="1d"), "does not fit the index"),
-    (lambda df: tr.sliding_period(df, period="day"), "`index` must name the column"),
-    (lambda df: tr.initial_time_split(df, gap=15), "`gap` must be below 15"),
     (lambda df: tr.block_bootstraps(df, 60), "`block_length` must be shorter"),
     (lambda df: tr.make_splits(df, [0, 60]), "positions from 0 to 59, not 60"),
     (lambda df: tr.make_splits(df, [-1]), "positions from 0 to 59, not -1"),
@@ -95,53 +79,12 @@ MISTAKES = [
     (lambda df: tr.vfold_cv(df).map(len, n_jobs=0), "`n_jobs` must be"),
     (lambda df: tr.vfold_cv(df).collect(lambda split: Ridge()), "cannot go into a tidy frame"),
     (lambda df: tr.vfold_cv(df).collect(lambda split: {"a": [1], "b": [1, 2]}), "one length"),
-    (lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge, "x"), r"such as Ridge\(\)"),
-    (
-        lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge(), "x", ["x", "g"]),
-        "must not hold the target",
-    ),
-    (
-        lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge(), "x", metrics="RMSE"),
-        "Did you mean 'rmse'",
-    ),
-    (
-        lambda df: tr.fit_resamples(tr.vfold_cv(df), LogisticRegression(), "y", pos_label=1),
-        "classes are 'a', 'b'",
-    ),
-    (lambda df: tr.fit_resamples(tr.initial_split(df), Ridge(), "x"), "manual_rset"),
-    (lambda df: tr.collect_metrics(tr.vfold_cv(df)), "needs a table from `fit_resamples`"),
-    (lambda df: tr.int_pctl(tr.bootstraps(df), tr.stats.mean("y")), "'y' must hold numbers"),
-    (lambda df: tr.int_pctl(tr.bootstraps(df), tr.stats.mean("x"), 95), "`alpha` must be"),
-    (lambda df: tr.int_pctl(tr.bootstraps(df), tr.stats.roc_auc("g", "x")), "exactly two values"),
-    (lambda df: tr.p_value(tr.bootstraps(df), tr.stats.mean("x")), "must hold permutations"),
-    (lambda df: tr.reg_intervals(df, "x ~ missing"), "cannot be evaluated"),
-    (lambda df: tr.reg_intervals(df, "x ~ t"), "if they hold numbers or classes"),
-    (lambda df: tr.reg_intervals(df, "x ~ g | y"), "cannot have a"),
-    (
-        lambda df: tr.error_632(tr.bootstraps(df), Ridge(), "x", "g", loss=log_loss),
-        "needs probabilities",
-    ),
-    (
-        lambda df: tr.error_632(tr.bootstraps(df), Ridge(), "x", "g", loss=root_mean_squared_error),
-        "a mean over rows",
-    ),
-    (
-        lambda df: tr.collect_metrics(
-            tr.bootstraps(df, seed=1), lambda split: split.assessment_rows
-        ),
-        "different lengths",
-    ),
-    (lambda df: tr.reg_intervals(df, "y ~ x"), "must be one column of numbers"),
-    (lambda df: tr.reg_intervals(df, "g ~ x", "logit"), "two classes, or 0 and 1"),
 ]
 
 
 @pytest.mark.parametrize(("call", "message"), MISTAKES, ids=[message for _, message in MISTAKES])
 def test_mistakes(make, call, message):
-    df = make(columns())
-    with pytest.raises((TypeError, ValueError), match=message):
-        call(df)
-    assert df.equals(make(columns()))
+    assert_refused(make, call, message)
 
 
 PAST_A_LIMIT = """

@@ -7,10 +7,20 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from splitters import FIXED, RANDOM, SINGLE, TABLES, WITH_BY, N, columns, membership, part_rows
-from support import col, lines, quiet, take
 
 import tidyresample as tr
+from tests.catalogue import (
+    FIXED,
+    RANDOM,
+    SINGLE,
+    TABLES,
+    WITH_BY,
+    N,
+    columns,
+    membership,
+    part_rows,
+)
+from tests.support import col, lines, quiet, take
 
 EVERY = [*TABLES, *SINGLE]
 OWN_ORDER = {

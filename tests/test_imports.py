@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
-from splitters import columns
 
 import tidyresample as tr
+from tests.catalogue import columns
 
 
 def test_importing_loads_no_extra():

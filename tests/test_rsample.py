@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from splitters import part_rows
-from support import col, lines, numbered, quiet, sides
 
 import tidyresample as tr
+from tests.catalogue import part_rows
+from tests.support import col, lines, numbered, quiet, sides
 
 
 def replaying(topic):

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import quiet
 
 import tidyresample as tr
+from tests.support import quiet
 
 PINNED = Path(__file__).with_name("pinned_seeds.json")
 
@@ -64,8 +64,8 @@ def test_pinned_seeds():
 @pytest.mark.parametrize("hash_seed", ["1", "2"])
 def test_pinned_seeds_in_another_process(hash_seed):
     subprocess.run(
-        [sys.executable, "-c", "import test_seeds; test_seeds.test_pinned_seeds()"],
-        cwd=PINNED.parent,
+        [sys.executable, "-c", "from tests import test_seeds; test_seeds.test_pinned_seeds()"],
+        cwd=PINNED.parent.parent,
         env={**os.environ, "PYTHONHASHSEED": hash_seed},
         check=True,
     )

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from matplotlib import dates, rc_context
 from matplotlib.figure import Figure
-from splitters import TABLES, columns
-from support import lines, numbered
 
 import tidyresample as tr
+from tests.catalogue import TABLES, columns
+from tests.support import lines, numbered
 
 
 def labels(ax):

@@ -11,10 +11,10 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from splitters import part_rows
-from support import col, held, lines, numbered, quiet, sides
 
 import tidyresample as tr
+from tests.catalogue import part_rows
+from tests.support import col, held, lines, numbered, quiet, sides
 
 
 def days(start, count):

@@ -10,10 +10,10 @@ import pytest
 import statsmodels.api as sm
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from splitters import columns
-from support import col, lines, numbered, sides, take
 
 import tidyresample as tr
+from tests.catalogue import columns
+from tests.support import col, lines, numbered, sides, take
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, get_worker
 from sklearn.ensemble import RandomForestRegressor
-from splitters import columns
-from support import col, lines, numbered
 
 import tidyresample as tr
+from tests.catalogue import columns
+from tests.support import col, lines, numbered
 
 
 def troubled():

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support import col, held, lines, numbered, sides
 
 import tidyresample as tr
+from tests.support import col, held, lines, numbered, sides
 
 
 @given(st.integers(2, 120), st.integers(2, 120), st.integers(1, 3))

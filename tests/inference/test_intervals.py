@@ -9,9 +9,9 @@ import scipy.stats
 from sklearn.dummy import DummyRegressor
 from sklearn.metrics import mean_squared_error
 from sklearn.neighbors import KNeighborsClassifier
-from support import col, lines, only, quiet
 
 import tidyresample as tr
+from tests.support import col, lines, only, quiet
 from tidyresample import stats
 from tidyresample.inference import limits
 

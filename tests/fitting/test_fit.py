@@ -20,9 +20,9 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
-from support import col, lines, numbered, only, quiet
 
 import tidyresample as tr
+from tests.support import col, lines, numbered, only, quiet
 
 approx = partial(pytest.approx, rel=1e-9, abs=1e-12)
 FEATURES = ["a", "b"]

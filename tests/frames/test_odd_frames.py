@@ -8,10 +8,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.linear_model import Ridge
-from splitters import SINGLE, TABLES, N, columns, membership
-from support import col, held, lines, quiet
 
 import tidyresample as tr
+from tests.catalogue import SINGLE, TABLES, N, columns, membership
+from tests.support import col, held, lines, quiet
 
 CLEAN = pd.DataFrame(columns())
 NESTED = {"list": [[i] for i in range(N)], "struct": [{"a": i} for i in range(N)]}

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from iterstrat.ml_stratifiers import MultilabelStratifiedKFold
-from splitters import part_rows
-from support import col, held, lines, numbered, quiet
 
 import tidyresample as tr
+from tests.catalogue import part_rows
+from tests.support import col, held, lines, numbered, quiet
 
 seeds = st.integers(0, 2**32)
 

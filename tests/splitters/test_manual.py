@@ -10,10 +10,10 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from splitters import TABLES, WITH_BY, columns
-from support import col, held, lines, numbered, quiet, sides, take
 
 import tidyresample as tr
+from tests.catalogue import TABLES, WITH_BY, columns
+from tests.support import col, held, lines, numbered, quiet, sides, take
 
 
 def test_positions_keep_their_order_and_masks_are_masks(make):

@@ -11,9 +11,9 @@ import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
-from support import col, lines, only, quiet
 
 import tidyresample as tr
+from tests.support import col, lines, only, quiet
 from tidyresample import stats
 
 

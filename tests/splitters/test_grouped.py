@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
-from splitters import part_rows
-from support import col, held, lines, quiet
 
 import tidyresample as tr
+from tests.catalogue import part_rows
+from tests.support import col, held, lines, quiet
 
 
 @given(
