@@ -230,3 +230,13 @@ def test_a_formula_skips_missing_values_inside_expressions(make, formula):
     )
     estimates = [stats.ols(formula)(tr.apparent(each)[0])["estimate"] for each in (gappy, complete)]
     assert estimates[0] == pytest.approx(estimates[1])
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_a_built_in_computes_on_either_part(make, name):
+    built_in, function = PAIRS[name]
+    df = sample(make, 90, 1)
+    split = tr.vfold_cv(df, 3, seed=1)[1]
+    swapped = tr.make_splits(df, split.assessment_rows, split.analysis_rows)
+    assert built_in.on(split, "analysis") == built_in(split)
+    np.testing.assert_allclose(built_in.on(split, "assessment")["estimate"], function(swapped))

@@ -15,7 +15,7 @@ from tidyresample.frames.source import Source
 from tidyresample.inference.kernels.arms import Difference
 from tidyresample.inference.kernels.base import Kernel, Units
 from tidyresample.inference.kernels.ranks import RocAuc
-from tidyresample.plans.base import Array, Rows, positions
+from tidyresample.plans.base import PARTS, Array, Part, Rows, positions
 from tidyresample.plans.codes import factorize
 from tidyresample.table.split import Split
 
@@ -51,21 +51,28 @@ class Statistic(ABC):
 
     def __call__(self, split: Split[Any]) -> dict[str, list[Any]]:
         """`term`, `estimate` and, if it has a formula, `std_error` for the analysis rows."""
+        return self.on(split, "analysis")
+
+    def on(self, split: Split[Any], part: Part) -> dict[str, list[Any]]:
+        """The same for the rows of either part, "analysis" or "assessment"."""
+        checks.one_of("part", part, PARTS)
         if not isinstance(split, Split):
             raise TypeError(
                 f"A statistic takes a split, not {type(split).__name__}. Try "
                 "`tr.apparent(data)[0]`."
             )
         source, layout = split._reader.source, split._reader.layout
+        if part == "assessment":
+            layout.scheme.require_assessment()
         columns = [name for name in self.names(source) if name in source.places] or None
         if self.needs_segment and layout.scheme.kind != "permutations":
             segment, k = split._located
             source = wrap(source.take(segment.rows, columns))
             counts = np.bincount(
-                positions(segment.own_rows(range(k, k + 1), "analysis")[0]), None, source.n
+                positions(segment.own_rows(range(k, k + 1), part)[0]), None, source.n
             )
         else:
-            source = wrap(split.analysis(columns))
+            source = wrap(split._reader.frame(split._number, part, columns))
             counts = np.ones(source.n, dtype=np.uint8)
         sample = self.sampler(source)(slice(0, source.n))
         weigh = sample.kernel().weigher(Units(np.arange(source.n), source.n))
