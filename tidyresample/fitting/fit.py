@@ -139,13 +139,13 @@ def named_estimators(estimator: Any) -> dict[str | None, Any]:
 
 def _pooled_segments(splits: Selection) -> frozenset[str]:
     """A score of one or two rows means little, so such a segment's splits are scored together."""
-    kind, segments = splits.layout.scheme.kind, splits.layout.segments
+    design, segments = splits.layout.design, splits.layout.segments
 
     def single_rows(segment: Segment) -> bool:
         # The first split nearly always settles it, and sizes may cost a draw each.
         stretches = (range(min(segment.plan.count, 1)), range(segment.plan.count))
         return all(len(ks) and (segment.sizes(ks, "assessment") == 1).all() for ks in stretches)
 
-    if kind in ("bootstrap", "blocks"):
+    if design.replicates:
         return frozenset()
-    return frozenset(each.label for each in segments if kind == "leave_out" or single_rows(each))
+    return frozenset(each.label for each in segments if design.exhaustive or single_rows(each))

@@ -71,7 +71,7 @@ def collect_predictions(
     1  Resample2    1   38        30.3
     """
     splits, runner = splits_of(rs).without_apparent(), Runner(n_jobs, progress, on_error)
-    splits.layout.scheme.require_assessment()
+    splits.layout.design.require_assessment()
     source, names = splits.source, splits.source.names("columns", columns)
     checks.flag("summarize", summarize)
     if not len(splits):

@@ -99,7 +99,7 @@ def _own_scores(
     splits: Selection, runner: Runner, fn_or_name: Any
 ) -> tuple[dict[str, list[Any]], Array]:
     # Splits that assess nothing are counted as failed, without asking for a score.
-    may_be_empty = splits.layout.scheme.kind in ("bootstrap", "blocks", "manual")
+    may_be_empty = not splits.layout.design.always_assesses
     places = np.flatnonzero(splits.sizes("assessment")) if may_be_empty else np.arange(len(splits))
     name = fn_or_name if isinstance(fn_or_name, str) else "value"
     terms = read_terms(runner.values(splits[places], "fn_or_name", fn_or_name), name)

@@ -10,17 +10,17 @@ class Overlap:
     """How much the splits of one segment share their rows."""
 
     def __init__(self, splits: Selection) -> None:
-        kind = splits.layout.scheme.kind
-        self.repeats = splits.folds()["repeat"] if kind == "folds" else None
+        design = splits.layout.design
+        self.repeats = splits.folds()["repeat"] if design.partitions else None
         self.fewest, self.floor = 0.0, 0.0
-        if kind == "folds" or not len(splits):
+        if design.partitions or not len(splits):
             return
         held, fitted = splits.sizes("assessment"), splits.sizes("analysis")
-        if kind in ("holdouts", "bootstrap", "blocks"):
+        if design.independent:
             self.floor = held.sum() / fitted.sum()
             return
         distinct = _distinct_rows(splits)
-        if kind == "manual":
+        if not (design.exhaustive or design.forecasts):
             self.floor = held.sum() / fitted.sum() if held.sum() > distinct else 0.0
         else:
             self.fewest = held.mean() / distinct

@@ -31,7 +31,7 @@ class Problem:
     @classmethod
     def read(cls, splits: Selection, target: Names, features: Names) -> "Problem":
         source, layout = splits.source, splits.layout
-        layout.scheme.require_assessment()
+        layout.design.require_assessment()
         name = source.name("target", target)
         source.column(name).require_complete("target", name)
         names = source.names("features", features, keys=False)

@@ -151,17 +151,13 @@ def intervals(
 
 def _require_bootstraps(drawn: Selection, method: str) -> None:
     layout = drawn.layout
-    own_draws = layout.scheme.kind == "manual" and all(
-        (segment.sizes(ks, "analysis") == segment.n).all()
-        for segment, ks in layout.runs(drawn.numbers)
-    )
-    if not len(drawn) or not (own_draws or layout.scheme.kind in ("bootstrap", "blocks")):
+    if not len(drawn) or not layout.design.replicates:
         raise ValueError(
             "`boots` must hold bootstrap replicates, or hand-made draws of n rows each, not "
             f"{checks.counted(len(drawn), 'split')} of this kind: {layout.scheme.title}. Other "
             "splits do not vary as samples do. Make it with `bootstraps`."
         )
-    if method == "BCa" and layout.scheme.kind == "blocks":
+    if method == "BCa" and layout.design.ordered:
         raise ValueError(
             "BCa's jackknife does not hold for block bootstraps. Use `int_pctl` or `int_t`."
         )

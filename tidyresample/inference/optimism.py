@@ -75,7 +75,7 @@ def error_632(
         splits_of(boots, "boots").without_apparent(),
         Runner(n_jobs, progress, on_error),
     )
-    if splits.layout.scheme.kind != "bootstrap" or not len(splits):
+    if not splits.layout.design.replicates or splits.layout.design.ordered or not len(splits):
         raise ValueError(
             f"`boots` must hold replicates from `bootstraps`, not: {splits.layout.scheme.title}."
         )

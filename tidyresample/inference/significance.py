@@ -48,7 +48,7 @@ def p_value(
     splits = splits_of(perms, "perms")
     checks.one_of("alternative", alternative, ("two-sided", "less", "greater"))
     shuffled = splits.without_apparent()
-    if splits.layout.scheme.kind != "permutations" or not len(shuffled):
+    if not splits.layout.design.permutes or not len(shuffled):
         raise ValueError(
             f"`perms` must hold permutations, not {checks.counted(len(shuffled), 'split')} of this "
             f"kind: {splits.layout.scheme.title}. Make it with `permutations`."

@@ -63,9 +63,9 @@ class Statistic(ABC):
             )
         source, layout = split._reader.source, split._reader.layout
         if part == "assessment":
-            layout.scheme.require_assessment()
+            layout.design.require_assessment()
         columns = [name for name in self.names(source) if name in source.places] or None
-        if self.needs_segment and layout.scheme.kind != "permutations":
+        if self.needs_segment and not layout.design.permutes:
             segment, k = split._located
             source = wrap(source.take(segment.rows, columns))
             counts = np.bincount(

@@ -30,6 +30,11 @@ class Plan(ABC):
         """Row counts. Override it where they are known without the rows."""
         return np.array([size(self.rows(k, part)) for k in ks], dtype=np.intp)
 
+    def ends(self, ks: Array) -> Array:
+        """The first and last analysis position, then the same for assessment, of each split."""
+        sides = (positions(self.rows(k, part)) for k in ks for part in PARTS)
+        return np.array([(rows.min(), rows.max()) for rows in sides]).reshape(-1, 4).T
+
 
 def size(rows: Rows) -> int:
     return int(rows.stop - rows.start) if isinstance(rows, slice) else len(rows)

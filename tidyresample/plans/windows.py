@@ -33,6 +33,10 @@ class Windows(Plan):
         sizes: Array = stop - start
         return sizes
 
+    def ends(self, ks: Array) -> Array:
+        ends: Array = self.edges[:, ks] - [[0], [1], [0], [1]]
+        return ends
+
     def _edges(self, part: Part) -> Array:
         return self.edges[:2] if part == "analysis" else self.edges[2:]
 

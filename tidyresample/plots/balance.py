@@ -32,7 +32,7 @@ def plot_balance(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" 
     ['gearbox = auto', 'gearbox = manual']
     """
     splits, title = sample(splits_of(rs).without_apparent())
-    part = splits.layout.scheme.parts[-1]
+    part = splits.layout.design.parts[-1]
     shares: dict[str, list[float]] = {}
     overall: dict[str, float] = {}
     for tally in tallies(splits, strata):

@@ -11,6 +11,7 @@ from tidyresample.plans.listed import Listed
 from tidyresample.plans.streams import Seed
 from tidyresample.splitters.build import build
 from tidyresample.splitters.piece import Piece
+from tidyresample.table.design import BLOCK_BOOTSTRAP, BOOTSTRAP, Design
 from tidyresample.table.layout import Scheme
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.split import FrameT
@@ -47,7 +48,7 @@ def bootstraps(
     """
     planner = partial(_plan_rows, checks.whole("times", times))
     scheme = Scheme(
-        "Bootstrap", "bootstrap", planner, "Bootstrap", apparent=checks.flag("apparent", apparent)
+        "Bootstrap", BOOTSTRAP, planner, "Bootstrap", apparent=checks.flag("apparent", apparent)
     )
     return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
 
@@ -95,7 +96,7 @@ def block_bootstraps(
     title = f"{method.capitalize()} block bootstrap (block length {length:,})"
     planner = partial(_plan_blocks, length, method, times)
     scheme = Scheme(
-        title, "blocks", planner, "Bootstrap", apparent=checks.flag("apparent", apparent)
+        title, BLOCK_BOOTSTRAP, planner, "Bootstrap", apparent=checks.flag("apparent", apparent)
     )
     return build(data, scheme, seed, index=index, by=by)
 
@@ -119,7 +120,7 @@ def apparent(data: FrameT, *, by: Names = None) -> Resamples[FrameT]:
     <Split Apparent: 8 analysis, 8 assessment>
     """
     return build(
-        data, Scheme("Apparent split", "manual", _plan_none, random=False, apparent=True), by=by
+        data, Scheme("Apparent split", Design(), _plan_none, random=False, apparent=True), by=by
     )
 
 

@@ -23,7 +23,7 @@ from tidyresample.table.strata import distinct_texts, levels_of
 def build(data: Any, scheme: Scheme, seed: Seed = None, **roles: Any) -> Resamples[Any]:
     """`roles` are the user's column arguments, as `read_roles` takes them."""
     source = open_frame(data)
-    timed = scheme.kind in ("time", "blocks")
+    timed = scheme.design.ordered
     layout, caution = lay_out(source, scheme, read_roles(source, timed=timed, **roles), seed)
     if caution:
         checks.warn(caution)
@@ -40,6 +40,7 @@ def read_roles(
     pool: float = 0,
     group: Names = None,
     index: Names = None,
+    clusters: Names = None,
 ) -> Roles:
     if index is not None:
         index = source.name("index", index)
@@ -51,6 +52,7 @@ def read_roles(
         breaks=None if breaks is None else checks.whole("breaks", breaks, least=2),
         pool=checks.share("pool", pool, zero=True),
         group=source.names("group", group),
+        clusters=source.names("vars", clusters),
         index=() if index is None else (index,),
     )
     if not roles.strata and (roles.breaks or roles.pool):

@@ -15,6 +15,7 @@ from tidyresample.plans.streams import Seed
 from tidyresample.splitters.build import build
 from tidyresample.splitters.folds import repeated, require_a_row_a_fold
 from tidyresample.splitters.piece import Piece
+from tidyresample.table.design import FOLDS
 from tidyresample.table.layout import Scheme
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.split import FrameT
@@ -58,25 +59,34 @@ def clustering_cv(
     if cluster_function == "hclust" and repeats > 1:
         raise ValueError(f'`repeats` must be 1 with "hclust", which is not random, not {repeats}.')
     title = f"{v}-cluster cross-validation" + repeated(repeats)
-    planner = partial(_plan, vars, v, repeats, cluster_function)
-    return build(data, Scheme(title, "folds", planner, "Fold", has_folds=True), seed, by=by)
+    planner = partial(_plan, v, repeats, cluster_function)
+    return build(
+        data, Scheme(title, FOLDS, planner, "Fold", has_folds=True), seed, by=by, clusters=vars
+    )
 
 
-def _plan(variables: Names, v: int, repeats: int, method: Any, piece: Piece) -> Plan:
+def _plan(v: int, repeats: int, method: Any, piece: Piece) -> Plan:
     require_a_row_a_fold(v, piece)
     if method == "hclust" and piece.n > MAX_HCLUST_ROWS:
         raise ValueError(
             '"hclust" needs memory for every pair of rows, so it takes at most '
             f'{MAX_HCLUST_ROWS:,}, not {piece.n:,}. Use "kmeans".'
         )
-    matrix = _matrix(piece, variables)
+    matrix = _matrix(piece)
     seeds = (piece.stream.child(repeat).seed() for repeat in range(repeats))
     draws = [_numbered(_cluster(method, matrix, v, seed), piece.n, v) for seed in seeds]
     return Partitions(draws.__getitem__, repeats, range(v))
 
 
-def _matrix(piece: Piece, variables: Names) -> Array:
-    names = piece.source.names("vars", variables)
+def neighbourhoods(piece: Piece, most: int) -> Array:
+    """Each row's k-means cluster. There are fewer than `most` only if the points are."""
+    matrix = _matrix(piece)
+    v = min(most, len(np.unique(matrix, axis=0)))
+    return _numbered(_cluster("kmeans", matrix, v, piece.stream.seed()), piece.n, v)
+
+
+def _matrix(piece: Piece) -> Array:
+    names = piece.roles.clusters
     if not names:
         raise TypeError("`vars` must name the columns to cluster on, not None.")
     columns = []

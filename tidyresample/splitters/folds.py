@@ -10,6 +10,7 @@ from tidyresample.plans.streams import Seed
 from tidyresample.plans.subsets import Subsets
 from tidyresample.splitters.build import build
 from tidyresample.splitters.piece import Piece
+from tidyresample.table.design import FOLDS, LEAVE_OUT
 from tidyresample.table.layout import Scheme
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.split import FrameT
@@ -54,7 +55,7 @@ def vfold_cv(
     """
     v, repeats = checks.whole("v", v, least=2), checks.whole("repeats", repeats)
     title = f"{v}-fold cross-validation" + repeated(repeats)
-    scheme = Scheme(title, "folds", partial(_plan_folds, v, repeats), "Fold", has_folds=True)
+    scheme = Scheme(title, FOLDS, partial(_plan_folds, v, repeats), "Fold", has_folds=True)
     return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
 
 
@@ -86,7 +87,7 @@ def loo_cv(data: FrameT, *, by: Names = None) -> Resamples[FrameT]:
     array([2])
     """
     title = "Leave-one-out cross-validation"
-    scheme = Scheme(title, "leave_out", partial(_plan_subsets, 1), padded=False, random=False)
+    scheme = Scheme(title, LEAVE_OUT, partial(_plan_subsets, 1), padded=False, random=False)
     return build(data, scheme, by=by)
 
 
@@ -103,7 +104,7 @@ def lpo_cv(data: FrameT, p: int, *, by: Names = None) -> Resamples[FrameT]:
     """
     p = checks.whole("p", p)
     title = f"Leave-{p}-out cross-validation"
-    return build(data, Scheme(title, "leave_out", partial(_plan_subsets, p), random=False), by=by)
+    return build(data, Scheme(title, LEAVE_OUT, partial(_plan_subsets, p), random=False), by=by)
 
 
 def _plan_subsets(p: int, piece: Piece) -> Plan:

@@ -23,6 +23,7 @@ from tidyresample.splitters.build import build
 from tidyresample.splitters.folds import repeated
 from tidyresample.splitters.holdouts import percent, three_way
 from tidyresample.splitters.piece import Piece
+from tidyresample.table.design import BOOTSTRAP, FOLDS, HOLDOUTS
 from tidyresample.table.layout import Scheme, Segment
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.split import FrameT, InitialSplit, Split, ThreeWaySplit
@@ -73,7 +74,7 @@ def group_vfold_cv(
         + " cross-validation"
         + repeated(repeats)
     )
-    scheme = Scheme(title, "folds", partial(_plan_folds, v, repeats, balance), has_folds=True)
+    scheme = Scheme(title, FOLDS, partial(_plan_folds, v, repeats, balance), has_folds=True)
     return build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool, by=by)
 
 
@@ -101,7 +102,7 @@ def group_mc_cv(
     """
     share, times = checks.share("prop", prop), checks.whole("times", times)
     title = f"Grouped Monte Carlo cross-validation ({percent(share)} analysis)"
-    scheme = Scheme(title, "holdouts", partial(_plan_holdouts, share, times))
+    scheme = Scheme(title, HOLDOUTS, partial(_plan_holdouts, share, times))
     return build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool, by=by)
 
 
@@ -147,7 +148,7 @@ def group_initial_validation_split(
     # seed: 1
     """
     planner = partial(_plan_three_way, checks.two_shares("prop", prop))
-    scheme = Scheme("Grouped three-way split", "holdouts", planner)
+    scheme = Scheme("Grouped three-way split", HOLDOUTS, planner)
     return ThreeWaySplit(
         *build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool)
     )
@@ -190,7 +191,7 @@ def group_bootstraps(
         )
     scheme = Scheme(
         "Group bootstrap",
-        "bootstrap",
+        BOOTSTRAP,
         partial(_plan_draws, checks.whole("times", times)),
         "Bootstrap",
         apparent=checks.flag("apparent", apparent),

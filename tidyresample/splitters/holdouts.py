@@ -16,8 +16,9 @@ from tidyresample.plans.streams import Seed
 from tidyresample.plans.windows import Windows
 from tidyresample.splitters.build import build
 from tidyresample.splitters.piece import Piece
+from tidyresample.table.design import FORECASTS, HOLDOUTS
 from tidyresample.table.labels import Named
-from tidyresample.table.layout import Kind, Layout, Scheme, Segment
+from tidyresample.table.layout import Layout, Scheme, Segment
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, InitialSplit, Split, ThreeWaySplit
@@ -52,7 +53,7 @@ def mc_cv(
     """
     share, times = checks.share("prop", prop), checks.whole("times", times)
     title = f"Monte Carlo cross-validation ({percent(share)} analysis)"
-    scheme = Scheme(title, "holdouts", partial(_plan_holdouts, share, times))
+    scheme = Scheme(title, HOLDOUTS, partial(_plan_holdouts, share, times))
     return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
 
 
@@ -105,7 +106,7 @@ def initial_validation_split(
     # seed: 1
     """
     planner = partial(_plan_three_way, checks.two_shares("prop", prop))
-    scheme = Scheme("Three-way split", "holdouts", planner)
+    scheme = Scheme("Three-way split", HOLDOUTS, planner)
     return ThreeWaySplit(*build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool))
 
 
@@ -132,8 +133,8 @@ def validation_set(split: ThreeWaySplit[FrameT]) -> Resamples[FrameT]:
     stream = reader.layout.segments[0].stream
     segment = Segment(slice(0, source.n), plan, Named(["validation"]), stream)
     roles = reader.layout.roles.handed_down()
-    kind: Kind = "time" if reader.layout.scheme.kind == "time" else "manual"
-    layout = Layout(Scheme("Validation set", kind, random=False), roles, [segment])
+    design = reader.layout.design & FORECASTS
+    layout = Layout(Scheme("Validation set", design, random=False), roles, [segment])
     return Resamples(Selection.whole(source, layout))
 
 

@@ -14,6 +14,7 @@ from tidyresample.plans.base import Array, Plan, Rows, complement, positions, si
 from tidyresample.plans.listed import Listed, Reversed
 from tidyresample.plans.streams import Seed
 from tidyresample.splitters.build import lay_out
+from tidyresample.table.design import BOOTSTRAP, FORECASTS, Design
 from tidyresample.table.labels import Labels, Named, Numbered
 from tidyresample.table.layout import Layout, Roles, Scheme, Segment
 from tidyresample.table.reader import Reader
@@ -44,7 +45,7 @@ def make_splits(data: FrameT, analysis: Any, assessment: Any = None) -> Split[Fr
         else _read_rows("assessment", assessment, source)
     )
     require_sound(fitted, held)
-    return _table(source, Roles(), [(fitted, held)], Numbered("Split", 1))[0]
+    return _table(source, Roles(), [(fitted, held)], Numbered("Split", 1), Design())[0]
 
 
 def manual_rset(
@@ -80,7 +81,13 @@ def manual_rset(
     for fitted, held in rows:
         require_sound(fitted, held)
     labels = Numbered("Split", len(rows)) if ids is None else _named(ids, len(rows))
-    return _table(first.source, first.layout.roles.handed_down(), rows, labels)
+    return _table(
+        first.source,
+        first.layout.roles.handed_down(),
+        rows,
+        labels,
+        first.layout.design & FORECASTS,
+    )
 
 
 @overload
@@ -101,14 +108,18 @@ def reverse_splits(x: Any) -> Any:
         )[0]
     splits = splits_of(x, "x")
     layout, old = splits.layout, splits.layout.scheme
-    old.require_assessment()
+    old.design.require_assessment()
     if not splits.sizes("assessment").all():
         raise ValueError(
             "A split with nothing to assess would have nothing to analyse. Filter it out first."
         )
     planner = old.planner and partial(_plan_reversed, old.planner)
     scheme = replace(
-        old, title=f"{old.title}, reversed", kind="manual", planner=planner, inner=None
+        old,
+        title=f"{old.title}, reversed",
+        design=Design(ordered=old.design.ordered),
+        planner=planner,
+        inner=None,
     )
     segments = [replace(segment, plan=Reversed(segment.plan)) for segment in layout.segments]
     reader = Reader(splits.source, replace(layout, scheme=scheme, segments=segments))
@@ -148,10 +159,12 @@ def require_sound(analysis: Rows, assessment: Rows) -> None:
 
 
 def _table(
-    source: Source, roles: Roles, rows: Sequence[tuple[Rows, Rows]], labels: Labels
+    source: Source, roles: Roles, rows: Sequence[tuple[Rows, Rows]], labels: Labels, design: Design
 ) -> Resamples[Any]:
     segment = Segment(slice(0, source.n), Listed(rows), labels)
-    layout = Layout(Scheme("Hand-made splits", "manual", random=False), roles, [segment])
+    if all(size(fitted) == source.n for fitted, _ in rows):
+        design = BOOTSTRAP
+    layout = Layout(Scheme("Hand-made splits", design, random=False), roles, [segment])
     return Resamples(Selection.whole(source, layout))
 
 

@@ -11,11 +11,12 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.frames import open_frame, wrap
 from tidyresample.frames.source import Names
-from tidyresample.plans.base import Array, positions, ranges
+from tidyresample.plans.base import PARTS, Array, positions, ranges
 from tidyresample.plans.codes import factorize
 from tidyresample.plans.listed import Copied
 from tidyresample.plans.streams import Seed, Stream, resolve_seed
-from tidyresample.splitters.build import codes_of, lay_out
+from tidyresample.splitters.build import lay_out
+from tidyresample.splitters.inner import inherited_keys, leak, originals
 from tidyresample.table.layout import Layout
 from tidyresample.table.notes import listen
 from tidyresample.table.reader import Reader
@@ -24,7 +25,6 @@ from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
 
 _EXAMPLE = "functools.partial(tr.vfold_cv, v=5)"
-_SPLITS_INSPECTED = 5
 
 
 def nested_cv(
@@ -74,7 +74,7 @@ def nested_cv(
             "`outside` must be splits of `data`, but its frame differs. Pass its `.data`."
         )
     old = outer.layout
-    old.scheme.require_assessment()
+    old.scheme.design.require_assessment()
     number = resolve_seed(old.seed if seed is None else seed)
     layout = old if isinstance(outside, Resamples) or number == old.seed else _seeded(outer, number)
     results = outer.results if layout is old else {}
@@ -86,7 +86,10 @@ def nested_cv(
     )
     nested = Selection(Reader(outer.source, layout), outer.numbers, results)
     if len(nested):
-        _inspect(splits_of(_inner(inside, False, _most_telling(nested), layout)), layout)
+        split = _most_telling(nested)
+        inner = splits_of(_inner(inside, False, split, layout)).without_apparent()
+        if message := leak(split, zip(*map(inner.rows, PARTS), strict=True)):
+            checks.warn(message)
     return Resamples(nested)
 
 
@@ -101,12 +104,7 @@ def _seeded(splits: Selection, seed: int) -> Layout:
 def _inner(
     inside: Callable[[Any], Any], quiet: bool, split: Split[Any], outer: Layout
 ) -> Resamples[Any]:
-    segment, k = split._located
-    # Positions within the segment sort by time, so the distinct rows of a block bootstrap do too.
-    source, rows = (
-        wrap(split.analysis()),
-        positions(segment.own_rows(range(k, k + 1), "analysis")[0]),
-    )
+    source, rows = wrap(split.analysis()), originals(split)
     repeats = not (np.diff(rows) > 0).all() and len(np.unique(rows)) < len(rows)
     copies = factorize(rows) if repeats else None
     firsts = None if copies is None else copies.order()[copies.sizes.cumsum() - copies.sizes]
@@ -124,9 +122,9 @@ def _inner(
             "`inside` must split the frame that it is given, without sorting or filtering it."
         )
     layout = _seeded(made, Stream().child("inner", outer.seed or 0, split.seed).seed())
-    layout = replace(layout, roles=replace(layout.roles, inherited=outer.roles.keys))
+    layout = replace(layout, roles=replace(layout.roles, inherited=inherited_keys(outer)))
     if copies is not None:
-        layout = _with_copies(layout, copies.order(), copies.sizes)
+        layout = replace(_with_copies(layout, copies.order(), copies.sizes), originals=rows)
     return Resamples(Selection(Reader(source, layout), made.numbers))
 
 
@@ -139,10 +137,9 @@ def _with_copies(layout: Layout, order: Array, sizes: Array) -> Layout:
         own = positions(segment.rows)
         rows, plan = order[ranges(starts[own], sizes[own])], Copied(segment.plan, sizes[own])
         segments.append(replace(segment, rows=rows, plan=plan))
-    kind = "manual" if layout.scheme.kind in ("time", "bootstrap", "blocks") else layout.scheme.kind
-    return replace(
-        layout, scheme=replace(layout.scheme, kind=kind, planner=None), segments=segments
-    )
+    design = replace(layout.design, replicates=False, forecasts=False)
+    scheme = replace(layout.scheme, design=design, planner=None)
+    return replace(layout, scheme=scheme, segments=segments)
 
 
 def _most_telling(nested: Selection) -> Split[Any]:
@@ -150,25 +147,3 @@ def _most_telling(nested: Selection) -> Split[Any]:
     firsts = {places[0]: segment for segment, places, _ in nested.layout.by_segment(nested.numbers)}
     shared = {place: s.n - (len(s.groups.sizes) if s.groups else 0) for place, s in firsts.items()}
     return nested.split(max(shared, key=shared.__getitem__))
-
-
-def _inspect(inner: Selection, outer: Layout) -> None:
-    """Warn if the inner splits leak in a way that the outer ones were made to avoid."""
-    inner = inner.without_apparent()[:_SPLITS_INSPECTED]
-    sides = list(zip(inner.rows("analysis"), inner.rows("assessment"), strict=True))
-    if outer.roles.group:
-        groups = codes_of([inner.source.column(name) for name in outer.roles.group]).of_row
-        if any(np.isin(groups[held], groups[fitted]).any() for fitted, held in sides):
-            checks.warn(
-                f"The inner splits divide groups of {checks.listing(outer.roles.group)}, which "
-                "the outer splits keep whole, so tuning will leak. Use a grouped splitter for "
-                "`inside`."
-            )
-    if outer.scheme.kind == "time" or (outer.scheme.kind == "manual" and outer.roles.index):
-        index = outer.roles.index
-        times = inner.source.times(index[0]).keys if index else np.arange(inner.source.n)
-        if any((times[held] <= times[fitted].max()).any() for fitted, held in sides):
-            checks.warn(
-                "The inner splits ignore the time order of the outer splits, so tuning will see "
-                "the future. Use a time splitter with the same `index` for `inside`."
-            )

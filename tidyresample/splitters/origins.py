@@ -13,6 +13,7 @@ from tidyresample.plans.windows import Windows, cut_between_times
 from tidyresample.splitters.build import build
 from tidyresample.splitters.holdouts import checked_sizes
 from tidyresample.splitters.piece import Piece
+from tidyresample.table.design import FORECASTS
 from tidyresample.table.layout import Scheme
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.split import FrameT, InitialSplit, Split, ThreeWaySplit
@@ -123,7 +124,7 @@ def rolling_origin(
 
 
 def time_scheme(title: str, planner: "partial[Plan]") -> Scheme:
-    return Scheme(title, "time", planner, "Slice", random=False)
+    return Scheme(title, FORECASTS, planner, "Slice", random=False)
 
 
 def counts_from_end(anchor: str) -> bool:

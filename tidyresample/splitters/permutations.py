@@ -13,6 +13,7 @@ from tidyresample.plans.shuffles import Shuffles
 from tidyresample.plans.streams import Seed
 from tidyresample.splitters.build import build
 from tidyresample.splitters.piece import Piece
+from tidyresample.table.design import PERMUTATIONS
 from tidyresample.table.layout import Scheme, Segment
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.split import FrameT
@@ -58,7 +59,7 @@ def permutations(
         )
     scheme = Scheme(
         f"Permutations of {', '.join(map(str, names))}",
-        "permutations",
+        PERMUTATIONS,
         partial(_plan, names, checks.whole("times", times)),
         "Permutations",
         apparent=checks.flag("apparent", apparent),

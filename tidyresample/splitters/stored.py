@@ -18,8 +18,9 @@ from tidyresample.plans.listed import Listed
 from tidyresample.plans.streams import Stream
 from tidyresample.splitters.build import segments_of
 from tidyresample.splitters.manual import require_sound
+from tidyresample.table.design import BOOTSTRAP, FOLDS, Design
 from tidyresample.table.labels import APPARENT, Named
-from tidyresample.table.layout import Kind, Layout, Roles, Scheme, Segment
+from tidyresample.table.layout import Layout, Roles, Scheme, Segment
 from tidyresample.table.membership import require_identifier
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.selection import Selection
@@ -67,9 +68,15 @@ def from_tidy(data: FrameT, table: Any, row_id: Names = None) -> Resamples[Frame
     apparent = {splits[-1].is_apparent() for splits in by_segment.values()}
     if len(apparent) > 1:
         _misfit("only some segments end with an apparent split")
-    kind: Kind = "folds" if headings.folds and _assessed_once(by_segment, rows) else "manual"
+    design = FOLDS if headings.folds and _assessed_once(by_segment, rows) else Design()
+    if all(len(s.lines[0]) == size(found[i][0]) for i, each in by_segment.items() for s in each):
+        design = BOOTSTRAP
     scheme = Scheme(
-        "Saved splits", kind, random=False, apparent=apparent.pop(), has_folds=bool(headings.folds)
+        "Saved splits",
+        design,
+        random=False,
+        apparent=apparent.pop(),
+        has_folds=bool(headings.folds),
     )
     own = own[rows]
     segments = [

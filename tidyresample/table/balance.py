@@ -42,9 +42,9 @@ def tallies(splits: Selection, strata: Any) -> Iterator[Tally]:
                     for text in level_names(source, name, column, segment.rows, levels)
                 ]
                 codes.append(levels.codes)
-        counts = np.empty((len(ks), len(layout.scheme.parts), len(names)), dtype=np.int64)
+        counts = np.empty((len(ks), len(layout.design.parts), len(names)), dtype=np.int64)
         for line, place in np.ndindex(counts.shape[:2]):
-            (rows,) = segment.own_rows(ks[line : line + 1], layout.scheme.parts[place])
+            (rows,) = segment.own_rows(ks[line : line + 1], layout.design.parts[place])
             counts[line, place] = np.concatenate(
                 [np.bincount(c[rows], None, len(s)) for c, s in codes]
             )
@@ -57,7 +57,7 @@ def balance(splits: Selection, strata: Any) -> Any:
     found = list(tallies(splits, strata))
     lines = [tally.counts[0].size for tally in found for _ in tally.counts]
     keys, ids = splits.id_columns(np.array(lines, dtype=np.intp))
-    parts = splits.layout.scheme.parts
+    parts = splits.layout.design.parts
     labels = [
         (part, *level)
         for tally in found

@@ -14,7 +14,7 @@ class CrossValidator:
     """Splits for the `cv=` argument of scikit-learn. It holds positions, but none of the data."""
 
     def __init__(self, splits: Selection) -> None:
-        splits.layout.scheme.require_assessment()
+        splits.layout.design.require_assessment()
         splits = splits.without_apparent()
         runs = list(splits.layout.runs(splits.numbers))
         if not runs:

@@ -18,7 +18,7 @@ def describe(layout: Layout) -> list[str]:
         n_groups = sum(len(segment.groups.sizes) for segment in segments if segment.groups)
         count = f" ({checks.counted(n_groups, 'group')})" if n_groups else ""
         lines.append(f"group: {_names(roles.group)}{count}")
-    if roles.index or layout.scheme.kind in ("time", "blocks"):
+    if roles.index or layout.design.ordered:
         lines.append(f"ordered by: {_names(roles.index) or 'row order'}")
     if layout.seed is not None:
         lines.append(f"seed: {layout.seed}")

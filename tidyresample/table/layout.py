@@ -2,24 +2,22 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from tidyresample.frames.source import Source
-from tidyresample.plans.base import PARTS, Array, Part, Plan, Rows, size, within
+from tidyresample.plans.base import Array, Part, Plan, Rows, size, within
 from tidyresample.plans.codes import Codes
 from tidyresample.plans.strata import Levels
 from tidyresample.plans.streams import Stream
+from tidyresample.table.design import Design
 from tidyresample.table.labels import APPARENT, Labels
 
-Kind: TypeAlias = Literal[
-    "folds", "holdouts", "leave_out", "bootstrap", "blocks", "permutations", "time", "manual"
-]
 Numbers: TypeAlias = range | Array
 
 
@@ -33,6 +31,7 @@ class Roles:
     pool: Fraction = Fraction(0)
     group: tuple[Hashable, ...] = ()
     index: tuple[Hashable, ...] = ()  # one column at most
+    clusters: tuple[Hashable, ...] = ()  # rows that are close in these columns stay together
     inherited: tuple[Hashable, ...] = ()  # keys of the table that these splits came from
 
     @property
@@ -42,7 +41,14 @@ class Roles:
 
     def handed_down(self) -> "Roles":
         """The roles for a table that is made from this one's splits."""
-        return Roles(group=self.group, index=self.index, inherited=self.by + self.inherited)
+        return replace(
+            self,
+            by=(),
+            strata=(),
+            breaks=None,
+            pool=Fraction(0),
+            inherited=self.by + self.inherited,
+        )
 
 
 class Edit(Protocol):
@@ -59,7 +65,7 @@ class Scheme:
     """A way of resampling, apart from any data or seed."""
 
     title: str
-    kind: Kind
+    design: Design
     planner: Callable[[Any], Plan] | None = None  # None if the splits cannot be made again
     prefix: str = "Resample"
     padded: bool = True
@@ -68,17 +74,6 @@ class Scheme:
     has_folds: bool = False
     edit: Edit | None = None
     inner: Callable[[Any, Any], Any] | None = None
-
-    @property
-    def parts(self) -> tuple[Part, ...]:
-        return ("analysis",) if self.kind == "permutations" else PARTS
-
-    def require_assessment(self) -> None:
-        if "assessment" not in self.parts:
-            raise ValueError(
-                "Permutations have no assessment set. Use `analysis()` and `p_value`, or a scheme "
-                "that holds rows out, such as `vfold_cv`."
-            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +119,11 @@ class Layout:
     segments: Sequence[Segment]
     seed: int | None = None
     seed_was_drawn: bool = False
+    originals: Array | None = None  # if the data repeats rows: the row that each is a copy of
+
+    @property
+    def design(self) -> Design:
+        return self.scheme.design
 
     @cached_property
     def starts(self) -> list[int]:

@@ -21,12 +21,16 @@ def tidy(splits: Selection, row_id: Any) -> Any:
     row_ids = () if row_id is None else (source.name("row_id", row_id),)
     for name in row_ids:
         require_identifier(source, name)
-    _require_room("tidy", splits, scheme.parts, len(by) + 2 * scheme.has_folds + 3 + len(row_ids))
-    pieces = [rows for each in zip(*map(splits.rows, scheme.parts), strict=True) for rows in each]
+    _require_room(
+        "tidy", splits, scheme.design.parts, len(by) + 2 * scheme.has_folds + 3 + len(row_ids)
+    )
+    pieces = [
+        rows for each in zip(*map(splits.rows, scheme.design.parts), strict=True) for rows in each
+    ]
     rows, sizes = _joined(pieces)
-    keys, ids = splits.id_columns(sizes.reshape(-1, len(scheme.parts)).sum(axis=1))
+    keys, ids = splits.id_columns(sizes.reshape(-1, len(scheme.design.parts)).sum(axis=1))
     parts = splits.spread(
-        list(scheme.parts), (np.arange(len(sizes)) % len(scheme.parts)).repeat(sizes)
+        list(scheme.design.parts), (np.arange(len(sizes)) % len(scheme.design.parts)).repeat(sizes)
     )
     theirs = {name: source.series(name, rows) for name in row_ids}
     ours = named_apart({**ids, "row": rows, "part": parts}, [*keys, *theirs])
@@ -47,7 +51,7 @@ def stack(splits: Selection, part: Part, columns: Any) -> Any:
     source, scheme = splits.source, splits.layout.scheme
     checks.one_of("part", part, ("analysis", "assessment"))
     if part == "assessment":
-        scheme.require_assessment()
+        scheme.design.require_assessment()
     edited = scheme.edit is not None and len(splits) > 0
     names = None if columns is None or edited else source.names("columns", columns, keys=False)
     width = (
@@ -65,7 +69,7 @@ def stack(splits: Selection, part: Part, columns: Any) -> Any:
 
 
 def fold_column(splits: Selection, repeat: int) -> Any:
-    if splits.layout.scheme.kind != "folds":
+    if not splits.layout.design.partitions:
         raise ValueError(
             f"`fold_column` needs v-fold splits, where each row is assessed once, not "
             f"{splits.layout.scheme.title}. Use `rs.tidy()` for other schemes."
@@ -89,7 +93,7 @@ def fingerprint(splits: Selection) -> str:
     digest, layout = blake2b(digest_size=16), splits.layout
     for number in map(int, splits.numbers):
         sets = [
-            np.sort(positions(splits.reader.rows(number, part))) for part in layout.scheme.parts
+            np.sort(positions(splits.reader.rows(number, part))) for part in layout.design.parts
         ]
         segment, k = layout.locate(number)
         if isinstance(segment.plan, Shuffles) and k < segment.plan.count:

@@ -8,28 +8,24 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.frames.columns import key_text
 from tidyresample.plans.base import Array, Part, positions, within
-from tidyresample.plans.windows import Windows
 from tidyresample.table.layout import as_array
 from tidyresample.table.notes import Note
 from tidyresample.table.selection import Selection, named_apart
 
 
 def size_columns(splits: Selection) -> dict[str, Array]:
-    return {f"n_{part}": splits.sizes(part) for part in splits.layout.scheme.parts}
+    return {f"n_{part}": splits.sizes(part) for part in splits.layout.design.parts}
 
 
 def end_rows(splits: Selection) -> dict[str, Array]:
     """For time splits with an index, the rows that hold each part's first and last time."""
     layout = splits.layout
-    if layout.scheme.kind != "time" or not layout.roles.index:
+    if not layout.design.forecasts or not layout.roles.index:
         return {}
     ends = np.empty((4, len(splits)), dtype=np.intp)
     for segment, places, ks in layout.by_segment(splits.numbers):
-        assert isinstance(segment.plan, Windows)
-        ends[:, places] = positions(
-            within(segment.rows, segment.plan.edges[:, ks] - [[0], [1], [0], [1]])
-        )
-    parts: Sequence[Part] = layout.scheme.parts
+        ends[:, places] = positions(within(segment.rows, segment.plan.ends(ks)))
+    parts: Sequence[Part] = layout.design.parts
     return dict(
         zip((f"{part}_{end}" for part in parts for end in ("start", "end")), ends, strict=True)
     )

@@ -106,7 +106,7 @@ class Split(Generic[FrameT]):
 
     def __repr__(self) -> str:
         layout, numbers = self._reader.layout, range(self._number, self._number + 1)
-        sizes = (f"{layout.sizes(numbers, part)[0]:,} {part}" for part in layout.scheme.parts)
+        sizes = (f"{layout.sizes(numbers, part)[0]:,} {part}" for part in layout.design.parts)
         return f"<Split {self.id}: {', '.join(sizes)}>"
 
     @property
@@ -123,7 +123,7 @@ class Split(Generic[FrameT]):
         return rows
 
     def _require_assessment(self) -> None:
-        self._reader.layout.scheme.require_assessment()
+        self._reader.layout.design.require_assessment()
 
 
 class InitialSplit(Split[FrameT]):

@@ -1,0 +1,52 @@
+"""What is true of every split in a table. Callers read these traits, and never a scheme's name."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+from tidyresample.plans.base import PARTS, Part
+
+
+@dataclass(frozen=True)
+class Design:
+    """A trait is only ever claimed, so hand-made splits have none. Saved tables store the names."""
+
+    permutes: bool = False  # values are shuffled, and no row is held out
+    partitions: bool = False  # each repeat assesses every row exactly once
+    independent: bool = False  # each split is a separate random draw
+    exhaustive: bool = False  # every set of a few rows is left out in turn
+    replicates: bool = False  # each analysis set is a bootstrap sample
+    ordered: bool = False  # the rows are a sequence in time
+    forecasts: bool = False  # every assessed time comes after every analysed time
+
+    def __and__(self, other: Self) -> Self:
+        """The traits that both designs have."""
+        return type(self)(**dict.fromkeys(set(self.traits()) & set(other.traits()), True))
+
+    def traits(self) -> list[str]:
+        return [field.name for field in fields(self) if getattr(self, field.name)]
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return ("analysis",) if self.permutes else PARTS
+
+    @property
+    def always_assesses(self) -> bool:
+        """Whether every assessment set is sure to hold a row."""
+        drawn = self.independent and not self.replicates
+        return self.partitions or self.exhaustive or self.forecasts or drawn
+
+    def require_assessment(self) -> None:
+        if self.permutes:
+            raise ValueError(
+                "Permutations have no assessment set. Use `analysis()` and `p_value`, or a scheme "
+                "that holds rows out, such as `vfold_cv`."
+            )
+
+
+FOLDS = Design(partitions=True)
+HOLDOUTS = Design(independent=True)
+LEAVE_OUT = Design(exhaustive=True)
+BOOTSTRAP = Design(independent=True, replicates=True)
+BLOCK_BOOTSTRAP = Design(independent=True, replicates=True, ordered=True)
+PERMUTATIONS = Design(permutes=True)
+FORECASTS = Design(ordered=True, forecasts=True)
