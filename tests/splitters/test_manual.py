@@ -108,7 +108,7 @@ def test_the_stored_format_still_opens(make):
 
 OUTER_BOOTSTRAPS = [
     partial(tr.bootstraps, times=3),
-    partial(tr.block_bootstraps, block_length=4, times=3),
+    partial(tr.block_bootstraps, block_length=4, times=3, index=False),
     partial(tr.group_bootstraps, group="id", times=3, draw_id="draw"),
 ]
 
@@ -166,7 +166,10 @@ def test_leak_warnings_reach_validation_sets_and_every_segment(make):
     for outside, message in [
         (tr.validation_set(tr.group_initial_validation_split(df, "g")), "divide groups"),
         (tr.group_vfold_cv(singles_first, "g", 2, by="part", seed=1), "divide groups"),
-        (tr.validation_set(tr.initial_validation_time_split(df)), "ignore the time order"),
+        (
+            tr.validation_set(tr.initial_validation_time_split(df, index=False)),
+            "ignore the time order",
+        ),
         (tr.manual_rset([tr.initial_time_split(df, index="t")]), "ignore the time order"),
     ]:
         with pytest.warns(tr.ResampleWarning, match=message):

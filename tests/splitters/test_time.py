@@ -157,7 +157,7 @@ def test_a_pandas_time_index_is_used_and_named(index):
     df = pd.DataFrame({"x": range(8)}, index=index[::-1])
     assert col(tr.initial_time_split(df).training(), "x") == [7, 6, 5, 4, 3, 2]
     assert "ordered by: the frame's index" in repr(tr.rolling_origin(df))
-    assert "ordered by: row order" in repr(tr.rolling_origin(df.reset_index()))
+    assert "ordered by: row order" in repr(tr.rolling_origin(df, index=False))
 
 
 BASE = pd.Series(days("2024-01-20", 50)[::-1])
@@ -248,3 +248,37 @@ def test_a_step_finer_than_the_data_gives_one_split_a_time(make):
         make({"t": days("2024-01-01", 9)}), "t", lookback="2d", assess_stop="1d", step="12h"
     )
     assert held(rs) == [[k] for k in range(3, 9)]
+
+
+@pytest.mark.parametrize(
+    "split",
+    [tr.initial_time_split, tr.rolling_origin, partial(tr.block_bootstraps, block_length=2)],
+)
+@pytest.mark.parametrize("order", [[7, 6, 5, 4, 3, 2, 1, 0], [0, 1, 2, 3] * 2])
+def test_row_order_is_refused_when_no_date_ascends(make, split, order):
+    dates = [DATES[::-1][k] for k in order]
+    for t in (dates, [None, *dates[1:]], days("2024-01-01", 8)[order]):
+        df = make({"loaded": DATES[:1] * 8, "t": t})
+        with pytest.raises(ValueError, match="`index='t'`, or `index=False`"):
+            split(df)
+        assert "ordered by: row order" in repr(split(df, index=False))
+
+
+def test_row_order_stands_when_a_date_ascends(make):
+    df = make({"born": DATES[:7], "seen": [*DATES[:3:-1][:3], None, *DATES[2::-1]]})
+    assert held(tr.rolling_origin(df)) == [[5], [6]]
+    assert held(tr.rolling_origin(make({"loaded": DATES[:1] * 7}))) == [[5], [6]]
+
+
+def test_dates_need_only_ascend_within_each_series(make):
+    t = days("2024-01-01", 9)[[5, 0, 6, 1, 7, 2]]
+    df = make({"shop": [1.0, None] * 3, "t": t})
+    assert held(tr.rolling_origin(df, 2, by="shop")) == [[4], [5]]
+    with pytest.raises(ValueError, match="not in ascending order of 't'"):
+        tr.rolling_origin(df[::-1], 2, by="shop")
+
+
+def test_an_index_level_of_date_objects_is_the_time_index():
+    sales = pd.DataFrame({"store": list("aaaabbbb"), "ts": np.tile(days("2024", 4), 2), "x": 1})
+    daily = sales.groupby(["store", sales["ts"].dt.date])[["x"]].sum()
+    assert tr.initial_time_split(daily).assessment_rows.tolist() == [3, 7]

@@ -35,6 +35,19 @@ class Column:
         missing = None if self.missing is None else self.missing[rows]
         return Column(self.values[rows], missing, self.kind)
 
+    def directions(self, within: Sequence["Column"]) -> tuple[bool, bool]:
+        """Whether it ever rises, and ever falls, along rows that agree on `within`."""
+        present = slice(None) if self.missing is None else ~self.missing
+        values, keys = self.values[present], []
+        for key in (column[present] for column in within):
+            absent = key.missing
+            keys += [key.values] if absent is None else [np.where(absent, 0, key.values), absent]
+        order = np.lexsort(keys) if keys else slice(None)
+        same = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
+        values = values[order]
+        earlier, later = values[:-1], values[1:]
+        return bool((same & (earlier < later)).any()), bool((same & (earlier > later)).any())
+
     def require_complete(self, argument: str, name: Hashable) -> None:
         if self.missing is not None:
             raise ValueError(

@@ -1,7 +1,7 @@
 """Reading and making pandas frames."""
 
 import datetime as dt
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from hashlib import blake2b
 from typing import Any
@@ -22,7 +22,7 @@ class PandasSource(Source):
     def index_levels(self) -> list[Hashable]:
         return [name for name in self.frame.index.names if name is not None]
 
-    def time_index(self) -> Hashable | None:
+    def _own_time_index(self) -> Hashable | None:
         timed = self._timed_levels()
         if len(timed) > 1:
             raise ValueError("The frame's index has several levels of times. Name one in `index`.")
@@ -33,8 +33,12 @@ class PandasSource(Source):
 
     def _timed_levels(self) -> list[int]:
         levels = getattr(self.frame.index, "levels", [self.frame.index])
-        kinds = (level.dtype.kind == "M" or isinstance(level, pd.PeriodIndex) for level in levels)
-        return [place for place, timed in enumerate(kinds) if timed]
+        return [place for place, level in enumerate(levels) if _holds_dates(level)]
+
+    def _date_columns(self) -> Iterator[tuple[Hashable, Column]]:
+        for place, (name, dtype) in enumerate(self.frame.dtypes.items()):
+            if dtype.kind in "OM" and _holds_dates(series := self.frame.iloc[:, place]):
+                yield name, PandasSource(series.to_frame(name)).column(name)
 
     def index_hash(self) -> str:
         hashes = pd.util.hash_pandas_object(self.frame.index).to_numpy()
@@ -186,6 +190,14 @@ class PandasSource(Source):
     def is_labelled(self) -> bool:
         index = self.frame.index
         return bool(index.names != [None] or (index.dtype.kind not in "iu" and self.n))
+
+
+def _holds_dates(values: Any) -> bool:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.dtype.categories
+    if values.dtype == object:
+        return pd.api.types.infer_dtype(values) in ("date", "datetime", "datetime64", "period")
+    return values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype)
 
 
 def _is_dictionary(dtype: Any) -> bool:

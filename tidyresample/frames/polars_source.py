@@ -1,6 +1,6 @@
 """Reading and making polars frames."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -82,6 +82,10 @@ class PolarsSource(Source):
         # Only an Enum's order means something: text sorts, as it does in pandas.
         frame = self.take(rows, columns).cast({pl.Categorical: pl.String}).to_pandas()
         return PandasSource(frame).to_pandas(slice(0, len(frame)), columns)
+
+    def _date_columns(self) -> Iterator[tuple[Hashable, Column]]:
+        dated = (each.name for each in self.frame if each.dtype in (pl.Date, pl.Datetime))
+        return ((name, self.column(name)) for name in dated)
 
     def _moments(self, name: Hashable) -> Times | None:
         series = self.series(name)

@@ -1,7 +1,7 @@
 """What the rest of the package needs from a frame."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -92,7 +92,31 @@ class Source(ABC):
     def index_levels(self) -> list[Hashable]:
         return []
 
-    def time_index(self) -> Hashable | None:
+    def time_index(self, index: Any, by: Any = None) -> Hashable | None:
+        """The name that orders rows in time, or None for row order. Takes the user's arguments."""
+        if index is False:
+            return None
+        if index is not None:
+            return self.name("index", index)
+        if (own := self._own_time_index()) is not None:
+            return own
+        series = [self.column(name) for name in self.names("by", by)]
+        disordered = []
+        for name, column in self._date_columns():
+            rises, falls = column.directions(within=series)
+            if falls:
+                disordered.append(name)
+            elif rises:  # a constant date says nothing about the order
+                return None
+        if disordered:
+            raise ValueError(
+                "`index` must name the column that holds the time, because the rows are not in "
+                f"ascending order of {checks.listing(disordered)}, so a model could train on the "
+                f"future. Pass `index={disordered[0]!r}`, or `index=False` if row order is meant."
+            )
+        return None
+
+    def _own_time_index(self) -> Hashable | None:
         """The name under which to read the frame's own index, if that holds times."""
         return None
 
@@ -168,6 +192,9 @@ class Source(ABC):
     @abstractmethod
     def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
         """What a formula needs: plain dtypes, no unused categories, and no row labels."""
+
+    @abstractmethod
+    def _date_columns(self) -> Iterator[tuple[Hashable, Column]]: ...
 
     @abstractmethod
     def _moments(self, name: Hashable) -> Times | None: ...

@@ -81,7 +81,7 @@ def block_bootstraps(
     method : {"stationary", "circular", "moving"}
         Stationary blocks have random lengths with that mean. They and circular blocks wrap from
         the last time to the first. Moving blocks do not, so they draw both ends less often.
-    index : name, optional
+    index : name or False, optional
         As in `rolling_origin`.
     times, apparent, by, seed
         As in `bootstraps`.

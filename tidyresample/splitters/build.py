@@ -42,10 +42,7 @@ def read_roles(
     index: Names = None,
     clusters: Names = None,
 ) -> Roles:
-    if index is not None:
-        index = source.name("index", index)
-    elif timed:
-        index = source.time_index()
+    index = source.time_index(index, by) if timed else None
     roles = Roles(
         by=source.names("by", by),
         strata=source.names("strata", strata),

@@ -98,9 +98,11 @@ def rolling_origin(
         Rows, or distinct times, left out after the analysis set.
     anchor : {"start", "end"}
         With "end", origins are counted back from the newest data, so that it is assessed.
-    index : name, optional
+    index : name or False, optional
         The column that orders rows in time. Rows need not be sorted, and those that share a time
-        stay together. By default a pandas index, or index level, of times; or else row order.
+        stay together. By default a pandas index, or index level, of times; or else row order,
+        which is refused if the frame has columns of dates and none ascends (within each series
+        of `by`). False says that row order is meant.
     by : name or list of names, optional
         Split each series separately.
 
