@@ -1,5 +1,6 @@
 """Failures, notes, progress, workers and clusters."""
 
+import copyreg
 import os
 import signal
 import subprocess
@@ -7,11 +8,13 @@ import sys
 import time
 import tracemalloc
 import warnings
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from distributed import Client, LocalCluster, get_worker
 from sklearn.ensemble import RandomForestRegressor
 
@@ -37,7 +40,7 @@ def test_the_users_exception_names_its_split(make, n_jobs):
         rs.map(troubled(), n_jobs=n_jobs)
 
 
-@pytest.mark.parametrize("backend", ["sequential", "threading", "loky"])
+@pytest.mark.parametrize("backend", ["sequential", "threading", "loky", "multiprocessing"])
 def test_errors_and_warnings_are_recorded(make, backend):
     rs = tr.vfold_cv(make(columns()), 3, by="shop")
     with (
@@ -124,7 +127,12 @@ def test_ctrl_c_stops_the_work(n_jobs):
 import signal, time, polars, tidyresample as tr
 signal.signal(signal.SIGINT, signal.default_int_handler)
 rs = tr.loo_cv(polars.DataFrame({{"x": range(9)}}))
-rs.map(lambda split: (print(flush=True), time.sleep(600)), n_jobs={n_jobs}, on_error="record")
+def work(split):
+    print(flush=True)
+    # Python may enter a sleep with a signal still pending, and handles it only on waking.
+    for _ in range(6000):
+        time.sleep(0.1)
+rs.map(work, n_jobs={n_jobs}, on_error="record")
 """
     with subprocess.Popen(
         [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
@@ -165,3 +173,35 @@ def test_an_exception_with_its_own_init_survives_a_worker(make):
     with pytest.raises(TooFewError, match="1 of 2\nRaised in split") as caught:
         tr.loo_cv(numbered(make, 3)).map(fail, n_jobs=2)
     assert caught.value.need == 2
+    with joblib.parallel_config("threading"), pytest.raises(TooFewError, match="1 of 2"):
+        tr.loo_cv(numbered(make, 3)).map(fail, n_jobs=2)
+    assert TooFewError not in copyreg.dispatch_table
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
+def test_workers_get_the_callers_settings_and_do_not_keep_them(make, backend):
+    def settings(split):
+        try:
+            warnings.warn("shaky", UserWarning, stacklevel=1)
+            raised = False
+        except UserWarning:
+            raised = True
+        output = sklearn.get_config()["transform_output"]
+        return raised, output, np.geterr()["divide"], len(split.analysis())
+
+    rs = tr.loo_cv(numbered(make, 9))
+    with joblib.parallel_config(backend, n_jobs=2), warnings.catch_warnings(action="ignore"):
+        with (
+            sklearn.config_context(transform_output="pandas"),
+            np.errstate(divide="raise"),
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("error", "shaky")
+            assert set(rs.map(settings)) == {(True, "pandas", "raise", 8)}
+        assert set(rs.map(settings)) == {(False, "default", "warn", 8)}
+
+
+@pytest.mark.parametrize("progress", [None, True])
+def test_stderr_may_be_a_bare_writer(make, monkeypatch, progress):
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=len, flush=bool))
+    assert tr.loo_cv(numbered(make, 3)).map(lambda split: 1, progress=progress) == [1] * 3

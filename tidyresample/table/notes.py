@@ -2,8 +2,8 @@
 
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 
@@ -15,42 +15,60 @@ class Note(NamedTuple):
     message: str
 
 
-class _Listener:
-    """`warnings.catch_warnings` swaps state that all threads share, so they share one catch."""
+class Shared:
+    """A context that the first thread in opens and the last one out closes.
 
-    def __init__(self) -> None:
-        self.lock, self.catch = threading.Lock(), ExitStack()
-        self.inboxes: dict[int, list[list[Warning]]] = {}
+    `warnings.catch_warnings` swaps state that all threads share, so they must share one catch.
+    """
+
+    def __init__(self, context: Callable[..., AbstractContextManager[None]]) -> None:
+        self.context, self.lock, self.stack, self.users = context, threading.Lock(), ExitStack(), 0
 
     @contextmanager
-    def listen(self) -> Iterator[list[Warning]]:
-        heard: list[Warning] = []
-        thread = threading.get_ident()
+    def __call__(self, *args: Any) -> Iterator[None]:
         with self.lock:
-            if not self.inboxes:
-                self._start()
-            self.inboxes.setdefault(thread, []).append(heard)
+            if not self.users:
+                self.stack.enter_context(self.context(*args))
+            self.users += 1
         try:
-            yield heard
+            yield
         finally:
             with self.lock:
-                self.inboxes[thread].pop()
-                if not self.inboxes[thread]:
-                    del self.inboxes[thread]
-                if not self.inboxes:
-                    self.catch.close()
+                self.users -= 1
+                if not self.users:
+                    self.stack.close()
 
-    def _start(self) -> None:
-        show = warnings.showwarning
 
-        def deliver(message: Any, *where: Any) -> None:
-            if inboxes := self.inboxes.get(threading.get_ident()):
-                inboxes[-1].append(message)
-            else:
-                show(message, *where)
+class _Inboxes(threading.local):
+    def __init__(self) -> None:
+        self.open: list[list[Warning]] = []
 
-        self.catch.enter_context(warnings.catch_warnings(action="always"))
+
+_inboxes = _Inboxes()
+
+
+@Shared
+@contextmanager
+def _delivering() -> Iterator[None]:
+    show = warnings.showwarning
+
+    def deliver(message: Any, *where: Any) -> None:
+        if _inboxes.open:
+            _inboxes.open[-1].append(message)
+        else:
+            show(message, *where)
+
+    with warnings.catch_warnings(action="always"):
         warnings.showwarning = deliver  # type: ignore[assignment]
+        yield
 
 
-listen = _Listener().listen
+@contextmanager
+def listen() -> Iterator[list[Warning]]:
+    """Collect this thread's warnings instead of showing them."""
+    _inboxes.open.append([])
+    try:
+        with _delivering():
+            yield _inboxes.open[-1]
+    finally:
+        _inboxes.open.pop()

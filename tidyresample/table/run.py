@@ -1,16 +1,16 @@
 """Calling a function on every split: serially or through joblib, with progress and notes."""
 
-import copyreg
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from types import FunctionType
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from tidyresample import checks
 from tidyresample.table.notes import Note, listen
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import Split
+from tidyresample.table.workers import in_workers
 
 OnError: TypeAlias = Literal["raise", "record"]
 Function: TypeAlias = Callable[[Split[Any]], Any]
@@ -59,7 +59,7 @@ class Runner:
         return values
 
     def _outcomes(self, splits: Selection, function: Function, step: str) -> Iterator[Any]:
-        from joblib import Parallel, delayed, effective_n_jobs
+        from joblib import effective_n_jobs
 
         record = self.on_error == "record"
         workers = effective_n_jobs(self.n_jobs)
@@ -68,14 +68,13 @@ class Runner:
             return
         length = -(-len(splits) // (workers * _CHUNKS_A_WORKER)) or 1
         chunks = (splits[start : start + length] for start in range(0, len(splits), length))
-        parallel = Parallel(self.n_jobs, return_as="generator", batch_size=1)
-        for done in parallel(delayed(_all)(chunk, function, step, record) for chunk in chunks):
-            yield from done
+        tasks = (partial(_each, chunk, function, step, record) for chunk in chunks)
+        yield from in_workers(tasks, self.n_jobs)
 
     def watched(
         self, outcomes: Iterator[Any], total: int, step: str, unit: str = "split"
     ) -> Iterable[Any]:
-        watching = (sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
+        watching = getattr(sys.stderr, "isatty", bool)() or "ipykernel" in sys.modules
         if not (watching if self.progress is None else self.progress):
             return outcomes
         from tqdm import tqdm
@@ -98,29 +97,6 @@ def report(splits: Selection, notes: Sequence[Note], where: str = "See `notes()`
     counts = [f"{n:,} of {len(splits):,} splits {verb}" for verb, n in outcomes.items() if n]
     headline = first.message.partition("\n")[0]
     checks.warn(f"{' and '.join(counts)}. {where} In {segment.id(k)}: {first.category}: {headline}")
-
-
-def _all(splits: Selection, function: Function, step: str, record: bool) -> list[Any]:
-    from joblib import parallel_config
-
-    # Otherwise a model's own `n_jobs=None` would fan out again, and add up in another order.
-    with parallel_config("threading", n_jobs=1):
-        try:
-            return list(_each(splits, function, step, record))
-        except Exception as error:
-            # Pickle would call the class with its `args`, which many a custom `__init__` refuses.
-            kind = type(error)
-            if isinstance(kind.__init__, FunctionType) and kind.__reduce__ is Exception.__reduce__:
-                copyreg.pickle(kind, _without_init)
-            raise
-
-
-def _without_init(error: Exception) -> tuple[Any, ...]:
-    return _blank, (type(error),), {**vars(error), "args": error.args}
-
-
-def _blank(kind: type[Exception]) -> Exception:
-    return kind.__new__(kind)
 
 
 def _each(splits: Selection, function: Function, step: str, record: bool) -> Iterator[Any]:
