@@ -19,6 +19,15 @@ MAX_CELLS = 1_000_000_000
 _NOT_THE_CALLER = {"tidyresample", "pandas", "polars", "joblib"}
 
 
+class _Required:
+    def __repr__(self) -> str:
+        return "<required>"
+
+
+# The default of an argument that must be given, but that follows an optional one.
+REQUIRED: Any = _Required()
+
+
 class ResampleWarning(UserWarning):
     """The result is usable, but may not be what you meant."""
 
@@ -75,6 +84,8 @@ def flag(name: str, value: object) -> bool:
 
 
 def one_of(name: str, value: object, options: Collection[str]) -> None:
+    if value is REQUIRED:
+        raise TypeError(f"`{name}` is required. Choose from {listing(options, 12)}.")
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"`{name}` must be one of {listing(options, 12)}, not {value!r}.")
 

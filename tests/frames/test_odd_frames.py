@@ -3,9 +3,11 @@
 import datetime as dt
 from decimal import Decimal
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.linear_model import Ridge
 
@@ -240,3 +242,83 @@ def test_a_polars_column_with_no_name_keeps_it():
 def test_python_objects_ride_along_in_polars():
     df = pl.DataFrame({"x": range(6), "thing": pl.Series([object()] * 6, dtype=pl.Object)})
     assert len(tr.nested_cv(df, tr.loo_cv, tr.loo_cv)[0].inner[0].analysis()) == 4
+
+
+PRICES = [Decimal("19.99"), Decimal("250.50"), Decimal("99.95"), 19.99, 300.0, 120.0]
+
+
+def objects(make, values):
+    if make is pd.DataFrame:
+        return pd.Series(values, dtype=object)
+    return pl.Series(values, dtype=pl.Object)
+
+
+@pytest.mark.parametrize(
+    "values", [PRICES, PRICES[::-1], [10**30, 10**30 + 1, 5, 6], [2**62, 2**62 + 1, None, 5, 6]]
+)
+def test_numbers_held_as_objects_keep_their_amounts(make, values):
+    df = make({"price": objects(make, values)})
+    interval = tr.int_pctl(tr.bootstraps(df, 1000, seed=1), tr.stats.mean("price"))
+    mean = np.mean([float(value) for value in values if value is not None])
+    assert col(interval, "estimate") == [pytest.approx(mean)]
+
+
+@pytest.mark.parametrize("values", [PRICES, PRICES[::-1]])
+def test_a_decimal_and_its_float_are_one_value(make, values):
+    df = make({"price": objects(make, values), "x": [float(value) for value in values]})
+    assert held(tr.group_vfold_cv(df, "price")) == held(tr.group_vfold_cv(df, "x"))
+    fits = tr.fit_resamples(tr.loo_cv(df), Ridge(1e-9), "price", "x", metrics="mae")
+    assert col(tr.collect_metrics(fits), "estimate") == [pytest.approx(0, abs=1e-6)]
+
+
+@pytest.mark.parametrize("name", ["^a$", "^.*$", "*", ""])
+@pytest.mark.parametrize("column", ["shop", "g", "t", "x"])
+def test_a_name_is_never_a_pattern(make, name, column):
+    def results(key):
+        df = make({key if old == column else old: values for old, values in columns().items()})
+        shop, g, t, x = (key if old == column else old for old in ("shop", "g", "t", "x"))
+        folds = tr.vfold_cv(df, 3, by=shop, strata=x, seed=1)
+        fits = tr.fit_resamples(folds, Ridge(), x, [g, "id"])
+        frames = [
+            folds.stack(),
+            folds.collect(lambda split: split.assessment()),
+            tr.group_vfold_cv(df, g, 3, seed=1).stack(),
+            tr.sliding_period(df, t, "week").to_frame(),
+            tr.permutations(df, x, 2, strata=shop, seed=1).stack(),
+            tr.collect_metrics(fits),
+            tr.collect_predictions(fits),
+        ]
+        return [frame.to_numpy().tolist() for frame in frames]
+
+    with quiet():
+        assert repr(results(name)) == repr(results(column))
+
+
+@pytest.mark.parametrize("unit", ["ns", "us", "s", "h"])
+def test_numpy_times_are_collected_as_times(make, unit):
+    def result(split):
+        first = split.assessment_rows[0] == 0
+        when, long = np.datetime64(DAY, unit), np.timedelta64(1, "h").astype(f"m8[{unit}]")
+        return {"when": when, "long": None if first else long, "mixed": when if first else DAY}
+
+    frame = tr.loo_cv(make({"x": [1, 2]})).collect(result)
+    assert lines(frame, "when", "long", "mixed") == [
+        (DAY, None, DAY),
+        (DAY, dt.timedelta(hours=1), DAY),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("table", "method"),
+    [
+        (dd.from_pandas(CLEAN, 2), "compute"),
+        (pa.table(CLEAN), "to_pandas"),
+        (pl.LazyFrame(columns()), "collect"),
+        (pl.Series("x", [1, 2]), "to_frame"),
+        (CLEAN["x"], "to_frame"),
+    ],
+)
+def test_another_kind_of_table_is_told_a_conversion_that_works(table, method):
+    with pytest.raises(TypeError, match=rf"not \w+\.\w+\. Call `\.{method}\(\)`"):
+        tr.apparent(table)
+    assert "x" in tr.apparent(getattr(table, method)()).data.columns

@@ -2,8 +2,11 @@
 
 import datetime as dt
 import math
+from decimal import Decimal
+from fractions import Fraction
 from functools import partial
 from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -219,7 +222,9 @@ def test_an_index_of_elapsed_times(make):
 
 @pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 needs a copy to be safe from edits")
 def test_windows_on_sorted_data_copy_nothing(make):
-    rs = tr.sliding_index(make({"t": np.arange(100), "x": np.arange(100.0)}), "t", lookback=9)
+    rs = tr.sliding_index(
+        make({"t": np.arange(100), "x": np.arange(100.0)}), "t", lookback=9, assess_stop=1
+    )
     assert all(
         np.shares_memory(split.analysis()["x"].to_numpy(), rs.data["x"].to_numpy()) for split in rs
     )
@@ -282,3 +287,96 @@ def test_an_index_level_of_date_objects_is_the_time_index():
     sales = pd.DataFrame({"store": list("aaaabbbb"), "ts": np.tile(days("2024", 4), 2), "x": 1})
     daily = sales.groupby(["store", sales["ts"].dt.date])[["x"]].sum()
     assert tr.initial_time_split(daily).assessment_rows.tolist() == [3, 7]
+
+
+def exact_windows(times, back, start, stop):
+    windows = [
+        (
+            [row for row, time in enumerate(times) if t - back <= time <= t],
+            [row for row, time in enumerate(times) if t < time and t + start <= time <= t + stop],
+        )
+        for t in times
+        if times[0] <= t - back and t + stop <= times[-1]
+    ]
+    return [window for window in windows if window[1]]
+
+
+HALVES = st.integers(0, 9).map(lambda count: Fraction(count, 2))
+NUMBERS = {
+    "large": lambda k: np.int64(17 * 10**17 + k),
+    "greatest": lambda k: np.int64(2**63 - 31 + k),
+    "least": lambda k: np.int64(k - 2**63),
+    "unsigned": lambda k: np.uint64(2**63 - 15 + k),
+    "whole floats": lambda k: np.float64(2**40 + k),
+    "single precision": lambda k: np.float32(k + 0.25),
+    "large decimals": lambda k: Decimal(17 * 10**17 + k),
+    "long decimals": lambda k: Decimal(10**20 + k) + Decimal("0.5"),
+}
+
+
+@pytest.mark.parametrize("kind", NUMBERS)
+@given(st.sets(st.integers(0, 30)), HALVES, HALVES, HALVES)
+def test_numeric_windows_agree_with_exact_arithmetic(make, kind, extra, back, start, length):
+    times = np.array([NUMBERS[kind](k) for k in sorted({0, *range(10, 21), 30, *extra})])
+    back, start, stop = back / 2, start / 2, (start + length) / 2 + 1
+    with quiet():
+        rs = tr.sliding_index(
+            make({"t": times.tolist() if times.dtype == object else times}),
+            "t",
+            lookback=float(back),
+            assess_start=float(start) or None,
+            assess_stop=float(stop),
+        )
+    assert sides(rs) == exact_windows(list(map(Fraction, times.tolist())), back, start, stop)
+
+
+def test_keys_may_span_every_integer(make):
+    df = make({"t": [-(2**63), 0, 2**63 - 1]})
+    assert sides(tr.sliding_index(df, "t", lookback=2**63, assess_stop=2**63 - 1)) == [
+        ([0, 1], [2])
+    ]
+
+
+def test_rounding_is_forgiven_but_a_shorter_length_is_not(make):
+    years = make({"t": (2020 + np.arange(50) / 10).astype(np.float32)})
+    assert sizes(tr.sliding_index(years, "t", lookback=0.3, assess_stop=0.2)) == [(4, 2)] * 45
+    tenths = make({"t": 1000 + np.arange(50) / 10})
+    assert set(sizes(tr.sliding_index(tenths, "t", lookback=0.99999, assess_stop=2))) == {(10, 20)}
+
+
+def test_zoned_objects_in_the_repeated_hour_stay_apart(make):
+    start, zone = dt.datetime(2021, 11, 7, 4, tzinfo=dt.UTC), ZoneInfo("America/New_York")
+    times = [(start + k * dt.timedelta(minutes=30)).astimezone(zone) for k in range(8)]
+    df = make({"t": pd.Series(times, dtype=object) if make is pd.DataFrame else times})
+    assert sides(tr.sliding_index(df, "t", assess_stop="30m")) == [([k], [k + 1]) for k in range(7)]
+    assert len(tr.group_vfold_cv(df, "t")) == len(tr.apparent(df, by="t")) == 8
+    assert held(tr.rolling_origin(df)) == [[5], [6], [7]]
+
+
+def test_windows_do_not_depend_on_numpys_default_integer(make, monkeypatch):
+    df = make({"t": days("2024-01-01", 20)})
+    calls = [
+        partial(
+            tr.sliding_index, df, "t", lookback="1d", assess_stop="1d", step="36h", anchor=anchor
+        )
+        for anchor in ("start", "end")
+    ] + [partial(tr.sliding_window, df, lookback=2**31 - 1, complete=False)]
+    expected, arange = [sides(call()) for call in calls], np.arange
+    monkeypatch.setattr(np, "arange", lambda *args, dtype=np.int32: arange(*args, dtype=dtype))
+    assert [sides(call()) for call in calls] == expected
+
+
+def test_lengths_keep_their_nanoseconds_and_months(make):
+    times = np.datetime64("2024-01-01", "ns") + np.arange(4) * np.timedelta64(500, "ns")
+    frames = [make({"t": times}), pd.DataFrame({"t": times}).astype(object)]
+    for df, length in zip(frames, (np.timedelta64(1500, "ns"), pd.Timedelta(1500)), strict=True):
+        assert held(tr.sliding_index(df, "t", assess_stop=length)) == [[1, 2, 3]]
+    df = make({"t": days("2023-01-31", 30)})
+    assert sizes(tr.sliding_index(df, "t", assess_stop=np.timedelta64(1, "M"))) == [(1, 28)] * 2
+
+
+def test_half_hours_start_on_the_half_hour(make):
+    rs = tr.sliding_period(
+        zoned(make, "2024-05-01", 20, 15, "Asia/Kathmandu"), "t", "minute", every=30
+    )
+    assert {time.minute for time in col(rs.to_frame(), "assessment_start")} == {0, 30}

@@ -6,6 +6,9 @@ from narwhals import dependencies
 
 from tidyresample.frames.source import Source
 
+# Methods by which other tables become frames. Spark's `collect` gives none, so it comes last.
+_CONVERSIONS = ("to_pandas", "toPandas", "compute", "to_df", "to_frame", "collect")
+
 
 def is_frame(value: object) -> bool:
     return dependencies.is_pandas_dataframe(value) or dependencies.is_polars_dataframe(value)
@@ -30,7 +33,8 @@ def wrap(frame: Any) -> Source:
 def open_frame(data: object, name: str = "data") -> Source:
     """Check the user's frame, and take a snapshot that later edits cannot reach."""
     if not is_frame(data):
-        kind = type(data).__name__
+        package = type(data).__module__.partition(".")[0]
+        kind = f"{package}.{type(data).__name__}".removeprefix("builtins.")
         raise TypeError(
             f"`{name}` must be a pandas or polars DataFrame, not {kind}. {_remedy(data)}"
         )
@@ -42,10 +46,11 @@ def open_frame(data: object, name: str = "data") -> Source:
 
 
 def _remedy(data: object) -> str:
-    if dependencies.is_polars_lazyframe(data):
-        return "Call `.collect()` on it first."
-    if "GroupBy" in type(data).__name__:
+    for method in ["to_frame"] if is_series(data) else _CONVERSIONS:
+        if hasattr(type(data), method):
+            return f"Call `.{method}()` on it first."
+    if hasattr(type(data), "agg"):  # a grouped frame
         return 'Pass the frame itself and name the keys in `by=`, as in `vfold_cv(df, by="shop")`.'
-    if is_series(data):
-        return "Call `.to_frame()` on it first."
+    if hasattr(type(data), "__arrow_c_stream__"):
+        return "Convert it with `pl.DataFrame(data)`."
     return "Build one with `pd.DataFrame(...)` or `pl.DataFrame(...)`."

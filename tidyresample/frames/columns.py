@@ -3,7 +3,7 @@
 import datetime as dt
 import numbers
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
 
@@ -16,11 +16,15 @@ Kind: TypeAlias = Literal["class", "number", "time"]
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`values` are 64-bit numbers that compare and sort as the column's own values do."""
+    """`values` are 64-bit numbers that compare and sort as the column's own values do.
+
+    They may be ranks, so they only identify and order. For amounts, use `Source.floats`.
+    """
 
     values: Array
     missing: Array | None
     kind: Kind
+    ranked: Array | None = None  # the numbers that ranks stand for, where 64 bits cannot hold them
 
     @classmethod
     def of(cls, values: Array, missing: Array | None, kind: Kind) -> "Column":
@@ -33,7 +37,7 @@ class Column:
 
     def __getitem__(self, rows: slice | Array) -> "Column":
         missing = None if self.missing is None else self.missing[rows]
-        return Column(self.values[rows], missing, self.kind)
+        return Column(self.values[rows], missing, self.kind, self.ranked)
 
     def directions(self, within: Sequence["Column"]) -> tuple[bool, bool]:
         """Whether it ever rises, and ever falls, along rows that agree on `within`."""
@@ -43,7 +47,7 @@ class Column:
             absent = key.missing
             keys += [key.values] if absent is None else [np.where(absent, 0, key.values), absent]
         order = np.lexsort(keys) if keys else slice(None)
-        same = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
+        same = np.all([key[order][1:] == key[order][:-1] for key in keys], axis=0)
         values = values[order]
         earlier, later = values[:-1], values[1:]
         return bool((same & (earlier < later)).any()), bool((same & (earlier > later)).any())
@@ -87,7 +91,7 @@ def from_objects(name: Hashable, values: Iterable[Any]) -> Column:
     """Read Python objects, among which None and NaN are missing."""
     seen: dict[Any, int] = {}
     try:
-        codes = [-1 if is_missing(value) else seen.setdefault(value, len(seen)) for value in values]
+        codes = [-1 if is_missing(v) else seen.setdefault(in_utc(v), len(seen)) for v in values]
     except TypeError:
         raise not_a_key(name) from None
     return from_distinct(name, np.array(codes, dtype=np.intp), list(seen))
@@ -100,10 +104,8 @@ def from_distinct(
     types = set(map(type, distinct))
     kind: Kind = "class"
     if not label and all(map(_is_number_type, types)):
-        kind, floats = "number", np.array([*distinct, np.nan], dtype=np.float64)
-        if len(np.unique(floats)) == len(floats):
-            return Column.of(floats[codes], None, kind)
-    elif not label and all(issubclass(t, dt.date | dt.time | dt.timedelta) for t in types):
+        return _from_numbers(codes, distinct)
+    if not label and all(issubclass(t, dt.date | dt.time | dt.timedelta) for t in types):
         kind = "time"
     try:
         order = sorted(range(len(distinct)), key=distinct.__getitem__)
@@ -116,6 +118,23 @@ def from_distinct(
     ranks = np.zeros(len(order) + 1, dtype=np.int64)
     ranks[order] = np.arange(len(order))
     return Column.of(ranks[codes], codes < 0, kind)
+
+
+def _from_numbers(codes: Array, distinct: Sequence[Any]) -> Column:
+    floats = np.array([*distinct, np.nan], dtype=np.float64)
+    if len(np.unique(floats)) == len(floats) and not (np.abs(floats) >= 2**53).any():
+        return Column.of(floats[codes], None, "number")
+    # A float stands for the digits that it prints, so 19.99 is Decimal("19.99").
+    exact = [Decimal(str(v)) if isinstance(v, float | np.number) else v for v in distinct]
+    if all(abs(value) < 2**63 and value == int(value) for value in exact):
+        return Column.of(np.array([*map(int, exact), 0], np.int64)[codes], codes < 0, "number")
+    ranked, ranks = np.unique(np.array(exact, dtype=object), return_inverse=True)
+    return replace(Column.of(ranks[codes], codes < 0, "number"), ranked=ranked)
+
+
+def in_utc(value: Any) -> Any:
+    """Python compares datetimes of one zone by the wall clock, which repeats an hour in autumn."""
+    return value.astimezone(dt.UTC) if isinstance(value, dt.datetime) and value.tzinfo else value
 
 
 def not_a_key(name: Hashable) -> TypeError:

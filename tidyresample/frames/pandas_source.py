@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tidyresample.frames.columns import Array, Column, Times, from_distinct, is_missing, not_a_key
+from tidyresample.frames.columns import (
+    Array,
+    Column,
+    Times,
+    from_distinct,
+    in_utc,
+    is_missing,
+    not_a_key,
+)
 from tidyresample.frames.source import Implicit, Source
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -102,7 +110,7 @@ class PandasSource(Source):
             assert times is not None
             return Column.of(times.keys, series.isna().to_numpy(), "time")
         try:
-            codes, distinct = pd.factorize(series)
+            codes, distinct = _factorize(series)
         except (TypeError, NotImplementedError):
             raise not_a_key(name) from None
         return from_distinct(name, codes, distinct.tolist(), label=_is_dictionary(dtype))
@@ -115,7 +123,8 @@ class PandasSource(Source):
         values = np.asarray(self._values(name))
         if values.dtype == object:
             values = pd.Series(values, dtype=object).infer_objects().to_numpy()
-        return self.floats(name) if isinstance(values[0], Decimal) else values
+        decimal = values.dtype == object and Decimal in set(map(type, values))
+        return self.floats(name) if decimal else values
 
     def is_matrix(self, columns: Sequence[Hashable]) -> bool:
         dtypes = self.take(slice(0, 0), columns).dtypes
@@ -221,18 +230,29 @@ def _wall_clock(zone: Any) -> Any:
     return to_wall
 
 
-def _from_objects(name: Hashable, series: Any) -> Times | None:
+def _factorize(series: Any) -> tuple[Array, Any]:
     codes, distinct = pd.factorize(series)
+    if _holds_dates(distinct) and any(getattr(value, "tzinfo", None) for value in distinct):
+        return pd.factorize(pd.Series([in_utc(value) for value in series], dtype=object))
+    return codes, distinct
+
+
+def _from_objects(name: Hashable, series: Any) -> Times | None:
+    codes, distinct = _factorize(series)
     if all(isinstance(value, dt.timedelta) for value in distinct):
         return Times.of(pd.TimedeltaIndex(distinct).to_numpy()[codes])
     if not all(isinstance(value, dt.date) for value in distinct):
         return None
-    zones = {str(zone): zone for zone in (getattr(value, "tzinfo", None) for value in distinct)}
+    zones = {
+        str(zone): zone for zone in (getattr(value, "tzinfo", None) for value in series.unique())
+    }
     if len(zones) > 1:
         raise TypeError(
             f"`index` column {name!r} mixes time zones. Convert it to one, for example with "
             f"pd.to_datetime(df[{name!r}], utc=True)."
         )
     (zone,) = zones.values()
-    naive = [value.astimezone(dt.UTC).replace(tzinfo=None) if zone else value for value in distinct]
-    return Times.of(np.array(naive, dtype="datetime64[us]")[codes], zone and _wall_clock(zone))
+    naive = [value.replace(tzinfo=None) if zone else value for value in distinct]
+    fine = any(getattr(value, "nanosecond", 0) for value in naive)
+    moments = pd.DatetimeIndex(naive).to_numpy() if fine else np.array(naive, "datetime64[us]")
+    return Times.of(moments[codes], zone and _wall_clock(zone))

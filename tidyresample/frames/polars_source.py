@@ -38,7 +38,7 @@ class PolarsSource(Source):
         return self.frame.rechunk() if self.frame.n_chunks() > _FEW_CHUNKS else self.frame
 
     def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
-        series = self.frame.get_column(name)
+        series = self.frame.get_column(name).alias("")  # its methods read some names as patterns
         return series if rows is None else series[rows]
 
     def column(self, name: Hashable) -> Column:
@@ -136,10 +136,23 @@ def _series(name: str, values: Any) -> Any:
     if isinstance(values, pl.Series):
         return values.alias(name)
     if isinstance(values, list):
-        plain = [value.item() if isinstance(value, np.generic) else value for value in values]
-        return pl.Series(
-            name, [None if is_missing(value) else value for value in plain], strict=False
-        )
+        values = [None if is_missing(value) else value for value in values]
+        if set(map(type, values)) - {type(None)} not in ({np.datetime64}, {np.timedelta64}):
+            return pl.Series(name, [_python(value) for value in values], strict=False)
+        example = next(value for value in values if value is not None)
+        values = np.array([type(example)("NaT", "D") if v is None else v for v in values])
     if values.dtype == object:
         return pl.Series(name, values.tolist(), dtype=pl.Object)
+    if values.dtype.kind in "mM" and values.dtype not in ("M8[D]", "M8[ns]", "m8[ns]"):
+        values = _in_microseconds(values)  # polars has no seconds, hours or months
     return pl.Series(name, values, nan_to_null=True)
+
+
+def _python(value: Any) -> Any:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = _in_microseconds(value)  # in nanoseconds, `item` gives an integer
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _in_microseconds(times: Any) -> Any:
+    return times.astype(f"{times.dtype.kind}8[us]")

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -137,7 +138,8 @@ class Source(ABC):
         present = slice(None) if column.missing is None else ~column.missing
         floats = np.full(self.n, np.nan)
         if column.kind == "number":
-            floats[present] = column.values[present]
+            values = column.values[present]
+            floats[present] = values if column.ranked is None else column.ranked[values]
             return floats
         for example in self.values(name, np.arange(self.n)[present][:1]):
             if not isinstance(example, bool | np.bool_):
@@ -149,8 +151,11 @@ class Source(ABC):
         column = self.column(name)
         column.require_complete("index", name)
         if column.kind == "number":
-            if not np.isfinite(column.values).all():
+            amounts = column.values if column.ranked is None else column.ranked.astype(float)
+            if not np.isfinite(amounts).all():
                 raise ValueError(f"`index` column {name!r} has infinite values. Drop those rows.")
+            if column.ranked is not None:
+                return Times(_distances(name, column.ranked)[column.values])
             small = column.values.dtype == np.uint64 and column.values.max() < 2**63
             return Times(column.values.view(np.int64) if small else column.values)
         times = self._moments(name)
@@ -238,6 +243,14 @@ class Source(ABC):
         if not self.is_labelled():
             return self
         return type(self)(self.beside(self.build(self.labels()), self.frame))
+
+
+def _distances(name: Hashable, ascending: Array) -> Array:
+    """From the first number. Windows need only these, and they have fewer digits."""
+    distances = np.array([float(Fraction(value) - Fraction(ascending[0])) for value in ascending])
+    if not np.diff(distances).all():
+        raise ValueError(f"`index` column {name!r} has more digits than a float holds. Round it.")
+    return distances
 
 
 def _is_hashable(value: object) -> bool:

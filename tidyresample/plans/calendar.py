@@ -45,10 +45,14 @@ class Duration:
 
     @classmethod
     def parse(cls, name: str, value: object) -> "Duration":
-        if isinstance(value, np.timedelta64):
-            value = value.astype("timedelta64[us]").item()
+        if isinstance(value, np.timedelta64) and value.astype(np.int64) >= 0:
+            if np.datetime_data(value.dtype)[0] in ("Y", "M"):
+                return cls(months=int(value // np.timedelta64(1, "M")))
+            whole, rest = divmod(value, np.timedelta64(1, "s"))
+            return cls(seconds=int(whole) + Fraction(int(rest // np.timedelta64(1, "ns")), 10**9))
         if isinstance(value, timedelta) and value >= timedelta(0):
-            return cls(seconds=Fraction(value // timedelta(microseconds=1), 10**6))
+            ticks = value // timedelta(microseconds=1) * 1000 + getattr(value, "nanoseconds", 0)
+            return cls(seconds=Fraction(ticks, 10**9))
         if not isinstance(value, str) or not re.fullmatch(f"({_TERM})+", value):
             raise ValueError(
                 f'`{name}` must be a duration that is not negative, such as "14d", "3mo", "36h" or '

@@ -87,11 +87,13 @@ class Slide:
     def edges(self, keys: Array, clock: Clock | None = None) -> Array:
         """Window edges as places in the ascending `keys`. Either side may be empty."""
         axis = _Axis(keys, clock)
-        origins = keys
+        origins = keys = axis.keys
         if self.stop != math.inf:
-            origins = origins[axis.moved(origins, self.stop, 1) <= keys[-1] + axis.slack]
+            origins = origins[axis.moved(origins, self.stop, 1, math.ceil) <= keys[-1] + axis.slack]
         if self.complete and self.lookback != math.inf:
-            origins = origins[axis.moved(origins, self.lookback, -1) >= keys[0] - axis.slack]
+            origins = origins[
+                axis.moved(origins, self.lookback, -1, math.ceil) >= keys[0] - axis.slack
+            ]
         origins = self._stepped(origins[self.skip :], axis)
         origin_stops = keys.searchsorted(origins, side="right")
         edges = np.array([
@@ -113,32 +115,60 @@ class Slide:
         span = (int(origins[-1]) - int(origins[0])) / axis.clock.per_second
         count = int(span / self.step.about()) + 3
         checks.split_count(count)
+        steps = np.arange(count, dtype=np.int64)
         if self.from_end:
-            grid = axis.clock.shift(origins[-1:], self.step, np.arange(1 - count, 1))
+            grid = axis.clock.shift(origins[-1:], self.step, -steps[::-1])
         else:
-            grid = axis.clock.shift(origins[:1], self.step, np.arange(count))
+            grid = axis.clock.shift(origins[:1], self.step, steps)
         stepped: Array = grid[(origins[0] <= grid) & (grid <= origins[-1])]
         return stepped
 
 
 class _Axis:
     def __init__(self, keys: Array, clock: Clock | None) -> None:
-        self.keys, self.clock, self.slack = keys, clock, 0
-        if keys.dtype.kind == "f" and len(keys) > 1:
-            # 0.3 - 0.1 must reach 0.2, in single precision too.
-            rounding = np.abs(keys).max() * 2.0**-21
-            self.slack = min(rounding, np.diff(keys).min() / 1000)
+        self.keys, self.clock = keys, clock
+        self.slack: float = 0
+        if clock is not None:
+            return
+        if keys.dtype.kind != "f" or (np.abs(keys).max() < 2**62 and not (keys % 1).any()):
+            self.keys = _from_first(keys)
+        elif len(keys) > 1:
+            self.slack = _rounding_error(keys)
 
-    def moved(self, origins: Array, offset: Offset, sign: int) -> Array:
+    def moved(
+        self, origins: Array, offset: Offset, sign: int, to_whole: Callable[[float], int]
+    ) -> Array:
         if isinstance(offset, Duration):
             assert self.clock is not None
             return self.clock.shift(origins, offset, sign)
-        return origins + sign * min(offset, 2**62)
+        if self.keys.dtype.kind == "f":
+            return origins + sign * float(offset)
+        # Adding a float would round large keys.
+        span = int(self.keys[-1]) - int(self.keys[0])
+        return origins + sign * min(to_whole(round(offset, 9)), span + 1)
 
     def place(self, origins: Array, offset: Offset, sign: int, side: str) -> Array:
         if offset == math.inf:
             return np.full(len(origins), len(self.keys) if sign > 0 else 0)
-        moved = self.moved(origins, offset, sign)
+        opens_later = sign > 0 and side == "left"
+        moved = self.moved(origins, offset, sign, math.ceil if opens_later else math.floor)
         if side == "left":
             return self.keys.searchsorted(moved - self.slack, side="left")
         return self.keys.searchsorted(moved + self.slack, side="right")
+
+
+def _from_first(keys: Array) -> Array:
+    """Whole keys as distances from the first, in a type with room for twice their span."""
+    if int(keys[-1]) - int(keys[0]) >= 2**62:
+        return np.array([int(key) - int(keys[0]) for key in keys], dtype=object)
+    whole = keys.astype(np.int64, copy=False)
+    distances: Array = whole - whole[0]
+    return distances
+
+
+def _rounding_error(keys: Array) -> float:
+    """How far a sum may miss a key: 0.3 - 0.1 must reach 0.2, in single precision too."""
+    size, closest = np.abs(keys).max(), np.diff(keys).min()
+    if size < 2.0**127 and (keys == keys.astype(np.float32)).all():
+        return float(min(size * 2.0**-22, closest / 4))
+    return float(min(size * 2.0**-30, closest / 1000))

@@ -81,7 +81,7 @@ def sliding_index(
     *,
     lookback: Length = 0,
     assess_start: Length | None = None,
-    assess_stop: Length = 1,
+    assess_stop: Length,
     complete: bool = True,
     step: int | str | dt.timedelta = 1,
     skip: int = 0,
@@ -101,7 +101,7 @@ def sliding_index(
         `timedelta`, or text such as "36h", "14d" or "1y6mo", in ns, us, ms, s, m, h, d, w, mo, q
         and y. Days and longer follow the calendar; the rest, and a `timedelta`, are elapsed time.
         If every time is on a month's last day, months run from one last day to another.
-        `assess_start` is by default just after the origin, or 1 on a numeric index.
+        `assess_start` is by default just after the origin. `assess_stop` is required.
     step : int or duration
         A count keeps every `step`-th distinct time. A duration puts origins that far apart, from
         the first one, whether or not a row falls on them.
@@ -131,7 +131,7 @@ def sliding_index(
 def sliding_period(
     data: FrameT,
     index: Names = None,
-    period: str | None = None,
+    period: str = checks.REQUIRED,
     *,
     lookback: float = 0,
     assess_start: int = 1,
@@ -154,13 +154,15 @@ def sliding_period(
 
     Parameters
     ----------
-    period : str
+    period : str, required
         "year", "quarter", "month", "week", "day", "hour", "minute", "second" or "millisecond".
         Days and longer follow the index's wall clock, and the rest are elapsed time.
     every : int
         Join this many periods into one.
     origin : date, datetime or ISO text, optional
         Where periods are counted from. By default 1970-01-01, and for weeks the Monday before.
+        It is rounded down to the start of its year for years, of its month for quarters and months,
+        and of its day for weeks and days. For years from April, use "month" with `every=12`.
     index, lookback, assess_start, assess_stop, complete, step, skip, anchor, by
         As in `sliding_window`, counted in periods. The first and last period may be partial.
 
@@ -172,7 +174,7 @@ def sliding_period(
     checks.one_of("period", period, PERIODS)
     slide = _counted_slide(lookback, assess_start, assess_stop, complete, step, skip, anchor)
     start = (_FIRST_MONDAY if period == "week" else _EPOCH) if origin is None else _moment(origin)
-    planner = partial(_plan_periods, slide, str(period), checks.whole("every", every), start)
+    planner = partial(_plan_periods, slide, period, checks.whole("every", every), start)
     return build(data, time_scheme(f"Sliding period ({period})", planner), index=index, by=by)
 
 
@@ -196,7 +198,7 @@ def _require_order(start: float, stop: float) -> None:
     if start > stop or start == math.inf:
         raise ValueError(
             "`assess_start` must be finite and not after `assess_stop`. Lower it, or raise "
-            "`assess_stop`; on counts and numbers both are 1 by default."
+            "`assess_stop`."
         )
 
 
@@ -243,8 +245,6 @@ def _plan_index(slide: Slide, piece: Piece) -> Plan:
             and slide.step.about() < closest
         ):
             slide = replace(slide, step=1)
-    elif slide.start == 0:
-        slide = replace(slide, start=1)
     _require_order(
         *(n.about() if isinstance(n, Duration) else n for n in (slide.start, slide.stop))
     )
@@ -278,9 +278,10 @@ def _plan_periods(slide: Slide, period: str, every: int, origin: dt.datetime, pi
     if origin.tzinfo and times.to_wall is None:
         raise ValueError("`origin` has a time zone, but the index has none. Leave the zone out.")
     elapsed = origin - _EPOCH.replace(tzinfo=origin.tzinfo and dt.UTC)
-    ticks = np.array([elapsed // dt.timedelta(microseconds=1) * (times.per_second // 10**6)])
+    microseconds = elapsed // dt.timedelta(microseconds=1)
+    ticks = np.array([microseconds * (times.per_second // 10**6)], dtype=np.int64)
     start = ticks if origin.tzinfo else clock.instant(ticks)
-    if origin == _EPOCH and period == "hour":
+    if origin == _EPOCH and period in ("hour", "minute"):
         start = clock.on_the_hour(start, times.keys[:1])
     number = partial(clock.periods, period=period, every=every, origin=start)
     bounds, numbers = numbered_runs(number, times.keys)
