@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import tidyresample as tr
 from tests.catalogue import part_rows
-from tests.support import col, held, lines, numbered, quiet, sides
+from tests.support import col, held, lines, numbered, quiet, sides, take
 
 
 def days(start, count):
@@ -154,7 +154,12 @@ def test_series_are_never_mixed(make):
 
 
 @pytest.mark.parametrize(
-    "index", [pd.date_range("2024", periods=8), pd.period_range("2024", periods=8, freq="M")]
+    "index",
+    [
+        pd.date_range("2024", periods=8),
+        pd.period_range("2024", periods=8, freq="M"),
+        pd.timedelta_range(0, periods=8),
+    ],
 )
 def test_a_pandas_time_index_is_used_and_named(index):
     df = pd.DataFrame({"x": range(8)}, index=index[::-1])
@@ -176,6 +181,8 @@ DATES = [time.date() for time in BASE]
         BASE.dt.tz_localize("Asia/Tokyo").astype(object),
         BASE.dt.tz_localize("Asia/Tokyo").astype("timestamp[us, tz=Asia/Tokyo][pyarrow]"),
         BASE.dt.to_period("D"),
+        BASE.dt.to_period("D").astype(object),
+        pd.Series(list(BASE.to_numpy()), dtype=object),
         BASE.astype("category"),
         pd.Series(DATES),
         pd.Series(DATES, dtype="date32[pyarrow]"),
@@ -262,7 +269,8 @@ def test_a_step_finer_than_the_data_gives_one_split_a_time(make):
 @pytest.mark.parametrize("order", [[7, 6, 5, 4, 3, 2, 1, 0], [0, 1, 2, 3] * 2])
 def test_row_order_is_refused_when_no_date_ascends(make, split, order):
     dates = [DATES[::-1][k] for k in order]
-    for t in (dates, [None, *dates[1:]], days("2024-01-01", 8)[order]):
+    texts = [None, *(f"{date} 09:00" for date in dates[1:])]
+    for t in (dates, [None, *dates[1:]], texts, days("2024-01-01", 8)[order]):
         df = make({"loaded": DATES[:1] * 8, "t": t})
         with pytest.raises(ValueError, match="`index='t'`, or `index=False`"):
             split(df)
@@ -380,3 +388,35 @@ def test_half_hours_start_on_the_half_hour(make):
         zoned(make, "2024-05-01", 20, 15, "Asia/Kathmandu"), "t", "minute", every=30
     )
     assert {time.minute for time in col(rs.to_frame(), "assessment_start")} == {0, 30}
+
+
+def test_ids_that_could_be_read_as_dates_are_not(make):
+    assert held(tr.rolling_origin(make({"id": [f"2024010{9 - k}" for k in range(6)]}))) == [[5]]
+
+
+def test_an_index_of_unparsed_dates_must_ascend():
+    df = pd.DataFrame({"x": range(6)}, index=pd.Index(map(str, DATES[:6]), name="t"))
+    assert held(tr.rolling_origin(df[::-1])) == [[5]]
+    with pytest.raises(ValueError, match="not in ascending order of 't'"):
+        tr.rolling_origin(df)
+
+
+def test_years_may_be_categories():
+    df = pd.DataFrame({"year": pd.Categorical([2024, 2020, 2021])})
+    assert sides(tr.sliding_index(df, "year", assess_stop=3)) == [([1], [2]), ([2], [0])]
+
+
+@given(st.sets(st.integers(0, 300), min_size=5), st.sampled_from(["h", "D", "W", "M"]))
+def test_periods_agree_with_the_wall_clock(make, extra, unit):
+    df = zoned(make, "2021-10-29", 301, 50, "Europe/Berlin")
+    df = take(df, np.random.default_rng(0).permutation(sorted({*range(0, 301, 20), *extra})))
+    times = pd.DatetimeIndex(col(df, "t"))
+    numbers = times.tz_convert(None) if unit == "h" else times.tz_localize(None)
+    numbers = numbers.to_period(unit).asi8
+    period = {"h": "hour", "D": "day", "W": "week", "M": "month"}[unit]
+    with quiet():
+        rs = tr.sliding_period(df, "t", period, assess_stop=math.inf)
+    assert [tuple(map(sorted, split)) for split in sides(rs)] == [
+        (np.flatnonzero(numbers == k).tolist(), np.flatnonzero(numbers > k).tolist())
+        for k in np.unique(numbers)[:-1]
+    ]

@@ -137,6 +137,15 @@ def in_utc(value: Any) -> Any:
     return value.astimezone(dt.UTC) if isinstance(value, dt.datetime) and value.tzinfo else value
 
 
+def spell_dates(values: Sequence[Any]) -> bool:
+    """Whether a column's first values are dates such as "2024-01-31", which sort as text does."""
+    try:
+        same = [str(dt.datetime.fromisoformat(text).date()) == text[:10] for text in values]
+    except (TypeError, ValueError):
+        return False
+    return bool(same) and all(same)
+
+
 def not_a_key(name: Hashable) -> TypeError:
     return TypeError(
         f"Column {name!r} holds lists, structs or other values that cannot be keys. "

@@ -17,6 +17,7 @@ from tidyresample.frames.columns import (
     in_utc,
     is_missing,
     not_a_key,
+    spell_dates,
 )
 from tidyresample.frames.source import Implicit, Source
 
@@ -41,12 +42,21 @@ class PandasSource(Source):
 
     def _timed_levels(self) -> list[int]:
         levels = getattr(self.frame.index, "levels", [self.frame.index])
-        return [place for place, level in enumerate(levels) if _holds_dates(level)]
+        dated = [place for place, level in enumerate(levels) if _holds_dates(level)]
+        return dated or [place for place, level in enumerate(levels) if level.dtype.kind == "m"]
 
     def _date_columns(self) -> Iterator[tuple[Hashable, Column]]:
-        for place, (name, dtype) in enumerate(self.frame.dtypes.items()):
-            if dtype.kind in "OM" and _holds_dates(series := self.frame.iloc[:, place]):
-                yield name, PandasSource(series.to_frame(name)).column(name)
+        frame, index = self.frame, self.frame.index
+        places = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "MOU"]
+        columns = [(self.columns[place], frame.iloc[:, place]) for place in places]
+        levels = [
+            (name, index.get_level_values(place).to_series())
+            for place, name in enumerate(index.names)
+            if name is not None
+        ]
+        for name, series in columns + levels:
+            if _holds_dates(series) or spell_dates(series.iloc[:100].dropna().tolist()):
+                yield name, PandasSource(series.to_frame(str(name))).column(str(name))
 
     def index_hash(self) -> str:
         hashes = pd.util.hash_pandas_object(self.frame.index).to_numpy()
@@ -148,6 +158,10 @@ class PandasSource(Source):
         series = self.series(name)
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.astype(series.dtype.categories.dtype)
+        if series.dtype.kind in "iuf":
+            return PandasSource(series.to_frame(0)).times(0)
+        if series.dtype == object and pd.api.types.infer_dtype(series) in ("period", "datetime64"):
+            series = pd.Series(series.tolist())
         if isinstance(series.dtype, pd.PeriodDtype):
             series = series.dt.to_timestamp()
         if series.dtype.kind not in "mM":

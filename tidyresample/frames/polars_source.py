@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tidyresample.frames.columns import Array, Column, Times, from_objects, is_missing, not_a_key
+from tidyresample.frames.columns import (
+    Array,
+    Column,
+    Times,
+    from_objects,
+    is_missing,
+    not_a_key,
+    spell_dates,
+)
 from tidyresample.frames.source import Source
 
 _FEW_CHUNKS = 8
@@ -84,8 +92,12 @@ class PolarsSource(Source):
         return PandasSource(frame).to_pandas(slice(0, len(frame)), columns)
 
     def _date_columns(self) -> Iterator[tuple[Hashable, Column]]:
-        dated = (each.name for each in self.frame if each.dtype in (pl.Date, pl.Datetime))
-        return ((name, self.column(name)) for name in dated)
+        for series in self.frame:
+            text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
+            if series.dtype in (pl.Date, pl.Datetime) or (
+                text and spell_dates(series.alias("")[:100].drop_nulls().to_list())
+            ):
+                yield series.name, self.column(series.name)
 
     def _moments(self, name: Hashable) -> Times | None:
         series = self.series(name)
@@ -139,8 +151,8 @@ def _series(name: str, values: Any) -> Any:
         values = [None if is_missing(value) else value for value in values]
         if set(map(type, values)) - {type(None)} not in ({np.datetime64}, {np.timedelta64}):
             return pl.Series(name, [_python(value) for value in values], strict=False)
-        example = next(value for value in values if value is not None)
-        values = np.array([type(example)("NaT", "D") if v is None else v for v in values])
+        dtype = np.array([value for value in values if value is not None]).dtype
+        values = np.array(values, dtype)
     if values.dtype == object:
         return pl.Series(name, values.tolist(), dtype=pl.Object)
     if values.dtype.kind in "mM" and values.dtype not in ("M8[D]", "M8[ns]", "m8[ns]"):

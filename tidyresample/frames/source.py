@@ -95,7 +95,7 @@ class Source(ABC):
 
     def time_index(self, index: Any, by: Any = None) -> Hashable | None:
         """The name that orders rows in time, or None for row order. Takes the user's arguments."""
-        if index is False:
+        if index is False or index is np.False_:
             return None
         if index is not None:
             return self.name("index", index)
