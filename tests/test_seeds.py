@@ -47,7 +47,9 @@ def fingerprints():
                 tables[f"folds {strata}"] = tr.vfold_cv(df, 4, **options)
                 tables[f"holdouts {strata}"] = tr.mc_cv(df, times=2, **options)
                 tables[f"bootstraps {strata}"] = tr.bootstraps(df, 60, **options)
-                tables[f"permutations {strata}"] = tr.permutations(df, "g", 2, **options)
+                tables[f"permutations {strata}"] = tr.permutations(
+                    df, "g", 2, **options, breaks=4 if strata == "x" else None
+                )
                 split = tr.initial_validation_split(df, (0.5, 0.3), **options)
                 tables[f"three-way {strata}"] = tr.manual_rset(
                     [tr.make_splits(df, split.training_rows, split.testing_rows)]

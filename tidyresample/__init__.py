@@ -40,8 +40,9 @@ from tidyresample.splitters.sliding import sliding_index, sliding_period, slidin
 from tidyresample.splitters.stored import from_tidy
 from tidyresample.splitters.strata import make_strata
 from tidyresample.table.accessors import analysis, assessment, testing, training, validation
+from tidyresample.table.initial import ThreeWaySplit
 from tidyresample.table.resamples import Resamples
-from tidyresample.table.split import Split, ThreeWaySplit
+from tidyresample.table.split import Split
 
 __version__ = "0.1.0"
 

@@ -168,3 +168,9 @@ def test_repeats_mix_groups_of_neighbouring_sizes_afresh(make):
     )
     folds = np.array([rs.fold_column(repeat).to_numpy()[firsts] for repeat in range(1, 5)])
     assert (folds[:, :-5] == folds[:, 5:]).mean() < 0.3
+
+
+def test_group_ids_that_start_again_in_each_stratum_get_their_remedy(make):
+    df = make({"site": list("aaaabbbb"), "id": [1, 1, 2, 2] * 2})
+    with pytest.raises(ValueError, match=r"group=\['site', 'id'\]"):
+        tr.group_bootstraps(df, "id", strata="site")

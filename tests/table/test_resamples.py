@@ -134,6 +134,8 @@ def test_our_columns_give_way_to_the_users(make):
         "row_",
         "part",
         "row",
+        "line",
+        "design",
     ]
     clash = rs[:1].collect(lambda split: {"fold": "mine"})
     assert dict(zip(clash.columns, *lines(clash), strict=True)) == {

@@ -11,9 +11,8 @@ from tidyresample.inference.findings import Findings
 from tidyresample.inference.jobs import Job
 from tidyresample.inference.term import Term
 from tidyresample.plans.base import Array
-from tidyresample.plans.draws import Adopted, Bootstraps, Draws, Multinomial, Redrawn
+from tidyresample.plans.draws import Bootstraps, Draws, Redrawn
 from tidyresample.plans.jackknife import Jackknife
-from tidyresample.plans.strata import Cells
 from tidyresample.table.layout import Segment
 from tidyresample.table.resamples import Resamples, splits_of
 from tidyresample.table.run import OnError, Runner
@@ -172,12 +171,10 @@ def _require_bootstraps(drawn: Selection, method: str) -> None:
 
 def _job(segment: Segment, ks: Array, method: str, inner_times: int | None) -> Job:
     plan = segment.plan
-    if not isinstance(plan, Bootstraps):
-        plan = Adopted(plan, segment.n, segment.stream)
+    assert isinstance(plan, Bootstraps)
     further: Draws | None = None
     if method == "BCa":
-        cells = plan.cells if isinstance(plan, Multinomial) else Cells.crossing(segment.n)
-        further = Jackknife(cells, plan.unit_of_row, segment.stream)
+        further = Jackknife(plan.cells, plan.unit_of_row, segment.stream)
     elif inner_times:
         further = Redrawn(plan, ks, inner_times)
     return Job(segment, ks, plan, further, errors=method == "student-t" and not inner_times)

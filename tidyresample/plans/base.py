@@ -1,6 +1,9 @@
 """What every plan answers: how many splits, and which rows are in split k."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -11,6 +14,40 @@ Rows: TypeAlias = slice | Array
 Part: TypeAlias = Literal["analysis", "assessment"]
 
 PARTS: tuple[Part, Part] = ("analysis", "assessment")
+
+
+@dataclass(frozen=True, eq=False)
+class RowSets:
+    """Sets of positions, end to end. Set i is `rows[offsets[i] : offsets[i + 1]]`."""
+
+    rows: Array
+    offsets: Array
+
+    @classmethod
+    def sized(cls, rows: Array, sizes: Array) -> "RowSets":
+        return cls(rows, offsets_of(sizes))
+
+    @classmethod
+    def of(cls, sets: Sequence[Rows]) -> "RowSets":
+        rows = np.concatenate([np.empty(0, dtype=np.intp), *map(positions, sets)])
+        return cls.sized(rows, np.array([size(each) for each in sets], dtype=np.intp))
+
+    @property
+    def sizes(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, i: int) -> Array:
+        return self.rows[self.offsets[i] : self.offsets[i + 1]]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self.rows[start:stop] for start, stop in pairwise(self.offsets.tolist()))
+
+    def take(self, chosen: Array) -> "RowSets":
+        sizes = self.offsets[chosen + 1] - self.offsets[chosen]
+        return RowSets.sized(self.rows[ranges(self.offsets[chosen], sizes)], sizes)
 
 
 class Plan(ABC):
@@ -29,6 +66,10 @@ class Plan(ABC):
     def sizes(self, ks: range, part: Part) -> Array:
         """Row counts. Override it where they are known without the rows."""
         return np.array([size(self.rows(k, part)) for k in ks], dtype=np.intp)
+
+    def number(self, k: int) -> int:
+        """Split k's place in its stream, which differs from k only if splits were left out."""
+        return k
 
     def ends(self, ks: Array) -> Array:
         """The first and last analysis position, then the same for assessment, of each split."""
@@ -60,6 +101,13 @@ def compact(rows: Rows) -> Rows:
     first, n = int(rows[0]), len(rows)
     plausible = rows[-1] == first + n - 1 and rows[n // 2] == first + n // 2
     return slice(first, first + n) if plausible and (np.diff(rows) == 1).all() else rows
+
+
+def offsets_of(sizes: Array) -> Array:
+    """Where each of several runs starts, and then where the last one stops."""
+    offsets = np.zeros(len(sizes) + 1, dtype=np.intp)
+    sizes.cumsum(out=offsets[1:])
+    return offsets
 
 
 def complement(rows: Rows, n: int) -> Array:

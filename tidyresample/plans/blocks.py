@@ -7,6 +7,7 @@ import numpy as np
 
 from tidyresample.plans.base import Array, Part, Rows, ranges
 from tidyresample.plans.draws import Bootstraps
+from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream
 
 
@@ -25,6 +26,7 @@ class Blocks(Bootstraps):
 
     def __post_init__(self) -> None:
         self.n_units = len(self.bounds) - 1
+        self.cells = Cells.crossing(self.n_units)
         tied = self.bounds[-1] > self.n_units
         self.unit_of_row = np.arange(self.n_units).repeat(np.diff(self.bounds)) if tied else None
 
@@ -47,6 +49,11 @@ class Blocks(Bootstraps):
         return drawn.reshape(len(ks), n)
 
     def fresh(self, k: int) -> Self:
+        if not self.length:
+            raise ValueError(
+                "These blocks cannot be drawn again, as their table does not record their length. "
+                "Call `block_bootstraps` with the same seed."
+            )
         return replace(self, stream=self.stream.child("inner", k))
 
     def rows(self, k: int, part: Part) -> Rows:

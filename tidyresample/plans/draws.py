@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from tidyresample.plans.base import Array, Part, Plan, Rows, chunks
+from tidyresample.plans.base import Array, Part, Plan, Rows, chunks, positions
 from tidyresample.plans.multinomial import multinomial_counts, tally
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream
@@ -58,6 +58,8 @@ class Draws(Plan):
 class Bootstraps(Draws):
     """Draws that can be made again from one of their own replicates."""
 
+    cells: Cells  # units are drawn within these
+
     @abstractmethod
     def units(self, ks: range) -> Array:
         """For each split, the `n_units` units drawn, laid out as the units themselves are."""
@@ -68,6 +70,10 @@ class Bootstraps(Draws):
 
     def counts(self, ks: range) -> Array:
         return tally(self.units(ks))
+
+    def in_order(self, drawn: Array) -> Array:
+        """Draws that were read from rows, in the order that `units` would give them."""
+        return drawn
 
 
 @dataclass(eq=False)
@@ -93,6 +99,9 @@ class Multinomial(Bootstraps):
         drawn = np.tile(np.arange(self.n_units), len(ks)).repeat(self.counts(ks).ravel())
         return drawn.reshape(len(ks), -1)
 
+    def in_order(self, drawn: Array) -> Array:
+        return drawn if self.unit_of_row is None else np.sort(drawn)
+
     def fresh(self, k: int) -> Self:
         return replace(self, stream=self.stream.child("inner", k))
 
@@ -103,25 +112,44 @@ class Multinomial(Bootstraps):
 
 
 @dataclass(eq=False)
-class Adopted(Bootstraps):
-    """A plan of the user's own draws of n rows, read as an ordinary bootstrap."""
+class ListedBootstrap(Bootstraps):
+    """Replicates whose rows are given. `design` is the bootstrap that could have drawn them."""
 
-    plan: Plan
-    n_units: int
-    stream: Stream
+    listed: Plan
+    design: Bootstraps
 
     def __post_init__(self) -> None:
-        self.count, self.unit_of_row = self.plan.count, None
+        self.count, self.cells = self.listed.count, self.design.cells
+        self.n_units, self.unit_of_row = self.design.n_units, self.design.unit_of_row
+
+    def number(self, k: int) -> int:
+        return self.listed.number(k)
+
+    def rows(self, k: int, part: Part) -> Rows:
+        return self.listed.rows(k, part)
+
+    def batch(self, ks: range, part: Part) -> list[Rows]:
+        return self.listed.batch(ks, part)
+
+    def sizes(self, ks: range, part: Part) -> Array:
+        return self.listed.sizes(ks, part)
 
     def units(self, ks: range) -> Array:
-        return np.array([np.arange(self.n_units)[rows] for rows in self.plan.batch(ks, "analysis")])
+        drawn = [positions(rows) for rows in self.batch(ks, "analysis")]
+        if self.unit_of_row is not None:
+            drawn = [self.unit_of_row[rows[self._stands_for_unit[rows]]] for rows in drawn]
+        return self.design.in_order(np.array(drawn))
 
     def fresh(self, k: int) -> Bootstraps:
-        return Multinomial(self._cells, 0, self.stream.child("inner", k))
+        return self.design.fresh(self.number(k))
 
     @cached_property
-    def _cells(self) -> Cells:
-        return Cells.crossing(self.n_units)
+    def _stands_for_unit(self) -> Array:
+        """True for one row of each unit."""
+        assert self.unit_of_row is not None
+        chosen = np.zeros(len(self.unit_of_row), dtype=bool)
+        chosen[np.unique(self.unit_of_row, return_index=True)[1]] = True
+        return chosen
 
 
 @dataclass(eq=False)

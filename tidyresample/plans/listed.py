@@ -12,8 +12,11 @@ from tidyresample.plans.codes import Codes
 class Listed(Plan):
     """Splits whose analysis and assessment rows are stored."""
 
-    def __init__(self, splits: Sequence[tuple[Rows, Rows]]) -> None:
-        self.splits, self.count = splits, len(splits)
+    def __init__(self, splits: Sequence[tuple[Rows, Rows]], numbers: Array | None = None) -> None:
+        self.splits, self.count, self.numbers = splits, len(splits), numbers
+
+    def number(self, k: int) -> int:
+        return k if self.numbers is None else int(self.numbers[k])
 
     def rows(self, k: int, part: Part) -> Rows:
         return self.splits[k][part == "assessment"]
@@ -25,6 +28,9 @@ class Reversed(Plan):
 
     def __post_init__(self) -> None:
         self.count, self.repeats = self.plan.count, self.plan.repeats
+
+    def number(self, k: int) -> int:
+        return self.plan.number(k)
 
     def rows(self, k: int, part: Part) -> Rows:
         return self.plan.rows(k, _other(part))

@@ -2,12 +2,16 @@
 
 from functools import partial
 
+import numpy as np
+
 from tidyresample import checks
 from tidyresample.frames.source import Names
 from tidyresample.plans.base import Plan
 from tidyresample.plans.blocks import Blocks
-from tidyresample.plans.draws import Multinomial
+from tidyresample.plans.codes import Codes
+from tidyresample.plans.draws import Bootstraps, Multinomial
 from tidyresample.plans.listed import Listed
+from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Seed
 from tidyresample.splitters.build import build
 from tidyresample.splitters.piece import Piece
@@ -46,17 +50,42 @@ def bootstraps(
     >>> tr.bootstraps(cars, 100, seed=1)[0].analysis_rows
     array([1, 2, 3, 3, 4, 5, 6, 7])
     """
-    planner = partial(_plan_rows, checks.whole("times", times))
+    planner = partial(plan_bootstraps, checks.whole("times", times), None)
     scheme = Scheme(
         "Bootstrap", BOOTSTRAP, planner, "Bootstrap", apparent=checks.flag("apparent", apparent)
     )
     return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
 
 
-def _plan_rows(times: int, piece: Piece) -> Plan:
-    cells = piece.cells()
-    piece.check_variance(cells)
-    return Multinomial(cells, times, piece.stream)
+def plan_bootstraps(times: int, blocks: tuple[int, str] | None, piece: Piece) -> Bootstraps:
+    """Draws of blocks of times if `blocks` gives their length and method, or of groups or rows."""
+    if blocks is not None:
+        bounds = piece.time_bounds()
+        if blocks[0] >= len(bounds) - 1:
+            raise ValueError(
+                f"`block_length` must be shorter than the data's {piece.count_times(bounds)}, not "
+                f"{blocks[0]:,}. Use shorter blocks."
+            )
+        return Blocks(bounds, *blocks, times, piece.stream)
+    groups = piece.groups
+    cells = piece.cells() if groups is None else _cells_of_groups(piece, groups)
+    piece.check_variance(cells, unit="row" if groups is None else "group")
+    return Multinomial(cells, times, piece.stream, groups and groups.of_row)
+
+
+def _cells_of_groups(piece: Piece, groups: Codes) -> Cells:
+    examples, strata = groups.examples(), []
+    for name, levels in zip(piece.roles.strata, piece.strata, strict=True):
+        of_group = levels.codes.of_row[examples]
+        if (of_group[groups.of_row] != levels.codes.of_row).any():
+            raise ValueError(
+                f"A group bootstrap needs `strata` to be constant within each group, but {name!r} "
+                "varies. If the ids start again in each stratum, write "
+                f"`group={[*dict.fromkeys((name, *piece.roles.group))]}`. Otherwise "
+                "stratify on a column that describes the group."
+            )
+        strata.append(Codes(of_group, np.bincount(of_group)))
+    return Cells.crossing(len(examples), strata)
 
 
 def block_bootstraps(
@@ -94,21 +123,16 @@ def block_bootstraps(
     length, times = checks.whole("block_length", block_length), checks.whole("times", times)
     checks.one_of("method", method, ("stationary", "circular", "moving"))
     title = f"{method.capitalize()} block bootstrap (block length {length:,})"
-    planner = partial(_plan_blocks, length, method, times)
+    planner = partial(plan_bootstraps, times, (length, method))
     scheme = Scheme(
-        title, BLOCK_BOOTSTRAP, planner, "Bootstrap", apparent=checks.flag("apparent", apparent)
+        title,
+        BLOCK_BOOTSTRAP,
+        planner,
+        "Bootstrap",
+        blocks=(length, method),
+        apparent=checks.flag("apparent", apparent),
     )
     return build(data, scheme, seed, index=index, by=by)
-
-
-def _plan_blocks(length: int, method: str, times: int, piece: Piece) -> Plan:
-    bounds = piece.time_bounds()
-    if length >= len(bounds) - 1:
-        raise ValueError(
-            f"`block_length` must be shorter than the data's {piece.count_times(bounds)}, not "
-            f"{length:,}. Use shorter blocks."
-        )
-    return Blocks(bounds, length, method, times, piece.stream)
 
 
 def apparent(data: FrameT, *, by: Names = None) -> Resamples[FrameT]:

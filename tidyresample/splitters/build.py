@@ -9,8 +9,9 @@ from tidyresample import checks
 from tidyresample.frames import open_frame
 from tidyresample.frames.columns import Column, Times, key_text
 from tidyresample.frames.source import Names, Source
-from tidyresample.plans.base import Rows, compact, size, within
+from tidyresample.plans.base import Array, Rows, compact, size, within
 from tidyresample.plans.codes import Codes, cross, factorize
+from tidyresample.plans.strata import inverse
 from tidyresample.plans.streams import Seed, Stream, resolve_seed
 from tidyresample.splitters.piece import Piece
 from tidyresample.table.labels import Numbered
@@ -24,7 +25,10 @@ def build(data: Any, scheme: Scheme, seed: Seed = None, **roles: Any) -> Resampl
     """`roles` are the user's column arguments, as `read_roles` takes them."""
     source = open_frame(data)
     timed = scheme.design.ordered
-    layout, caution = lay_out(source, scheme, read_roles(source, timed=timed, **roles), seed)
+    keys = read_roles(source, timed=timed, **roles)
+    # A shuffle within bins of ids would move values between subjects.
+    keys = replace(keys, bins=bool(keys.breaks) or not scheme.design.permutes)
+    layout, caution = lay_out(source, scheme, keys, seed)
     if caution:
         checks.warn(caution)
     return Resamples(Selection.whole(source, layout))
@@ -63,17 +67,9 @@ def lay_out(source: Source, scheme: Scheme, roles: Roles, seed: Seed) -> tuple[L
     assert scheme.planner is not None
     number = resolve_seed(seed) if scheme.random else None
     stream = Stream().child(scheme.prefix, number or 0)
-    strata = [source.column(name) for name in roles.strata]
-    groups = [source.column(name) for name in roles.group]
-    for name, column in zip(roles.group, groups, strict=True):
-        column.require_complete("group", name)
-    times = source.times(roles.index[0]) if roles.index else None
-
     segments: list[Segment] = []
     caution, n_cautioned, n_splits = "", 0, 0
-    for rows, key, label in segments_of(source, roles.by):
-        own_stream = stream.child(*map(key_text, key)) if key else stream
-        piece = _piece(source, roles, rows, own_stream, strata, groups, times)
+    for piece, key, label in pieces_of(source, roles, stream):
         try:
             plan = scheme.planner(piece)
         except ValueError as error:
@@ -81,16 +77,32 @@ def lay_out(source: Source, scheme: Scheme, roles: Roles, seed: Seed) -> tuple[L
         checks.split_count(n_splits := n_splits + plan.count + scheme.apparent)
         labels = Numbered(scheme.prefix, plan.count // plan.repeats, plan.repeats, scheme.padded)
         segments.append(
-            Segment(piece.rows, plan, labels, own_stream, key, label, piece.strata, piece.groups)
+            Segment(piece.rows, plan, labels, piece.stream, key, label, piece.strata, piece.groups)
         )
         if piece.cautions and not caution:
             caution = _where(roles.by, key) + " ".join(message() for message in piece.cautions)
         n_cautioned += bool(piece.cautions)
     if n_cautioned > 1:
-        caution += f" The like holds in {checks.counted(n_cautioned - 1, 'other segment')}."
+        caution += f" The same problem is in {checks.counted(n_cautioned - 1, 'other segment')}."
     return Layout(
-        scheme, roles, segments, number, seed_was_drawn=not checks.is_number(seed)
+        scheme, roles, segments, number, seed_was_drawn=not checks.is_number(seed), stream=stream
     ), caution
+
+
+def pieces_of(
+    source: Source, roles: Roles, stream: Stream, order: Array | None = None
+) -> Iterator[tuple[Piece, tuple[Any, ...], str]]:
+    """Each segment's columns, key and id prefix. Rows keep their places in `order`, if given."""
+    strata = [source.column(name) for name in roles.strata]
+    groups = [source.column(name) for name in roles.group]
+    for name, column in zip(roles.group, groups, strict=True):
+        column.require_complete("group", name)
+    times = source.times(roles.index[0]) if roles.index else None
+    places = None if order is None else inverse(order)
+    for rows, key, label in segments_of(source, roles.by):
+        rows = rows if places is None else within(rows, places[rows].argsort())
+        own_stream = stream.child(*map(key_text, key)) if key else stream
+        yield _piece(source, roles, rows, own_stream, strata, groups, times), key, label
 
 
 def segments_of(

@@ -13,20 +13,20 @@ from tidyresample.frames import open_frame
 from tidyresample.frames.source import Names, Source
 from tidyresample.plans.base import Array, Part, Plan, positions
 from tidyresample.plans.codes import Codes
-from tidyresample.plans.draws import Multinomial
 from tidyresample.plans.groups import Loads, label_groups
 from tidyresample.plans.listed import number_draws
 from tidyresample.plans.partitions import Partitions
-from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Seed
+from tidyresample.splitters.bootstraps import plan_bootstraps
 from tidyresample.splitters.build import build
 from tidyresample.splitters.folds import repeated
 from tidyresample.splitters.holdouts import percent, three_way
 from tidyresample.splitters.piece import Piece
 from tidyresample.table.design import BOOTSTRAP, FOLDS, HOLDOUTS
+from tidyresample.table.initial import InitialSplit, ThreeWaySplit
 from tidyresample.table.layout import Scheme, Segment
 from tidyresample.table.resamples import Resamples
-from tidyresample.table.split import FrameT, InitialSplit, Split, ThreeWaySplit
+from tidyresample.table.split import FrameT
 
 _FEW_GROUPS = 16
 
@@ -115,7 +115,7 @@ def group_initial_split(
     breaks: int | None = None,
     pool: float = 0,
     seed: Seed = None,
-) -> Split[FrameT]:
+) -> InitialSplit[FrameT]:
     """One split of whole groups into training and testing rows. See `group_mc_cv`.
 
     Examples
@@ -195,7 +195,7 @@ def group_bootstraps(
         partial(_plan_draws, checks.whole("times", times)),
         "Bootstrap",
         apparent=checks.flag("apparent", apparent),
-        edit=None if draw_id is None else _DrawNumbers((draw_id,)),
+        edit=None if draw_id is None else DrawNumbers((draw_id,)),
     )
     return build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool, by=by)
 
@@ -261,23 +261,12 @@ def _plan_three_way(shares: Sequence[Fraction], piece: Piece) -> Plan:
 
 
 def _plan_draws(times: int, piece: Piece) -> Plan:
-    groups = _groups(piece, 2, "A group bootstrap")
-    examples, strata = groups.examples(), []
-    for name, levels in zip(piece.roles.strata, piece.strata, strict=True):
-        of_group = levels.codes.of_row[examples]
-        if (of_group[groups.of_row] != levels.codes.of_row).any():
-            raise ValueError(
-                f"A group bootstrap needs `strata` to be constant within each group, but {name!r} "
-                "varies. Stratify on a column that describes the group."
-            )
-        strata.append(Codes(of_group, np.bincount(of_group)))
-    cells = Cells.crossing(len(examples), strata)
-    piece.check_variance(cells, unit="group")
-    return Multinomial(cells, times, piece.stream, groups.of_row)
+    _groups(piece, 2, "A group bootstrap")
+    return plan_bootstraps(times, None, piece)
 
 
 @dataclass(frozen=True)
-class _DrawNumbers:
+class DrawNumbers:
     columns: tuple[Hashable, ...]
 
     def values(self, source: Source, segment: Segment, k: int, part: Part) -> list[Any]:

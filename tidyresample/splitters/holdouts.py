@@ -17,11 +17,12 @@ from tidyresample.plans.windows import Windows
 from tidyresample.splitters.build import build
 from tidyresample.splitters.piece import Piece
 from tidyresample.table.design import FORECASTS, HOLDOUTS
+from tidyresample.table.initial import InitialSplit, ThreeWaySplit
 from tidyresample.table.labels import Named
 from tidyresample.table.layout import Layout, Scheme, Segment
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.selection import Selection
-from tidyresample.table.split import FrameT, InitialSplit, Split, ThreeWaySplit
+from tidyresample.table.split import FrameT
 
 
 def mc_cv(
@@ -65,7 +66,7 @@ def initial_split(
     breaks: int | None = None,
     pool: float = 0,
     seed: Seed = None,
-) -> Split[FrameT]:
+) -> InitialSplit[FrameT]:
     """One random split into training and testing rows. The parameters are those of `mc_cv`.
 
     The split's `seed`, given or drawn, makes it again.
@@ -134,7 +135,7 @@ def validation_set(split: ThreeWaySplit[FrameT]) -> Resamples[FrameT]:
     segment = Segment(slice(0, source.n), plan, Named(["validation"]), stream)
     roles = reader.layout.roles.handed_down()
     design = reader.layout.design & FORECASTS
-    layout = Layout(Scheme("Validation set", design, random=False), roles, [segment])
+    layout = Layout(Scheme("Validation set", design, random=False), roles, [segment], stream=stream)
     return Resamples(Selection.whole(source, layout))
 
 

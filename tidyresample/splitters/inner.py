@@ -24,11 +24,12 @@ from tidyresample.splitters.build import codes_of
 from tidyresample.splitters.clusters import neighbourhoods
 from tidyresample.splitters.piece import Piece
 from tidyresample.table.design import FOLDS, FORECASTS, HOLDOUTS, Design
+from tidyresample.table.initial import InitialSplit
 from tidyresample.table.labels import Numbered
 from tidyresample.table.layout import Layout, Scheme, Segment
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.selection import Selection
-from tidyresample.table.split import FrameT, InitialSplit, Split
+from tidyresample.table.split import FrameT, Split
 from tidyresample.table.strata import levels_of
 
 _INNER_CLUSTERS = 10
@@ -118,7 +119,7 @@ def leak(split: Split[Any], sides: Iterable[tuple[Rows, Rows]]) -> str:
             "`inside` or `cv`."
         )
     if layout.design.ordered and not layout.design.replicates:
-        times = _times(split, split.analysis_rows)
+        times = _times(split)
         if any((times[held] <= times[fitted].max()).any() for fitted, held in sides):
             return (
                 "The inner splits ignore the time order of the outer splits, so tuning will see "
@@ -132,13 +133,11 @@ def leak(split: Split[Any], sides: Iterable[tuple[Rows, Rows]]) -> str:
     return ""
 
 
-def originals(split: Split[Any]) -> Array:
+def originals(split: Split[Any], own_rows: Rows | None = None) -> Array:
     """A number for each analysis row, which copies share, and which rises with time."""
-    if (known := split._reader.layout.originals) is not None:
-        numbers: Array = known[split.analysis_rows]
-        return numbers
-    segment, k = split._located
-    return positions(segment.own_rows(range(k, k + 1), "analysis")[0])
+    (segment, k), known = split._located, split._reader.layout.originals
+    rows = segment.own_rows(range(k, k + 1), "analysis")[0] if own_rows is None else own_rows
+    return positions(rows) if known is None else known[within(segment.rows, rows)]
 
 
 def inherited_keys(outer: Layout) -> tuple[Hashable, ...]:
@@ -162,12 +161,13 @@ def _groups(split: Split[Any]) -> Codes:
     return codes_of([own.column(name) for name in own.columns])
 
 
-def _times(split: Split[Any], rows: Rows) -> Array:
-    """Numbers that sort as these rows' times do."""
-    source, layout = split._reader.source, split._reader.layout
-    if layout.roles.index:
-        return wrap(source.build({"t": source.series(layout.roles.index[0], rows)})).times("t").keys
-    return positions(rows) if layout.originals is None else layout.originals[rows]
+def _times(split: Split[Any], own_rows: Rows | None = None) -> Array:
+    """Numbers that sort as the times do, for the analysis rows or these rows of the segment."""
+    source, index = split._reader.source, split._reader.layout.roles.index
+    if not index:
+        return originals(split, own_rows)
+    rows = split.analysis_rows if own_rows is None else within(split._located[0].rows, own_rows)
+    return wrap(source.build({"t": source.series(index[0], rows)})).times("t").keys
 
 
 def _gap(split: Split[Any]) -> int:
@@ -176,7 +176,7 @@ def _gap(split: Split[Any]) -> int:
         return 0
     segment, k = split._located
     _, last, first, _ = segment.plan.ends(np.array([k]))[:, 0]
-    return len(np.unique(_times(split, within(segment.rows, slice(last, first + 1))))) - 2
+    return len(np.unique(_times(split, slice(last, first + 1)))) - 2
 
 
 def _analysis_set(split: Split[Any], strata: Names) -> Piece:
@@ -193,7 +193,7 @@ def _analysis_set(split: Split[Any], strata: Names) -> Piece:
                 "These splits follow both groups and time, and no inner splits do both. Choose "
                 "them yourself, with `nested_cv`."
             )
-        keys = _times(split, split.analysis_rows)
+        keys = _times(split)
         rows = np.argsort(keys, kind="stable")
         times = Times(keys[rows])
     columns = [source.column(name)[rows] for name in roles.strata]
@@ -242,5 +242,5 @@ def _table(split: Split[Any], piece: Piece, design: Design, plan: Plan) -> Resam
     labels = Numbered("Inner", plan.count)
     segment = Segment(piece.rows, plan, labels, piece.stream, (), "", piece.strata, piece.groups)
     scheme = Scheme("Inner splits", design, random=False, has_folds=design.partitions)
-    layout = Layout(scheme, piece.roles, [segment], originals=originals(split))
+    layout = Layout(scheme, piece.roles, [segment], stream=piece.stream, originals=originals(split))
     return Resamples(Selection.whole(piece.source, layout))

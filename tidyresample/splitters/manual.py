@@ -1,8 +1,9 @@
 """Splits made by hand, and tables made from other tables."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, overload
 
 import numpy as np
@@ -10,17 +11,20 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.frames import open_frame
 from tidyresample.frames.source import Source
-from tidyresample.plans.base import Array, Plan, Rows, complement, positions, size
-from tidyresample.plans.listed import Listed, Reversed
+from tidyresample.plans.base import Array, Plan, RowSets, complement
+from tidyresample.plans.listed import Reversed
 from tidyresample.plans.streams import Seed
 from tidyresample.splitters.build import lay_out
-from tidyresample.table.design import BOOTSTRAP, FORECASTS, Design
-from tidyresample.table.labels import Labels, Named, Numbered
-from tidyresample.table.layout import Layout, Roles, Scheme, Segment
+from tidyresample.splitters.listed import Listing, listed_table
+from tidyresample.table.design import BOOTSTRAP, Design
+from tidyresample.table.labels import Numbered
+from tidyresample.table.layout import Layout, Roles, Scheme
 from tidyresample.table.reader import Reader
 from tidyresample.table.resamples import Resamples, splits_of
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
+
+_TITLE = "Hand-made splits"
 
 
 def make_splits(data: FrameT, analysis: Any, assessment: Any = None) -> Split[FrameT]:
@@ -44,14 +48,19 @@ def make_splits(data: FrameT, analysis: Any, assessment: Any = None) -> Split[Fr
         if assessment is None
         else _read_rows("assessment", assessment, source)
     )
-    require_sound(fitted, held)
-    return _table(source, Roles(), [(fitted, held)], Numbered("Split", 1), Design())[0]
+    design = BOOTSTRAP if len(fitted) == source.n else Design()
+    listing = Listing(["Split1"], RowSets.of([fitted]), RowSets.of([held]), np.arange(1))
+    listing.require_sound(source.n)
+    layout = Layout(Scheme(_TITLE, design, random=False), Roles(), ())
+    return listed_table(source, layout, listing).split(0)
 
 
 def manual_rset(
     splits: Iterable[Split[FrameT]], ids: Sequence[str] | None = None
 ) -> Resamples[FrameT]:
     """A table of splits of one frame, made by `make_splits` or picked from other tables.
+
+    Picked splits keep what their designs have in common, such as segments, groups and time order.
 
     Parameters
     ----------
@@ -70,24 +79,26 @@ def manual_rset(
             "`splits` must be a list of one or more splits. Make each with `make_splits`."
         )
     first = listed[0]._reader
-    for reader in dict.fromkeys(split._reader for split in listed):
+    readers = list(dict.fromkeys(split._reader for split in listed))
+    for reader in readers:
         if reader.layout.scheme.edit is not None:
             raise ValueError(
                 "`splits` cannot come from `permutations` or use `draw_id`, which change columns."
             )
         if not first.source.holds_the_same(reader.source):
             raise ValueError("`splits` must all be splits of the same frame. Make them from one.")
-    rows = [(split.analysis_rows, split.assessment_rows) for split in listed]
-    for fitted, held in rows:
-        require_sound(fitted, held)
-    labels = Numbered("Split", len(rows)) if ids is None else _named(ids, len(rows))
-    return _table(
-        first.source,
-        first.layout.roles.handed_down(),
-        rows,
-        labels,
-        first.layout.design & FORECASTS,
+    numbers = np.array([split._number for split in listed])
+    layout = _common_layout([reader.layout for reader in readers], numbers)
+    folds = Selection(first, numbers).folds() if layout.scheme.has_folds else None
+    listing = Listing(
+        _ids(ids, len(listed)),
+        RowSets.of([split.analysis_rows for split in listed]),
+        RowSets.of([split.assessment_rows for split in listed]),
+        np.arange(len(listed)),
+        None if folds is None else np.array(list(folds.values())),
     )
+    listing.require_sound(first.source.n)
+    return Resamples(listed_table(first.source, layout, listing))
 
 
 @overload
@@ -146,26 +157,40 @@ def reshuffle_rset(rs: Resamples[FrameT], seed: Seed = None) -> Resamples[FrameT
     return Resamples(Selection(Reader(splits.source, layout), splits.numbers))
 
 
-def require_sound(analysis: Rows, assessment: Rows) -> None:
-    if not size(analysis):
-        raise ValueError("`analysis` must hold at least one row.")
-    shared = np.isin(positions(assessment), positions(analysis))
-    if shared.any():
-        rows = checks.listing(np.unique(positions(assessment)[shared]).tolist())
-        raise ValueError(
-            f"`analysis` and `assessment` must not overlap, which would leak, but both hold rows "
-            f"{rows}. Leave them out of one side; for all rows on both, use `apparent`."
+def _common_layout(layouts: Sequence[Layout], numbers: Array) -> Layout:
+    """A layout without segments, which claims only what holds for the splits of all of these."""
+    first, every = layouts[0], [layout.roles for layout in layouts]
+    design = reduce(operator.and_, (layout.design for layout in layouts))
+    one_table = len(layouts) == 1 and len(np.unique(numbers)) == len(numbers)
+    alike = len({(layout.roles, layout.scheme.blocks) for layout in layouts}) == 1
+    design = replace(
+        design,
+        partitions=design.partitions and one_table,
+        replicates=design.replicates and alike,
+        ordered=any(layout.design.ordered for layout in layouts),
+        forecasts=design.forecasts and len({roles.index for roles in every}) == 1,
+    )
+    # Inner splits are safer for following a key that only some of the splits follow.
+    roles = (
+        first.roles
+        if alike
+        else Roles(
+            by=first.roles.by if len({roles.by for roles in every}) == 1 else (),
+            group=next((roles.group for roles in every if roles.group), ()),
+            index=next((roles.index for roles in every if roles.index), ()),
+            clusters=next((roles.clusters for roles in every if roles.clusters), ()),
+            inherited=tuple(dict.fromkeys(name for roles in every for name in roles.keys)),
         )
-
-
-def _table(
-    source: Source, roles: Roles, rows: Sequence[tuple[Rows, Rows]], labels: Labels, design: Design
-) -> Resamples[Any]:
-    segment = Segment(slice(0, source.n), Listed(rows), labels)
-    if all(size(fitted) == source.n for fitted, _ in rows):
-        design = BOOTSTRAP
-    layout = Layout(Scheme("Hand-made splits", design, random=False), roles, [segment])
-    return Resamples(Selection.whole(source, layout))
+    )
+    scheme = Scheme(
+        _TITLE,
+        design,
+        random=False,
+        has_folds=design.partitions,
+        inner=first.scheme.inner if len(layouts) == 1 else None,
+        blocks=first.scheme.blocks,
+    )
+    return Layout(scheme, roles, (), originals=first.originals)
 
 
 def _read_rows(name: str, given: Any, source: Source) -> Array:
@@ -199,14 +224,16 @@ def _read_rows(name: str, given: Any, source: Source) -> Array:
     return rows.astype(np.intp)
 
 
-def _named(ids: Sequence[str], count: int) -> Named:
+def _ids(ids: Sequence[str] | None, count: int) -> list[str]:
+    if ids is None:
+        return list(map(Numbered("Split", count).id, range(count)))
     names = [ids] if isinstance(ids, str) else [str(name) for name in ids]
     if len(names) != count or len(set(names)) != count or "Apparent" in names:
         raise ValueError(
             f"`ids` must be {count:,} distinct names other than 'Apparent', one for each split, "
             f"not {checks.listing(names)}."
         )
-    return Named(names)
+    return names
 
 
 def _plan_reversed(planner: Any, piece: Any) -> Plan:

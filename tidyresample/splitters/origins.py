@@ -14,14 +14,15 @@ from tidyresample.splitters.build import build
 from tidyresample.splitters.holdouts import checked_sizes
 from tidyresample.splitters.piece import Piece
 from tidyresample.table.design import FORECASTS
+from tidyresample.table.initial import InitialSplit, ThreeWaySplit
 from tidyresample.table.layout import Scheme
 from tidyresample.table.resamples import Resamples
-from tidyresample.table.split import FrameT, InitialSplit, Split, ThreeWaySplit
+from tidyresample.table.split import FrameT
 
 
 def initial_time_split(
     data: FrameT, prop: float = 0.75, *, index: Names = None, gap: int = 0
-) -> Split[FrameT]:
+) -> InitialSplit[FrameT]:
     """Train on the earliest rows, and test on the rest.
 
     ::

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tidyresample import checks
 from tidyresample.frames import open_frame
 from tidyresample.frames.source import Names, Source
@@ -40,7 +42,8 @@ def permutations(
     permute : name or list of names
         The columns to shuffle. They move together.
     strata, breaks, pool
-        Shuffle only within these strata.
+        Shuffle only within these strata. Each distinct value is a stratum, so ids may be numbers.
+        Give `breaks` to cut measurements into bins instead.
     times, apparent, by, seed
         As in `bootstraps`.
 
@@ -77,8 +80,16 @@ def _plan(names: tuple[Hashable, ...], times: int, piece: Piece) -> Plan:
             f"`permute` names only {checks.listing(names)}, which `strata` or `by` holds fixed, so "
             "nothing would move. Permute another column."
         )
-    piece.check_strata(least=1)
-    return Shuffles(piece.cells(), times, piece.stream)
+    cells = piece.cells()
+    if piece.strata and 2 * (alone := np.count_nonzero(cells.sizes == 1)) > piece.n:
+        problem = (
+            f"{alone:,} of {piece.n:,} rows are alone in their stratum, and cannot move. Pass "
+            "`breaks` to cut measurements into bins, or use fewer `strata`."
+        )
+        if not piece.roles.bins and any(column.kind != "class" for column in piece.columns):
+            raise ValueError(problem)
+        piece.caution(problem)
+    return Shuffles(cells, times, piece.stream)
 
 
 @dataclass(frozen=True)

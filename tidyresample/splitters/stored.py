@@ -1,47 +1,54 @@
-"""Rebuilding a table from its `tidy()` frame."""
+"""Rebuilding a table from its `tidy()` frame, which `table/saving.py` wrote."""
 
-import datetime as dt
-import re
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+import json
+from fractions import Fraction
 from typing import Any, NoReturn
 
 import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames import open_frame
-from tidyresample.frames.columns import key_text
-from tidyresample.frames.source import Names, Source
-from tidyresample.plans.base import PARTS, Array, Rows, size
-from tidyresample.plans.codes import Codes, factorize
-from tidyresample.plans.listed import Listed
+from tidyresample.frames.source import Implicit, Names, Source
+from tidyresample.plans.base import PARTS, Array, RowSets, complement
 from tidyresample.plans.streams import Stream
-from tidyresample.splitters.build import segments_of
-from tidyresample.splitters.manual import require_sound
-from tidyresample.table.design import BOOTSTRAP, FOLDS, Design
-from tidyresample.table.labels import APPARENT, Named
-from tidyresample.table.layout import Layout, Roles, Scheme, Segment
-from tidyresample.table.membership import require_identifier
+from tidyresample.splitters import stored_v1
+from tidyresample.splitters.grouped import DrawNumbers
+from tidyresample.splitters.listed import Listing, listed_table
+from tidyresample.splitters.matching import (
+    NO_SHUFFLES,
+    is_assessed,
+    known_names,
+    matched_rows,
+    misfit,
+    saved_codes,
+    whole_numbers,
+)
+from tidyresample.table import saving
+from tidyresample.table.design import FORECASTS, Design
+from tidyresample.table.initial import InitialSplit, ThreeWaySplit
+from tidyresample.table.layout import Layout, Roles, Scheme
 from tidyresample.table.resamples import Resamples
 from tidyresample.table.selection import Selection
-from tidyresample.table.split import FrameT
-
-# The ids of the schemes whose every split holds every row.
-_COVERS_ALL = re.compile(rf"(Resample|Bootstrap)\d+|{APPARENT}")
 
 
-def from_tidy(data: FrameT, table: Any, row_id: Names = None) -> Resamples[FrameT]:
-    """Rebuild a table from `rs.tidy()`, after a trip through CSV, Parquet or another library.
+def from_tidy(
+    data: Any, table: Any, row_id: Names = None, *, group: Names = None, index: Names = None
+) -> Any:
+    """Rebuild what `tidy()` saved, after a trip through CSV, Parquet or another library.
 
-    Ids, segments and rows come back, bootstrap copies included. The seed, strata and groups do
-    not. A `table` that does not fit `data` is an error.
+    A table comes back as a table, and an initial split as an initial split. Ids, rows, seeds and
+    the design come back, so that it gives the answers that the original gave. Result columns do
+    not. If lines of `table` were lost, repeated or edited, or `data` has changed in a way that
+    matters to the splits, that is an error.
 
     Parameters
     ----------
     table : pandas or polars DataFrame
-        What `tidy` returned, with its columns in their order.
+        What `tidy` returned, with its lines and columns in any order.
     row_id : column name, optional
         Find rows by this column, which `tidy(row_id=...)` saved, instead of by position.
+    group, index : column names, optional
+        What the splitter was given, for a table without a `design` column, as release 0.1.0 saved.
 
     Examples
     --------
@@ -50,186 +57,151 @@ def from_tidy(data: FrameT, table: Any, row_id: Names = None) -> Resamples[Frame
     True
     """
     source, saved = open_frame(data), open_frame(table, "table")
-    headings = _Headings.of(saved)
-    by = tuple(name for name in headings.before if source.has_key(name))
-    rows = _rows(source, saved, headings, row_id)
-    found = list(segments_of(source, by))
-    segment_of, own = np.empty((2, source.n), dtype=np.intp)
-    for place, (members, _, _) in enumerate(found):
-        segment_of[members], own[members] = place, np.arange(size(members))
+    told = Roles(group=source.names("group", group), index=source.names("index", index))
+    manifest = _manifest(saved)
+    if manifest is None:
+        return Resamples(stored_v1.read(source, saved, row_id, told))
+    layout = _layout(source, manifest)
+    if told.group not in ((), layout.roles.group) or told.index not in ((), layout.roles.index):
+        raise ValueError(
+            "`group` and `index` differ from those that `table` records. Leave them out."
+        )
+    splits = _read(source, saved, manifest, layout, row_id)
+    if saving.binned_strata(splits.layout) != manifest["binned"]:
+        misfit(f"the strata {checks.listing(manifest['strata'])} have changed their type")
+    if manifest["shape"] == "three-way":
+        return ThreeWaySplit(*splits)
+    return InitialSplit.of(splits.split(0)) if manifest["shape"] == "initial" else Resamples(splits)
 
-    by_segment: dict[int, list[_Saved]] = {}
-    for split in sorted(_saved_splits(saved, headings), key=_Saved.is_apparent):
-        lines = np.concatenate(split.lines)
-        place = int(segment_of[rows[lines[0]]])
-        if (segment_of[rows[lines]] != place).any() or not split.id.startswith(found[place][2]):
-            _misfit(f"split {split.id} holds rows of another segment of {checks.listing(by)}")
-        by_segment.setdefault(place, []).append(split)
-    apparent = {splits[-1].is_apparent() for splits in by_segment.values()}
-    if len(apparent) > 1:
-        _misfit("only some segments end with an apparent split")
-    design = FOLDS if headings.folds and _assessed_once(by_segment, rows) else Design()
-    if all(len(s.lines[0]) == size(found[i][0]) for i, each in by_segment.items() for s in each):
-        design = BOOTSTRAP
+
+def _manifest(saved: Source) -> dict[str, Any] | None:
+    """None if the table has no column of ours called `design`."""
+    for name in saved.columns:
+        if str(name).rstrip("_") != "design":
+            continue
+        texts = map(str, saved.values(name, saved_codes(saved, name).examples()))
+        pieces = [text.partition(saving.SEPARATOR) for text in texts]
+        if not all(separator and (number or "0").isdigit() for number, separator, _ in pieces):
+            continue  # the user's own column
+        try:
+            numbered = sorted((int(number), text) for number, _, text in pieces if number)
+            manifest: dict[str, Any] = json.loads("".join(text for _, text in numbered))
+        except ValueError:
+            _damaged("its `design` column is incomplete, or comes from several tables")
+        if manifest["format"] > saving.FORMAT:
+            raise ValueError("`table` was saved by a later release. Upgrade tidyresample.")
+        return manifest
+    return None
+
+
+def _layout(source: Source, manifest: dict[str, Any]) -> Layout:
+    design, known = Design(**dict.fromkeys(manifest["traits"], True)), known_names(source)
+    if design.permutes:
+        raise ValueError(NO_SHUFFLES)
+    if manifest["copies"]:
+        raise ValueError(
+            "`table` holds inner splits of a bootstrap, and does not record which rows are copies. "
+            "Save the outer table instead, and pass that to `nested_cv`."
+        )
+    manifest["inherited"] = [name for name in manifest["inherited"] if name in known]
+    if manifest["index"] == [str(Implicit.INDEX)] and source.time_index(None) is Implicit.INDEX:
+        known[str(Implicit.INDEX)] = Implicit.INDEX
+    if lost := [name for role in saving.ROLES for name in manifest[role] if name not in known]:
+        misfit(f"the splits depend on {checks.listing(lost)}, which `data` lacks")
+    names: Any = {role: tuple(known[name] for name in manifest[role]) for role in saving.ROLES}
+    roles = Roles(**names, breaks=manifest["breaks"], pool=Fraction(manifest["pool"]))
     scheme = Scheme(
-        "Saved splits",
+        manifest["title"],
         design,
         random=False,
-        apparent=apparent.pop(),
-        has_folds=bool(headings.folds),
+        has_folds=bool(manifest["folds"]),
+        edit=DrawNumbers(tuple(manifest["written"])) if manifest["written"] else None,
+        inner=_unsaved_inner if manifest["nested"] else None,
+        blocks=manifest["blocks"] and tuple(manifest["blocks"]),
     )
-    own = own[rows]
-    segments = [
-        _segment(by_segment[place], own, scheme, *found[place]) for place in sorted(by_segment)
-    ]
-    return Resamples(Selection.whole(source, Layout(scheme, Roles(by=by), segments)))
+    stream = Stream(bytes.fromhex(manifest["stream"]))
+    return Layout(scheme, roles, (), manifest["seed"], stream=stream)
 
 
-@dataclass(frozen=True)
-class _Headings:
-    """Our columns, found by their order, as a user's column may have pushed a name to `row_`."""
-
-    before: list[Hashable]
-    split_id: Hashable
-    folds: list[Hashable]
-    row: Hashable
-    part: Hashable
-    after: list[Hashable]
-
-    @classmethod
-    def of(cls, saved: Source) -> "_Headings":
-        names = saved.columns
-        if saved.values(names[0], np.arange(min(saved.n, 3))) == [0, 1, 2]:
-            names = names[1:]  # the line numbers that pandas writes to a CSV
-        stems = [str(name).rstrip("_") for name in names]
-        for ours in (["split_id", "repeat", "fold", "row", "part"], ["split_id", "row", "part"]):
-            for start in range(len(names)):
-                if stems[start : (stop := start + len(ours))] == ours:
-                    split_id, *folds, row, part = names[start:stop]
-                    return cls(names[:start], split_id, folds, row, part, names[stop:])
-        raise ValueError(
-            f"`table` must have the columns split_id, row and part, in the order that `rs.tidy()` "
-            f"gives them, not {checks.listing(names, 10)}."
-        )
-
-
-@dataclass(frozen=True)
-class _Saved:
-    id: str
-    folds: list[int]
-    lines: list[Array]  # of the saved table, for each part
-
-    def is_apparent(self) -> bool:
-        return self.id.rpartition("/")[2] == APPARENT
-
-
-def _saved_splits(saved: Source, headings: _Headings) -> list[_Saved]:
-    ids, parts = (_codes(saved, name) for name in (headings.split_id, headings.part))
-    part_names = saved.values(headings.part, parts.examples())
-    if not set(part_names) <= set(PARTS):
-        raise ValueError(
-            f"`table` may hold only the parts {PARTS}, not {checks.listing(part_names)}."
-        )
-    assessed = np.array([name == "assessment" for name in part_names])[parts.of_row]
-    members = sorted(ids.members(), key=lambda lines: lines[0])
-    firsts = np.array([lines[0] for lines in members])
-    columns = [saved.values(name, firsts) for name in (headings.split_id, *headings.folds)]
-    return [
-        _Saved(key_text(name), folds, [lines[~assessed[lines]], lines[assessed[lines]]])
-        for lines, name, *folds in zip(members, *columns, strict=True)
-    ]
-
-
-def _rows(source: Source, saved: Source, headings: _Headings, row_id: Names) -> Array:
-    """Each saved line's position in the data."""
-    if row_id is not None:
-        return _matched_rows(source, saved, source.name("row_id", row_id))
-    column = saved.column(headings.row)
-    column.require_complete("table", headings.row)
-    rows = column.values.astype(np.intp)
-    if (
-        column.kind != "number"
-        or (rows != column.values).any()
-        or not 0 <= rows.min() <= rows.max() < source.n
-    ):
-        _misfit(f"its rows must be whole numbers from 0 to {source.n - 1:,}")
-    for name in headings.after:
-        if source.has_key(name) and (_matched_rows(source, saved, name) != rows).any():
-            _misfit(f"the rows have moved. Pass row_id={name!r} to find them")
-    return rows
-
-
-def _matched_rows(source: Source, saved: Source, name: Hashable) -> Array:
-    if name not in saved.places:
-        raise ValueError(
-            f"`table` has no column {name!r}. Save it with `rs.tidy(row_id={name!r})`."
-        )
-    require_identifier(source, name)
-    ids = _codes(saved, name)
-    own, wanted = source.array(name), saved.array(name)[ids.examples()]
-    if own.dtype.kind == wanted.dtype.kind == "i":
-        order = own.argsort()
-        found = order.take(own[order].searchsorted(wanted), mode="clip")
-        found[own[found] != wanted] = -1
+def _read(
+    source: Source, saved: Source, manifest: dict[str, Any], layout: Layout, row_id: Names
+) -> Selection:
+    sizes, n = np.array(manifest["sizes"]), manifest["n_rows"]
+    lines, rows = _lines_and_rows(saved, manifest)
+    listed = saving.listed_rows(rows, n)
+    # Windows and hand-made splits leave rows out by design, so their data may have grown.
+    if source.n != n and layout.design & FORECASTS != layout.design:
+        misfit(f"it was made for {n:,} rows, not {source.n:,}")
+    if row_id is None:
+        _require_unmoved(source, saved, manifest, lines, rows)
+        place, order = np.arange(n), None
     else:
-        found = _matched_as_text(source, name, saved.values(name, ids.examples()))
-    if lost := saved.values(name, ids.examples()[found < 0]):
-        _misfit(
-            f"no row has {name!r} = {checks.listing(map(key_text, lost))}. Check that the column "
-            "was read with the same type"
-        )
-    rows: Array = found[ids.of_row]
-    return rows
+        place = np.zeros(n, dtype=np.intp)
+        place[rows] = matched_rows(source, saved, source.name("row_id", row_id))[lines]
+        if len(np.unique(place[listed])) < len(listed):
+            misfit(f"{row_id!r} finds the same row for different rows of `table`")
+        order = np.concatenate([place[listed], complement(place[listed], source.n)])
+    found = saving.key_checks(source, layout.roles, place[listed])
+    if changed := [name for name, check in manifest["key_checks"].items() if found[name] != check]:
+        misfit(f"the rows have moved, or the key {checks.listing(changed)} has been edited")
+    sets, ks = RowSets.sized(place[rows], sizes.T.ravel()), np.arange(sizes.shape[1])
+    listing = Listing(
+        manifest["ids"],
+        sets.take(2 * ks),
+        sets.take(2 * ks + 1),
+        np.array(manifest["numbers"]),
+        np.array(manifest["folds"]) if manifest["folds"] else None,
+    )
+    return listed_table(source, layout, listing, order)
 
 
-def _matched_as_text(source: Source, name: Hashable, wanted: list[Any]) -> Array:
-    """A file may have changed the ids' type. -1 marks one that no row has."""
-    own = source.values(name, np.arange(source.n))
-    if isinstance(wanted[0], str) and isinstance(own[0], dt.date):
-        wanted = list(map(dt.datetime.fromisoformat, wanted))
-    places = {key_text(value): row for row, value in enumerate(own)}
-    return np.array([places.get(key_text(value), -1) for value in wanted])
+def _lines_and_rows(saved: Source, manifest: dict[str, Any]) -> tuple[Array, Array]:
+    """Where each of the original lines now stands, and the row that it names."""
+    headings, sizes = manifest["headings"], np.array(manifest["sizes"]).T.ravel()
+    if lost := [name for name in headings.values() if name not in saved.places]:
+        _damaged(f"it has no column {checks.listing(lost)}")
+    numbers, lines = whole_numbers(saved, headings["line"]), np.full(sizes.sum(), -1)
+    if saved.n == len(lines) and 0 <= numbers.min() <= numbers.max() < saved.n:
+        lines[numbers] = np.arange(saved.n)
+    if lines.min() < 0:
+        _damaged(f"lines are missing or repeated, as it has {saved.n:,} and had {len(lines):,}")
+    rows = whole_numbers(saved, headings["row"])[lines]
+    assessed = (np.arange(len(sizes)) % len(PARTS)).astype(bool).repeat(sizes)
+    if saving.checksum(rows) != manifest["rows_check"] or not np.array_equal(
+        is_assessed(saved, headings["part"])[lines], assessed
+    ):
+        _damaged("its rows or parts have been edited")
+    return lines, rows
 
 
-def _segment(
-    splits: Sequence[_Saved],
-    own: Array,
-    scheme: Scheme,
-    rows: Rows,
-    key: tuple[Any, ...],
-    label: str,
-) -> Segment:
-    ids = [split.id.removeprefix(label) for split in splits]
-    members = [(own[split.lines[0]], own[split.lines[1]]) for split in splits]
-    for name, sides in zip(ids, members, strict=True):
-        if re.fullmatch(r"Permutations\d+", name) and not len(sides[1]):
-            raise ValueError(
-                "A tidy table does not record shuffles. Call `permutations` with the same seed."
+def _require_unmoved(
+    source: Source, saved: Source, manifest: dict[str, Any], lines: Array, rows: Array
+) -> None:
+    if source.n < manifest["n_rows"]:
+        misfit(f"it was made for {manifest['n_rows']:,} rows, not {source.n:,}")
+    name = known_names(source).get(manifest["row_id"])
+    if name is not None and manifest["row_id"] in known_names(saved):
+        if (matched_rows(source, saved, name)[lines] != rows).any():
+            misfit(f"the rows have moved. Pass row_id={name!r} to find them")
+        return
+    found = saving.column_checks(source, manifest["n_rows"])
+    for name, (values, order) in manifest["column_checks"].items():
+        if name in found and found[name][0] == values and found[name][1] != order:
+            misfit(
+                f"the rows have moved, as {name!r} has the same values in another order. Splits "
+                "that are saved with `tidy(row_id=...)` can follow their rows"
             )
-        held = np.count_nonzero(np.bincount(np.concatenate(sides)))
-        if (scheme.has_folds or _COVERS_ALL.fullmatch(name)) and held < size(rows):
-            _misfit(f"split {label}{name} covers {held:,} of {size(rows):,} rows")
-    count = len(splits) - scheme.apparent
-    for sides in members[:count]:
-        require_sound(*sides)
-    labels = Named(ids[:count], np.array([split.folds for split in splits]))
-    return Segment(rows, Listed(members[:count]), labels, Stream().child(label), key, label)
 
 
-def _assessed_once(by_segment: dict[int, list[_Saved]], rows: Array) -> bool:
-    """Reversed folds keep their numbers, but assess a row several times in a repeat."""
-    splits = [split for splits in by_segment.values() for split in splits]
-    first = [rows[split.lines[1]] for split in splits if split.folds[0] == splits[0].folds[0]]
-    return bool(np.bincount(np.concatenate(first), minlength=1).max() <= 1)
-
-
-def _codes(saved: Source, name: Hashable) -> Codes:
-    column = saved.column(name)
-    column.require_complete("table", name)
-    return factorize(column.values)
-
-
-def _misfit(reason: str) -> NoReturn:
+def _unsaved_inner(split: Any, layout: Layout) -> NoReturn:
     raise ValueError(
-        f"`table` does not fit `data`: {reason}. Use the frame that the splits were made from."
+        "A saved table does not hold the `inside` function. Nest it again, with "
+        "`nested_cv(data, outside=table, inside=...)`, which gives the same inner splits."
+    )
+
+
+def _damaged(reason: str) -> NoReturn:
+    raise ValueError(
+        f"`table` is not as `tidy()` gave it: {reason}. Load the whole table, and then pick "
+        "splits from it with `filter` or `manual_rset`."
     )

@@ -3,7 +3,8 @@
 from typing import Any
 
 from tidyresample.frames.source import Names
-from tidyresample.table.split import FrameT, Split, ThreeWaySplit
+from tidyresample.table.initial import ThreeWaySplit
+from tidyresample.table.split import FrameT, Split
 
 
 def analysis(split: Split[FrameT], columns: Names = None, *, ignore_index: bool = False) -> FrameT:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeAlias
 
 from tidyresample.plans.base import Array
@@ -20,12 +19,12 @@ class Numbered:
     repeats: int = 1
     padded: bool = True
 
-    def id(self, k: int) -> str:
+    def id(self, k: int, segment: str = "") -> str:
         repeat, number = divmod(k, self.each)
         label = self.prefix + str(number + 1).zfill(len(str(self.each)) * self.padded)
         if self.repeats == 1:
-            return label
-        return f"Repeat{str(repeat + 1).zfill(len(str(self.repeats)))}_{label}"
+            return segment + label
+        return f"{segment}Repeat{str(repeat + 1).zfill(len(str(self.repeats)))}_{label}"
 
     def find(self, label: str) -> int | None:
         match = re.fullmatch(rf"(?:Repeat(\d+)_)?{self.prefix}(\d+)", label)
@@ -45,19 +44,15 @@ class Named:
     ids: Sequence[str]
     folds: Array | None = None  # a line for each id
 
-    def id(self, k: int) -> str:
+    def id(self, k: int, segment: str = "") -> str:
         return self.ids[k]
 
     def find(self, label: str) -> int | None:
-        return self._places.get(label)
+        return None
 
     def repeat_and_fold(self, ks: Array) -> tuple[Array, Array]:
         assert self.folds is not None
         return self.folds[ks, 0], self.folds[ks, 1]
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {label: k for k, label in enumerate(self.ids)}
 
 
 Labels: TypeAlias = Numbered | Named

@@ -16,7 +16,7 @@ from tidyresample.plans.codes import Codes
 from tidyresample.plans.strata import Levels
 from tidyresample.plans.streams import Stream
 from tidyresample.table.design import Design
-from tidyresample.table.labels import APPARENT, Labels
+from tidyresample.table.labels import APPARENT, Labels, Named
 
 Numbers: TypeAlias = range | Array
 
@@ -29,6 +29,7 @@ class Roles:
     strata: tuple[Hashable, ...] = ()
     breaks: int | None = None
     pool: Fraction = Fraction(0)
+    bins: bool = True  # whether numeric strata may be cut into bins
     group: tuple[Hashable, ...] = ()
     index: tuple[Hashable, ...] = ()  # one column at most
     clusters: tuple[Hashable, ...] = ()  # rows that are close in these columns stay together
@@ -74,6 +75,7 @@ class Scheme:
     has_folds: bool = False
     edit: Edit | None = None
     inner: Callable[[Any, Any], Any] | None = None
+    blocks: tuple[int, str] | None = None  # a block bootstrap's length and method
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,7 @@ class Segment:
         return size(self.rows)
 
     def id(self, k: int) -> str:
-        return self.label + (self.labels.id(k) if k < self.plan.count else APPARENT)
+        return self.labels.id(k, self.label) if k < self.plan.count else self.label + APPARENT
 
     def own_rows(self, ks: range, part: Part) -> list[Rows]:
         """Positions within the segment."""
@@ -119,6 +121,7 @@ class Layout:
     segments: Sequence[Segment]
     seed: int | None = None
     seed_was_drawn: bool = False
+    stream: Stream = field(default_factory=Stream)  # the parent of the segments' streams
     originals: Array | None = None  # if the data repeats rows: the row that each is a copy of
 
     @property
@@ -135,6 +138,8 @@ class Layout:
         return self.segments[place], number - self.starts[place]
 
     def find(self, split_id: str) -> int | None:
+        if split_id in self._given_ids:
+            return self._given_ids[split_id]
         ends = [0] + [place + 1 for place, letter in enumerate(split_id) if letter == "/"]
         for end in ends:
             if (place := self._places.get(split_id[:end])) is not None:
@@ -144,6 +149,16 @@ class Layout:
                 if k is not None:
                     return self.starts[place] + k
         return None
+
+    @cached_property
+    def _given_ids(self) -> dict[str, int]:
+        named = zip(self.starts, (segment.labels for segment in self.segments), strict=False)
+        return {
+            text: start + k
+            for start, labels in named
+            if isinstance(labels, Named)
+            for k, text in enumerate(labels.ids)
+        }
 
     @cached_property
     def _places(self) -> dict[str, int]:

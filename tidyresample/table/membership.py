@@ -1,4 +1,4 @@
-"""Which rows went where, as frames: `tidy`, `stack` and their kin."""
+"""Which rows went where, as frames: `stack` and their kin."""
 
 from collections.abc import Hashable, Sequence
 from hashlib import blake2b
@@ -8,33 +8,13 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames import wrap
+from tidyresample.frames.columns import key_text
 from tidyresample.frames.source import Source
-from tidyresample.plans.base import Array, Part, Rows, positions, size
-from tidyresample.plans.codes import factorize
+from tidyresample.plans.base import Part, RowSets, positions
+from tidyresample.plans.codes import cross, factorize
 from tidyresample.plans.shuffles import Shuffles
 from tidyresample.table.collect import with_ids
-from tidyresample.table.selection import Selection, named_apart
-
-
-def tidy(splits: Selection, row_id: Any) -> Any:
-    source, scheme, by = splits.source, splits.layout.scheme, splits.layout.roles.by
-    row_ids = () if row_id is None else (source.name("row_id", row_id),)
-    for name in row_ids:
-        require_identifier(source, name)
-    _require_room(
-        "tidy", splits, scheme.design.parts, len(by) + 2 * scheme.has_folds + 3 + len(row_ids)
-    )
-    pieces = [
-        rows for each in zip(*map(splits.rows, scheme.design.parts), strict=True) for rows in each
-    ]
-    rows, sizes = _joined(pieces)
-    keys, ids = splits.id_columns(sizes.reshape(-1, len(scheme.design.parts)).sum(axis=1))
-    parts = splits.spread(
-        list(scheme.design.parts), (np.arange(len(sizes)) % len(scheme.design.parts)).repeat(sizes)
-    )
-    theirs = {name: source.series(name, rows) for name in row_ids}
-    ours = named_apart({**ids, "row": rows, "part": parts}, [*keys, *theirs])
-    return source.build(keys | ours | theirs)
+from tidyresample.table.selection import Selection
 
 
 def require_identifier(source: Source, name: Hashable) -> None:
@@ -59,13 +39,13 @@ def stack(splits: Selection, part: Part, columns: Any) -> Any:
         if edited
         else len(names or source.columns)
     )
-    _require_room("stack", splits, [part], width + len(splits.layout.roles.by) + 1)
-    rows, sizes = _joined(list(splits.rows(part)))
+    require_room("stack", splits, [part], width + len(splits.layout.roles.by) + 1)
+    sets = RowSets.of(list(splits.rows(part)))
     if edited:
         body = source.stacked([splits.reader.frame(int(k), part, columns) for k in splits.numbers])
     else:
-        body = source.take(rows, names)
-    return with_ids(splits, sizes, wrap(body))
+        body = source.take(sets.rows, names)
+    return with_ids(splits, sets.sizes, wrap(body))
 
 
 def fold_column(splits: Selection, repeat: int) -> Any:
@@ -104,12 +84,25 @@ def fingerprint(splits: Selection) -> str:
     return digest.hexdigest()
 
 
-def _joined(pieces: Sequence[Rows]) -> tuple[Array, Array]:
-    rows = np.concatenate([np.empty(0, dtype=np.intp), *map(positions, pieces)])
-    return rows, np.array([size(piece) for piece in pieces], dtype=np.intp)
+def fingerprint_by(splits: Selection, columns: Any) -> str:
+    source, digest = splits.source, blake2b(digest_size=16)
+    names = source.names("columns", columns)
+    if not names or splits.layout.design.permutes:
+        raise ValueError(
+            "`fingerprint_by` needs the columns that identify rows, and splits that hold rows out. "
+            "For permutations, compare `fingerprint`."
+        )
+    read = [source.column(name) for name in names]
+    codes = cross([factorize(column.values, column.missing) for column in read])
+    keys = zip(*(map(key_text, source.values(n, codes.examples())) for n in names), strict=True)
+    hashes = b"".join(blake2b(ascii(key).encode(), digest_size=8).digest() for key in keys)
+    of_row = np.frombuffer(hashes, "<u8")[codes.of_row]
+    for sides in zip(*map(splits.rows, splits.layout.design.parts), strict=True):
+        digest.update(b"".join(int(of_row[rows].sum()).to_bytes(8, "little") for rows in sides))
+    return digest.hexdigest()
 
 
-def _require_room(method: str, splits: Selection, parts: Sequence[Part], width: int) -> None:
+def require_room(method: str, splits: Selection, parts: Sequence[Part], width: int) -> None:
     largest = max(segment.n for segment in splits.layout.segments)
     if len(splits) * largest * len(parts) * width <= checks.MAX_CELLS:
         return

@@ -1,12 +1,10 @@
 """One line a split: the columns of `to_frame`, `notes` and the printed table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tidyresample import checks
-from tidyresample.frames.columns import key_text
 from tidyresample.plans.base import Array, Part, positions, within
 from tidyresample.table.layout import as_array
 from tidyresample.table.notes import Note
@@ -65,30 +63,3 @@ def _result_column(values: list[Any]) -> Any:
     if numeric or all(isinstance(value, str) for value in present):
         return values
     return np.fromiter(values, object, len(values))
-
-
-def matches(splits: Selection, name: str, wanted: Any) -> Array:
-    """Whether each split has one of the wanted values in an id or result column."""
-    layout = splits.layout
-    options = (
-        list(wanted)
-        if isinstance(wanted, Iterable) and not isinstance(wanted, str | bytes)
-        else [wanted]
-    )
-    if name in layout.roles.by:
-        texts = set(map(key_text, options))
-        keys = (segment.key[layout.roles.by.index(name)] for segment in layout.segments)
-        return np.array([key_text(key) in texts for key in keys])[
-            layout.segment_places(splits.numbers)
-        ]
-    if name in splits.results:
-        return np.array([value in options for value in splits.results[name]], dtype=bool)
-    if name == "split_id":
-        numbers = [layout.find(str(option)) for option in options]
-        return np.isin(
-            as_array(splits.numbers), [number for number in numbers if number is not None]
-        )
-    if name in (folds := splits.folds()):
-        return np.isin(folds[name], options)
-    hint = checks.suggestion(name, [*layout.roles.by, "split_id", *folds, *splits.results])
-    raise ValueError(f"`filter` needs an id or result column, and {name!r} is neither. {hint}")

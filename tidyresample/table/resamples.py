@@ -10,7 +10,7 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.frames.source import Names
 from tidyresample.plans.base import Array, Part
-from tidyresample.table import membership, overview, printing
+from tidyresample.table import filtering, membership, overview, printing, saving
 from tidyresample.table.balance import balance
 from tidyresample.table.collect import collect
 from tidyresample.table.cv import CrossValidator
@@ -71,8 +71,24 @@ class Resamples(Generic[FrameT]):
 
     @property
     def fingerprint(self) -> str:
-        """A hash of which rows are in which split. Ids, values and results do not enter it."""
+        """A hash of which positions are in which split. Ids, values and results do not enter it.
+
+        It compares tables over rows in the same order. Otherwise use `fingerprint_by`.
+        """
         return membership.fingerprint(self._splits)
+
+    def fingerprint_by(self, columns: Names) -> str:
+        """A hash of which values of these columns are in which split, wherever their rows stand.
+
+        Name a row's id, or the groups, to check that a colleague has the same splits as you.
+
+        Examples
+        --------
+        >>> mine, theirs = (tr.group_vfold_cv(rows, "maker") for rows in (cars, cars[::-1]))
+        >>> mine.fingerprint_by("maker") == theirs.fingerprint_by("maker")
+        True
+        """
+        return membership.fingerprint_by(self._splits, columns)
 
     def __len__(self) -> int:
         return len(self._splits)
@@ -155,27 +171,23 @@ class Resamples(Generic[FrameT]):
         return self._updated(splits, columns, notes)
 
     def filter(
-        self,
-        fn: Callable[[Split[FrameT]], Any] | None = None,
-        /,
-        *,
-        n_jobs: int | None = None,
-        progress: bool | None = None,
-        on_error: OnError = "raise",
-        **equals: Any,
+        self, fn: Callable[[Split[FrameT]], Any] | None = None, /, **equals: Any
     ) -> "Resamples[FrameT]":
         """The splits for which `fn(split)` is true, and whose named columns have these values.
 
-        The names are id columns or result columns. A list means any of its values.
+        The names are id columns or result columns. A list means any of its values. `n_jobs`,
+        `progress` and `on_error` apply to `fn`, unless the table has a column of that name.
 
         Examples
         --------
         >>> len(tr.vfold_cv(cars, v=4, repeats=3, seed=1).filter(repeat=[1, 3]))
         8
         """
-        runner, table = Runner(n_jobs, progress, on_error), self
+        columns, table = filtering.filterable(self._splits), self
+        options = {name for name in ("n_jobs", "progress", "on_error") if name not in columns}
+        runner = Runner(**{name: equals.pop(name) for name in options & set(equals)})
         for name, wanted in equals.items():
-            table = table._subset(np.flatnonzero(overview.matches(table._splits, name, wanted)))
+            table = table._subset(np.flatnonzero(filtering.matches(table._splits, name, wanted)))
         if fn is not None:
             kept = runner.values(table._splits, "fn", fn)
             table = table._subset(np.flatnonzero([bool(value) for value in kept]))
@@ -218,14 +230,15 @@ class Resamples(Generic[FrameT]):
     def tidy(self, row_id: Names = None) -> FrameT:
         """Membership, with a line for each row drawn: id columns, `row` and `part`.
 
-        Save this frame to keep or share splits, and give it to `from_tidy` to get them back.
+        Save this frame to keep or share splits, and give it to `from_tidy` to get them back. Its
+        last two columns, `line` and `design`, record how the splits were made.
 
         Parameters
         ----------
         row_id : column name, optional
             A column that identifies rows. With it, the splits survive a reordering of the data.
         """
-        frame: FrameT = membership.tidy(self._splits, row_id)
+        frame: FrameT = saving.tidy(self._splits, row_id)
         return frame
 
     def balance(self, strata: Names = None) -> FrameT:

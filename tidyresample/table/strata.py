@@ -12,7 +12,8 @@ from tidyresample.table.layout import Roles
 
 
 def levels_of(column: Column, roles: Roles) -> Levels:
-    return read_levels(column.values, column.missing, column.kind, roles.breaks, roles.pool)
+    kind = column.kind if roles.bins else "class"
+    return read_levels(column.values, column.missing, kind, roles.breaks, roles.pool)
 
 
 def level_names(

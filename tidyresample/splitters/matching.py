@@ -1,0 +1,82 @@
+"""Reading the columns of a saved table, and matching its names and rows to the data."""
+
+import datetime as dt
+from collections.abc import Hashable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.frames.columns import key_text
+from tidyresample.frames.source import Source
+from tidyresample.plans.base import PARTS, Array
+from tidyresample.plans.codes import Codes, factorize
+from tidyresample.table.membership import require_identifier
+
+NO_SHUFFLES = "A tidy table does not record shuffles. Call `permutations` with the same seed."
+
+
+def known_names(source: Source) -> dict[str, Hashable]:
+    """The frame's names by their text, which is all that a file keeps of them."""
+    return {str(name): name for name in [*source.index_levels(), *source.places]}
+
+
+def saved_codes(saved: Source, name: Hashable) -> Codes:
+    column = saved.column(name)
+    column.require_complete("table", name)
+    return factorize(column.values)
+
+
+def whole_numbers(saved: Source, name: Hashable) -> Array:
+    column = saved.column(name)
+    column.require_complete("table", name)
+    numbers = column.values.astype(np.intp, copy=False)
+    if column.kind != "number" or (numbers != column.values).any():
+        raise ValueError(f"`table` column {name!r} must hold whole numbers. Read it as integers.")
+    return numbers
+
+
+def is_assessed(saved: Source, name: Hashable) -> Array:
+    parts = saved_codes(saved, name)
+    names = saved.values(name, parts.examples())
+    if not set(names) <= set(PARTS):
+        raise ValueError(f"`table` may hold only the parts {PARTS}, not {checks.listing(names)}.")
+    return np.asarray(np.equal(names, "assessment")[parts.of_row])
+
+
+def matched_rows(source: Source, saved: Source, name: Hashable) -> Array:
+    """For each saved line, the row of the data that has the same id."""
+    heading = known_names(saved).get(str(name))
+    if heading is None:
+        raise ValueError(f"`table` has no column {name!r}. Save it with `tidy(row_id={name!r})`.")
+    require_identifier(source, name)
+    ids = saved_codes(saved, heading)
+    own, wanted = source.array(name), saved.array(heading)[ids.examples()]
+    if own.dtype.kind == wanted.dtype.kind == "i":
+        order = own.argsort()
+        found = order.take(own[order].searchsorted(wanted), mode="clip")
+        found[own[found] != wanted] = -1
+    else:
+        found = _matched_as_text(source, name, saved.values(heading, ids.examples()))
+    if lost := saved.values(heading, ids.examples()[found < 0]):
+        misfit(
+            f"no row has {name!r} = {checks.listing(map(key_text, lost))}. Check that the column "
+            "was read with the same type"
+        )
+    rows: Array = found[ids.of_row]
+    return rows
+
+
+def _matched_as_text(source: Source, name: Hashable, wanted: list[Any]) -> Array:
+    """A file may have changed the ids' type. -1 marks one that no row has."""
+    own = source.values(name, np.arange(source.n))
+    if isinstance(wanted[0], str) and isinstance(own[0], dt.date):
+        wanted = list(map(dt.datetime.fromisoformat, wanted))
+    places = {key_text(value): row for row, value in enumerate(own)}
+    return np.array([places.get(key_text(value), -1) for value in wanted])
+
+
+def misfit(reason: str) -> NoReturn:
+    raise ValueError(
+        f"`table` does not fit `data`: {reason}. Use the frame that the splits were made from."
+    )

@@ -1,0 +1,191 @@
+"""Reading format 1 of the `tidy()` table, which records rows but no design.
+
+The design is worked out from the rows, with the `group` and `index` that the user supplies.
+"""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from math import comb
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.frames.columns import key_text
+from tidyresample.frames.source import Names, Source
+from tidyresample.plans.base import Array, RowSets, positions
+from tidyresample.plans.codes import Codes, stable_order
+from tidyresample.plans.strata import inverse
+from tidyresample.splitters.build import codes_of, segments_of
+from tidyresample.splitters.listed import Listing, listed_table
+from tidyresample.splitters.matching import (
+    NO_SHUFFLES,
+    is_assessed,
+    known_names,
+    matched_rows,
+    misfit,
+    saved_codes,
+    whole_numbers,
+)
+from tidyresample.table.design import BOOTSTRAP, FOLDS, FORECASTS, LEAVE_OUT, Design
+from tidyresample.table.labels import APPARENT
+from tidyresample.table.layout import Layout, Roles, Scheme
+from tidyresample.table.selection import Selection
+
+# Format 1 says which scheme made a split only through its id.
+_SCHEME_IN_ID = re.compile(r"(?:Repeat\d+_)?(Fold|Resample|Bootstrap|Slice|Permutations)\d+")
+
+
+@dataclass(frozen=True)
+class _Headings:
+    """Our columns, found by their order, as a user's column may have pushed a name to `row_`."""
+
+    before: list[Hashable]
+    split_id: Hashable
+    folds: list[Hashable]
+    row: Hashable
+    part: Hashable
+    after: list[Hashable]
+
+    @classmethod
+    def of(cls, saved: Source) -> "_Headings":
+        names = saved.columns
+        if saved.values(names[0], np.arange(min(saved.n, 3))) == [0, 1, 2]:
+            names = names[1:]  # the line numbers that pandas writes to a CSV
+        stems = [str(name).rstrip("_") for name in names]
+        for ours in (["split_id", "repeat", "fold", "row", "part"], ["split_id", "row", "part"]):
+            for start in range(len(names)):
+                if stems[start : (stop := start + len(ours))] == ours:
+                    split_id, *folds, row, part = names[start:stop]
+                    return cls(names[:start], split_id, folds, row, part, names[stop:])
+        raise ValueError(
+            "`table` must have a `design` column, or else split_id, row and part in the order that "
+            f"`tidy()` gives them, not {checks.listing(names, 10)}."
+        )
+
+
+def read(source: Source, saved: Source, row_id: Names, told: Roles) -> Selection:
+    headings, known = _Headings.of(saved), known_names(source)
+    roles = replace(told, by=tuple(known[str(n)] for n in headings.before if str(n) in known))
+    listing = _listing(source, saved, headings, _rows(source, saved, headings, row_id), roles)
+    schemes, sizes = _check_segments(source, roles, listing)
+    listing.require_sound(source.n)
+    drawn = np.flatnonzero(listing.numbers >= 0)
+    fitted, held = listing.analysis.take(drawn), listing.assessment.take(drawn)
+    design = _design(fitted, held, sizes[drawn], listing.folds)
+    # Draws of groups or of tied times vary in size. Reversed ones repeat their assessed rows.
+    resampled = schemes == {"Bootstrap"} and not any(map(_repeats, held))
+    if roles.group:
+        groups = codes_of([source.column(name) for name in roles.by + roles.group])
+        _require_whole_groups(groups, fitted, held)
+        design = BOOTSTRAP if resampled else design
+    if roles.index or schemes == {"Slice"}:
+        times = source.times(roles.index[0]).keys if roles.index else np.arange(source.n)
+        pairs = ((times[fitted[k]], times[held[k]]) for k in range(len(drawn)))
+        if resampled:
+            design = BOOTSTRAP
+        elif all(len(later) and earlier.max() < later.min() for earlier, later in pairs):
+            design = FORECASTS
+        elif roles.index and schemes == {"Slice"}:
+            misfit(f"its splits are not in the order of {roles.index[0]!r}")
+        design = replace(design, ordered=design.forecasts or bool(roles.index))
+    blocks = (0, "stationary") if design.replicates and design.ordered else None  # length unknown
+    scheme = Scheme(
+        "Saved splits", design, random=False, has_folds=listing.folds is not None, blocks=blocks
+    )
+    return listed_table(source, Layout(scheme, roles, ()), listing)
+
+
+def _rows(source: Source, saved: Source, headings: _Headings, row_id: Names) -> Array:
+    """Each saved line's position in the data."""
+    if row_id is not None:
+        return matched_rows(source, saved, source.name("row_id", row_id))
+    rows, known = whole_numbers(saved, headings.row), known_names(source)
+    if not 0 <= rows.min() <= rows.max() < source.n:
+        misfit(f"its rows must be whole numbers from 0 to {source.n - 1:,}")
+    for name in (known[str(name)] for name in headings.after if str(name) in known):
+        if (matched_rows(source, saved, name) != rows).any():
+            misfit(f"the rows have moved. Pass row_id={name!r} to find them")
+    return rows
+
+
+def _listing(
+    source: Source, saved: Source, headings: _Headings, rows: Array, roles: Roles
+) -> Listing:
+    ids = saved_codes(saved, headings.split_id)
+    firsts = ids.order()[ids.sizes.cumsum() - ids.sizes]
+    texts = [key_text(value) for value in saved.values(headings.split_id, firsts)]
+    apparent = np.array([text.rpartition("/")[2] == APPARENT for text in texts])
+    order = np.lexsort([firsts, apparent])
+    sets = 2 * inverse(order)[ids.of_row] + is_assessed(saved, headings.part)
+    sizes, ks = np.bincount(sets, minlength=2 * len(order)), np.arange(len(order))
+    lines = stable_order(sets, len(sizes))
+    if roles.index and not any(text.rpartition("/")[2].startswith("Bootstrap") for text in texts):
+        lines = np.lexsort([source.times(roles.index[0]).keys[rows], sets])
+    both = RowSets.sized(rows[lines], sizes)
+    folds = np.array([whole_numbers(saved, name)[firsts[order]] for name in headings.folds])
+    return Listing(
+        [texts[k] for k in order],
+        both.take(2 * ks),
+        both.take(2 * ks + 1),
+        np.where(apparent[order], -1, ks),
+        folds if headings.folds else None,
+    )
+
+
+def _check_segments(source: Source, roles: Roles, listing: Listing) -> tuple[set[str], Array]:
+    """The schemes that the ids name, and the size of each split's segment."""
+    found = list(segments_of(source, roles.by))
+    segment_of, schemes, sizes = np.empty(source.n, dtype=np.intp), set[str](), []
+    for place, (members, _, _) in enumerate(found):
+        segment_of[members] = place
+    for k, name in enumerate(listing.ids):
+        held = listing.assessment[k]
+        rows = np.concatenate([listing.analysis[k], held])
+        members, _, label = found[segment_of[rows[0]]]
+        if np.ptp(segment_of[rows]) or not name.startswith(label):
+            misfit(f"split {name} holds rows of another segment of {checks.listing(roles.by)}")
+        match = _SCHEME_IN_ID.fullmatch(name.removeprefix(label))
+        scheme, distinct = match[1] if match else "", len(np.unique(rows))
+        sizes.append(len(positions(members)))
+        if scheme == "Permutations" and not len(held):
+            raise ValueError(NO_SHUFFLES)
+        if (scheme not in ("", "Slice") or listing.numbers[k] < 0) and distinct < sizes[-1]:
+            misfit(f"split {name} covers {distinct:,} of {sizes[-1]:,} rows")
+        draws = scheme == "Bootstrap" and min(_repeats(held), _repeats(listing.analysis[k])) == 0
+        if scheme and distinct < len(rows) and not draws:
+            misfit(f"split {name} lists rows twice, as if the table were appended to itself")
+        if listing.numbers[k] >= 0:
+            schemes.add(scheme)
+    return schemes, np.array(sizes)
+
+
+def _repeats(rows: Array) -> int:
+    return len(rows) - len(np.unique(rows))
+
+
+def _design(fitted: RowSets, held: RowSets, n: Array, folds: Array | None) -> Design:
+    """`n` is the size of each split's segment."""
+    if not len(n):
+        return Design()
+    if folds is not None:  # reversed folds keep their numbers, but assess a row several times
+        first = held.take(np.flatnonzero(folds[0] == folds[0, 0]))
+        return Design() if _repeats(first.rows) else FOLDS
+    if (fitted.sizes == n).all():
+        return BOOTSTRAP
+    p = int(held.sizes[0])
+    if p and (held.sizes == p).all() and (fitted.sizes + p == n).all():
+        shares = [
+            count / comb(int(size), p)
+            for size, count in zip(*np.unique(n, return_counts=True), strict=True)
+        ]
+        distinct = len(np.unique(np.sort(held.rows.reshape(-1, p)), axis=0)) == len(n)
+        if distinct and all(share >= 1 and share % 1 == 0 for share in shares):
+            return LEAVE_OUT
+    return Design()
+
+
+def _require_whole_groups(groups: Codes, fitted: RowSets, held: RowSets) -> None:
+    for k in range(len(fitted)):
+        if np.isin(groups.of_row[held[k]], groups.of_row[fitted[k]]).any():
+            misfit("its splits divide the groups of `group`")
