@@ -3,10 +3,11 @@
 from tidyresample import stats
 from tidyresample.checks import ResampleWarning
 from tidyresample.fitting.fit import fit_resamples
+from tidyresample.fitting.optimism import error_632
 from tidyresample.fitting.predictions import collect_predictions
-from tidyresample.fitting.scores import collect_metrics
+from tidyresample.fitting.read_metrics import metric
+from tidyresample.fitting.summary import collect_metrics
 from tidyresample.inference.intervals import int_bca, int_pctl, int_t
-from tidyresample.inference.optimism import error_632
 from tidyresample.inference.regressions import reg_intervals
 from tidyresample.inference.significance import p_value
 from tidyresample.plots.balance import plot_balance
@@ -80,6 +81,7 @@ __all__ = [
     "make_strata",
     "manual_rset",
     "mc_cv",
+    "metric",
     "nested_cv",
     "p_value",
     "permutations",

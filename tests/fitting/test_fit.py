@@ -69,7 +69,7 @@ class Echo(RegressorMixin, BaseEstimator):
 def test_regression_equals_scikit_learn(df):
     rs, model = tr.vfold_cv(df, 5, seed=1), make_pipeline(SimpleImputer(), Ridge())
     fits = tr.fit_resamples(
-        rs, model, "y", ["a", "gappy"], metrics=["rmse", "mae", "rsq", "neg_max_error"]
+        rs, model, "y", ["a", "gappy"], metrics=["rmse", "mae", "r2", "neg_max_error"]
     )
     data, names = (
         arrays(df, "y", ["a", "gappy"]),
@@ -110,7 +110,7 @@ def test_functions_and_scorers_get_what_they_need(df):
         "loss": metrics.log_loss,
         "brier": partial(metrics.brier_score_loss, pos_label="bad"),
         "recall": metrics.make_scorer(metrics.recall_score, pos_label="bad"),
-        "hits": lambda y_true, y_pred: np.mean(y_true == y_pred),
+        "hits": tr.metric(lambda truth, predicted: np.mean(truth == predicted), response="class"),
         "slope": lambda model, features, y: model.coef_[0, 0],
     }
     theirs = {
@@ -359,13 +359,12 @@ def test_pos_label_reaches_scorer_objects_or_is_refused(df):
     }
     assert len(set(estimates(fit(metrics=alike, pos_label="bad")).values())) == 1
 
-    def caught(y_true, y_proba, pos_label="good"):
-        return y_proba[y_true == pos_label].mean()
-
-    assert estimates(fit(metrics=caught, pos_label="good"))["caught"] > 0.6
-    assert estimates(fit(metrics=partial(caught, pos_label="bad"), pos_label="bad"))["caught"] > 0.6
-    with pytest.raises(ValueError, match="would get the probability of 'good'"):
-        fit(metrics=caught, pos_label="bad")
+    caught = tr.metric(lambda truth, chance: chance[truth == 1].mean(), response="probability")
+    for event in ("good", "bad"):
+        fits = fit(metrics={"caught": caught}, pos_label=event)
+        rows = lines(tr.collect_predictions(fits), "fold", "status", f"probability_{event}")
+        by_fold = [np.mean([p for *key, p in rows if key == [k, event]]) for k in (1, 2, 3)]
+        assert estimates(fits)["caught"] == approx(np.mean(by_fold))
 
 
 def test_each_segment_decides_its_own_pooling(make):
@@ -387,7 +386,7 @@ def test_what_pooled_predictions_can_and_cannot_be_scored_by(df):
     assert estimates(fit(metrics=metrics.hinge_loss)) == pytest.approx(
         {"hinge_loss": metrics.hinge_loss(y, margins)}
     )
-    for metric in (lambda y_true, y_score: 0, lambda model, features, y: 0):
+    for metric in (tr.metric(lambda y, p: 0, response="score"), lambda model, features, y: 0):
         with pytest.raises(ValueError, match="predictions are pooled"):
             fit(metrics=metric)
 

@@ -2,12 +2,48 @@
 
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.metrics import (
+    accuracy_score,
+    brier_score_loss,
+    log_loss,
+    make_scorer,
+    recall_score,
+    root_mean_squared_error,
+)
 
 import tidyresample as tr
 from tests.support import assert_refused
 
+
+def classify(df, **options):
+    return tr.fit_resamples(tr.vfold_cv(df, 2), LogisticRegression(), "y", "x", **options)
+
+
 MISTAKES = [
+    (lambda df: classify(df, metrics="recall"), "Name one of 'a', 'b' in `pos_label`"),
+    (lambda df: classify(df, metrics=make_scorer(recall_score, pos_label="c")), "takes 'c' as"),
+    (lambda df: tr.metric(log_loss, response="proba"), "`response` must be one of"),
+    (lambda df: tr.metric(log_loss, better="less"), "`better` must be one of"),
+    (lambda df: tr.metric(make_scorer(recall_score)), "Put a scorer in `metrics` as it is"),
+    (lambda df: tr.metric("recall"), "`fn` must be a function"),
+    (
+        lambda df: tr.collect_predictions(
+            tr.vfold_cv(df), lambda s: s.assessment(["x", "g"]).to_numpy()
+        ),
+        r"Return one column, such as `predict_proba\(X\)\[:, 1\]`",
+    ),
+    (
+        lambda df: tr.error_632(
+            tr.bootstraps(df), LogisticRegression(), "y", "x", loss=brier_score_loss
+        ),
+        "only what `predict` returns.*For a Brier score",
+    ),
+    (
+        lambda df: tr.error_632(
+            tr.bootstraps(df), LogisticRegression(), "y", "x", loss=accuracy_score
+        ),
+        "must be lower for a better model",
+    ),
     (lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge, "x"), r"such as Ridge\(\)"),
     (
         lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge(), "x", ["x", "g"]),

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tidyresample import checks
-from tidyresample.fitting.scoring import Scoring
-from tidyresample.fitting.task import Fit, Problem, Task, cv_parameter
+from tidyresample.fitting.candidates import FIT, Candidate, Fit, Study, run
+from tidyresample.fitting.estimators import gives_scores, named_estimators
+from tidyresample.fitting.problem import Problem
+from tidyresample.fitting.read_metrics import check_metrics, read_metrics
 from tidyresample.frames.source import Names
 from tidyresample.table.layout import Segment
 from tidyresample.table.notes import Note
@@ -15,7 +17,6 @@ from tidyresample.table.run import OnError, Runner, report
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT
 
-FIT = "fit"
 _NOTHING_TO_ASSESS = "Nothing to assess, so it was skipped."
 
 
@@ -23,7 +24,7 @@ _NOTHING_TO_ASSESS = "Nothing to assess, so it was skipped."
 class Fits:
     """A split's entry in the `fit` column. The keys are model names, or None for a lone model."""
 
-    tasks: Mapping[str | None, Task]
+    study: Study
     fits: Mapping[str | None, Fit | None]
 
     def __repr__(self) -> str:
@@ -51,19 +52,20 @@ def fit_resamples(
     Parameters
     ----------
     estimator : scikit-learn estimator or pipeline, or a dict of them
-        A dict compares the named models on the same splits. On a nested table, each split's
-        inner table goes to the estimator's `cv`.
+        A dict compares the named models on the same splits. A `cv` inside an estimator that is
+        None or a number gets splits that keep to the table's groups, time order or copies of a
+        row. On a nested table, it gets each split's inner table.
     target : column name
     features : name or list of names, optional
         By default every column but the target and the `by`, `group` and `index` columns.
     metrics : list or dict, optional
-        scikit-learn scorer names or objects, "rmse", "mae" and "rsq" (R², all three not
-        negated), or functions of `(y_true, y_pred)`. A function whose second parameter is called
-        `y_score` or `y_proba` gets probabilities. By default "rmse" and "rsq", or "accuracy" and,
-        for two classes, "roc_auc".
+        "rmse", "mae" and "rsq"; scikit-learn's scorer names, scorers and metric functions; and
+        your own functions of `(truth, prediction)`, which for a classifier go through `metric`.
+        By default "rmse" and "rsq", or "accuracy" and, for two classes, "roc_auc". "rsq" is 1
+        less the split's mean squared error over the variance of all that its segment assesses.
     pos_label : optional
-        Which of two classes is the event, for scikit-learn's metrics. Your own functions see
-        the target's labels as they are, and the probability of its last class.
+        Which of two classes is the event. By default it is 1 or True, or else the last in sorted
+        order, but a metric such as recall then asks you to name it.
     keep_models : bool
         Keep each fitted model, or dict of them, in a `model` column.
     n_jobs, progress, on_error
@@ -81,29 +83,27 @@ def fit_resamples(
     checks.extra("sklearn", "models")
     splits, runner = splits_of(rs), Runner(n_jobs, progress, on_error)
     problem, pooled = Problem.read(splits, target, features), _pooled_segments(splits)
-    nested, keep = splits.layout.scheme.inner is not None, checks.flag("keep_models", keep_models)
-    tasks = {}
-    for name, model in named_estimators(estimator).items():
-        scoring = Scoring.read(model, problem.truth, metrics, pos_label, bool(pooled))
-        tasks[name] = Task(problem, scoring, pooled, keep, cv_parameter(model) if nested else None)
-    outcomes = [runner.run(splits, task, name or FIT) for name, task in tasks.items()]
-    each_split = zip(*(outcome.values for outcome in outcomes), strict=True)
-    by_split = [dict(zip(tasks, fits, strict=True)) for fits in each_split]
-    notes = [note for outcome in outcomes for note in outcome.notes]
+    candidates = {
+        name: _candidate(model, problem, metrics, pos_label, bool(pooled))
+        for name, model in named_estimators(estimator).items()
+    }
+    study = Study(problem, candidates, pooled, checks.flag("keep_models", keep_models))
+    by_split, notes = run(study, splits, runner)
     failed = {note.number for note in notes if note.kind == "error"}
     for number, fits in zip(map(int, splits.numbers), by_split, strict=True):
         if number not in failed and not any(fits.values()):
             notes.append(Note(number, FIT, "warning", "ResampleWarning", _NOTHING_TO_ASSESS))
     report(splits, notes)
     earlier = next(iter(splits.results.get(FIT, ())), None)
-    replaced = earlier.tasks if isinstance(earlier, Fits) else {}
-    results = {**splits.results, FIT: [Fits(tasks, fits) for fits in by_split]}
-    if keep:
+    results, steps = {**splits.results, FIT: [Fits(study, fits) for fits in by_split]}, {FIT}
+    if isinstance(earlier, Fits):
+        steps.update(map(str, earlier.study.candidates))
+        if earlier.study.keep_models:
+            del results["model"]
+    if study.keep_models:
         models = [{name: fit and fit.model for name, fit in fits.items()} for fits in by_split]
         results["model"] = [each.get(None, each) for each in models]
-    elif any(task.keep_model for task in replaced.values()):
-        del results["model"]
-    return rs._updated(replace(splits, results=results), {FIT, *map(str, replaced)}, notes)
+    return rs._updated(replace(splits, results=results), steps, notes)
 
 
 def fits_of(splits: Selection, caller: str) -> list[Fits]:
@@ -119,22 +119,18 @@ def fits_of(splits: Selection, caller: str) -> list[Fits]:
     return fits
 
 
-def named_estimators(estimator: Any) -> dict[str | None, Any]:
-    named: dict[str | None, Any] = (
-        {str(name): model for name, model in estimator.items()}
-        if isinstance(estimator, Mapping)
-        else {None: estimator}
-    )
-    for model in named.values() or [estimator]:
-        if isinstance(model, type) or not all(
-            hasattr(model, method) for method in ("fit", "predict", "get_params")
-        ):
-            raise TypeError(
-                "`estimator` must be a scikit-learn estimator such as Ridge(), or a dict of "
-                f"them, not {model!r}. To run a function of your own, pass it to `rs.assign` or "
-                "`collect_metrics`."
-            )
-    return named
+def _candidate(
+    estimator: Any, problem: Problem, metrics: Any, pos_label: Any, pooled: bool
+) -> Candidate:
+    from sklearn.base import clone
+
+    classes = problem.classes_for(estimator, pos_label)
+    if metrics is None:
+        ranked = len(classes.labels) == 2 and not pooled and gives_scores(estimator)
+        metrics = ["accuracy", *["roc_auc"] * ranked] if classes.labels else ["rmse", "rsq"]
+    read = read_metrics(metrics)
+    check_metrics(read, classes, pos_label is not None, pooled)
+    return Candidate(clone(estimator), classes, read)
 
 
 def _pooled_segments(splits: Selection) -> frozenset[str]:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
+from tidyresample.fitting.alignment import aligned
 from tidyresample.fitting.fit import fits_of
-from tidyresample.fitting.responses import Responses
-from tidyresample.fitting.task import one_a_row
-from tidyresample.frames import is_frame, is_series, wrap
+from tidyresample.fitting.responses import joined
 from tidyresample.frames.columns import from_objects, key_text
 from tidyresample.frames.source import Names
 from tidyresample.plans.base import Array, positions
@@ -29,7 +28,8 @@ class _Predicted:
     place: Array
     row: Array
     columns: dict[Hashable, Array]
-    classes: Array | None = None
+    classes: tuple[Any, ...] = ()
+    thresholds: Array | None = None  # of each line's model, if it declares one
 
 
 def collect_predictions(
@@ -52,12 +52,14 @@ def collect_predictions(
     ----------
     fn_or_name : function or result column, optional
         Your own predictions, in the order of `split.assessment()`: an array or Series, or a dict
-        or frame of several. By default, those from `fit_resamples`.
+        or frame of several. A Series labelled by dates must have the assessment set's dates. By
+        default, the predictions from `fit_resamples`.
     columns : name or list of names, optional
         Columns of the data to bring along.
     summarize : bool
         Give one line for each assessed row. Numbers are averaged. Where fits disagree on the
-        class, it is the one with the highest mean probability, or else the commonest.
+        class, the model's own rule is applied to the mean probabilities: the highest, or a
+        threshold. If that rule is not known, the commonest class is taken.
     n_jobs, progress, on_error
         As for the methods of `Resamples`.
 
@@ -113,19 +115,24 @@ def _fitted(
     splits: Selection, held: Sequence[Array]
 ) -> tuple[Hashable, dict[str | None, _Predicted]]:
     fits, by_model = fits_of(splits, "collect_predictions"), {}
-    for name, task in fits[0].tasks.items():
-        done = {place: fit.responses for place, each in enumerate(fits) if (fit := each.fits[name])}
-        place, row = _lines(held, list(done))
-        columns: dict[Hashable, Array] = {}
-        classes = None
-        if done:
-            responses = Responses.joined(list(done.values()), task.problem.truth[row])
-            columns["prediction"], classes = responses.outputs["predict"], responses.classes
-            if classes is not None and "predict_proba" in responses.outputs:
-                headings = (f"probability_{key_text(label)}" for label in classes.tolist())
-                columns.update(zip(headings, responses.outputs["predict_proba"].T, strict=True))
-        by_model[name] = _Predicted(place, row, columns, classes)
-    return task.problem.target, by_model
+    study = fits[0].study
+    for name, candidate in study.candidates.items():
+        done = {place: fit for place, each in enumerate(fits) if (fit := each.fits[name])}
+        if not done:
+            continue
+        responses = joined([fit.responses for fit in done.values()])
+        if "predict" not in responses:
+            kind = type(candidate.estimator).__name__
+            raise ValueError(f"{kind} has no `predict`, so there are no predictions to collect.")
+        columns: dict[Hashable, Array] = {"prediction": responses["predict"]}
+        labels, rules = candidate.classes.labels, [fit.threshold for fit in done.values()]
+        if labels and "predict_proba" in responses:
+            headings = (f"probability_{key_text(label)}" for label in labels)
+            columns.update(zip(headings, responses["predict_proba"].T, strict=True))
+        sizes = [len(held[place]) for place in done]
+        thresholds = None if None in rules else np.array(rules).repeat(sizes)
+        by_model[name] = _Predicted(*_lines(held, list(done)), columns, labels, thresholds)
+    return study.problem.target, by_model
 
 
 def _own(splits: Selection, held: Sequence[Array], runner: Runner, fn_or_name: Any) -> _Predicted:
@@ -151,19 +158,7 @@ def _checked(fn_or_name: Any, split: Split[Any]) -> dict[Hashable, Array] | None
     value = (
         None if not n else split[fn_or_name] if isinstance(fn_or_name, str) else fn_or_name(split)
     )
-    if value is None:
-        return None
-    if is_frame(value):
-        value = {name: value[name] for name in value.columns}
-    columns = value if isinstance(value, dict) else {"prediction": value}
-    checked = {name: one_a_row(np.asarray(values), n) for name, values in columns.items()}
-    for values in filter(is_series, columns.values()):
-        if wrap(values.to_frame()).reorders(wrap(split.assessment())):
-            raise ValueError(
-                "The predictions carry the assessment rows' labels in another order, and they are "
-                "matched by position. Return them in the order of `split.assessment()`."
-            )
-    return checked
+    return None if value is None else aligned(value, split)
 
 
 def _lines(held: Sequence[Array], places: list[int]) -> tuple[Array, Array]:
@@ -174,24 +169,29 @@ def _lines(held: Sequence[Array], places: list[int]) -> tuple[Array, Array]:
 def _by_row(predicted: _Predicted) -> _Predicted:
     rows, columns = factorize(predicted.row), {}
     for name, values in predicted.columns.items():
-        is_label = values.dtype.kind not in "fiu" or (
-            name == "prediction" and predicted.classes is not None
-        )
+        is_label = values.dtype.kind not in "fiu" or (name == "prediction" and predicted.classes)
         columns[name] = (
             _commonest(rows, values) if is_label else np.bincount(rows.of_row, values) / rows.sizes
         )
-    if predicted.classes is not None and len(columns) > 1:
-        # Where the fits agree their class stands, as it may come from a tuned threshold.
-        agreed = (
-            np.bincount(
-                rows.of_row, predicted.columns["prediction"] != columns["prediction"][rows.of_row]
-            )
-            == 0
-        )
-        likeliest = predicted.classes[np.argmax(list(columns.values())[1:], axis=0)]
-        columns["prediction"] = np.where(agreed, columns["prediction"], likeliest)
+    if predicted.classes and len(columns) > 1:
+        columns["prediction"] = _settled(predicted, rows, *columns.values())
     examples = rows.examples()
     return _Predicted(predicted.place[examples], predicted.row[examples], columns)
+
+
+def _settled(predicted: _Predicted, rows: Codes, commonest: Array, *means: Array) -> Array:
+    """Where the fits disagree on a row's class, apply their own rule to its mean probabilities."""
+    classes = np.array(predicted.classes, dtype=object if commonest.dtype.kind == "O" else None)
+    labels, *chances = predicted.columns.values()
+    if predicted.thresholds is not None:
+        threshold = np.bincount(rows.of_row, predicted.thresholds) / rows.sizes
+        chosen = (means[1] >= threshold).astype(int)
+    elif (np.array(chances)[classes.searchsorted(labels), range(len(labels))] >= chances).all():
+        chosen = np.argmax(means, axis=0)
+    else:
+        return commonest
+    dissent = np.bincount(rows.of_row, labels != commonest[rows.of_row])
+    return np.where(dissent, classes[chosen], commonest)
 
 
 def _commonest(rows: Codes, labels: Array) -> Array:

@@ -1,90 +1,91 @@
-"""What a model said about some rows, kept so that no score has to ask it again."""
+"""What a model said about some rows, kept so that no metric has to ask it again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from tidyresample import checks
 from tidyresample.plans.base import Array
 
-METHODS = ("predict", "predict_proba", "decision_function")
+Method: TypeAlias = Literal["predict", "predict_proba", "decision_function"]
+Responses: TypeAlias = dict[Method, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Responses:
-    """`outputs` has an array for each of `METHODS` that was called."""
+class Classes:
+    """The whole target's labels, sorted, and of two the event. A regressor has none."""
 
-    outputs: dict[str, Array]
-    classes: Array | None
-
-    def for_event(self, event: Any) -> "Responses":
-        """The same responses to the question "is it `event`?", with the classes 0 and 1."""
-        assert self.classes is not None
-        is_event = self.classes == event
-        outputs = {"predict": (self.outputs["predict"] == event).astype(int)}
-        if "predict_proba" in self.outputs:
-            chance = self.outputs["predict_proba"][:, is_event].sum(axis=1)
-            outputs["predict_proba"] = np.column_stack([1 - chance, chance])
-        if "decision_function" in self.outputs:
-            outputs["decision_function"] = self.outputs["decision_function"] * (
-                1 if is_event[-1] else -1
-            )
-        return Responses(outputs, np.arange(2))
+    labels: tuple[Any, ...] = ()
+    event: Any = None
+    event_is_clear: bool = False  # it was named, or it is 1 or True
 
     @classmethod
-    def joined(cls, each: Sequence["Responses"], truth: Array) -> "Responses":
-        """End to end, with a probability of 0 for a class that a model never saw."""
-        outputs = {"predict": np.concatenate([one.outputs["predict"] for one in each])}
-        known = [one.classes for one in each if one.classes is not None]
-        if not known:
-            return cls(outputs, None)
-        classes = np.array(
-            sorted({*np.concatenate(known).tolist(), *truth.tolist()}), dtype=known[0].dtype
-        )
-        if all("predict_proba" in one.outputs for one in each):
-            placed = (own[:, None] == classes for own in known)
-            chances = [
-                one.outputs["predict_proba"] @ place
-                for one, place in zip(each, placed, strict=True)
-            ]
-            outputs["predict_proba"] = np.concatenate(chances)
-        if all(
-            "decision_function" in one.outputs and len(own) == len(classes)
-            for one, own in zip(each, known, strict=True)
-        ):
-            outputs["decision_function"] = np.concatenate(
-                [one.outputs["decision_function"] for one in each]
+    def read(cls, labels: Iterable[Any], pos_label: Any = None) -> "Classes":
+        labels = tuple(sorted(set(labels)))
+        if pos_label is not None and (len(labels) != 2 or pos_label not in labels):
+            found = (
+                f"the classes are {checks.listing(labels)}" if labels else "this is no classifier"
             )
-        return cls(outputs, classes)
+            raise ValueError(f"`pos_label` must be one of two classes, not {pos_label!r}: {found}.")
+        if len(labels) != 2:
+            return cls(labels)
+        event = 1 if pos_label is None else pos_label
+        return cls(labels, event, True) if event in labels else cls(labels, labels[-1])
 
 
-class Replay:
-    """Stands in for a fitted model in front of a scikit-learn scorer.
+def labels_in(values: Array) -> list[Any]:
+    """`tolist` would turn nanosecond dates into integers."""
+    return list(values) if values.dtype.kind in "mM" else list(values.tolist())
 
-    It answers from `responses` when asked about `features`. Anything else goes to the model.
+
+def ask(
+    model: Any,
+    features: Callable[[], Any],
+    n: int,
+    wanted: Iterable[Sequence[Method]],
+    classes: Classes,
+) -> Responses:
+    """Call the first method that the model has of each `wanted` list, on fresh `features`.
+
+    Probabilities get a column for each class of the whole target, with 0 for one that the model
+    never saw. No decision value can stand for such a class, so then the model gives none.
     """
+    seen = labels_in(np.asarray(model.classes_)) if classes.labels else []
+    responses: Responses = {}
+    for methods in wanted:
+        if seen != list(classes.labels):
+            methods = [method for method in methods if method != "decision_function"]
+        method = next((method for method in methods if hasattr(model, method)), None)
+        if method is None or method in responses:
+            continue
+        values = np.asarray(getattr(model, method)(features()))
+        if method == "predict":
+            values = one_a_row(values, n)
+        elif method == "predict_proba" and seen != list(classes.labels):
+            known, values = values, np.zeros((n, len(classes.labels)), dtype=values.dtype)
+            # LightGBM gives two columns even if it saw one class.
+            values[:, list(map(classes.labels.index, seen))] = known if len(seen) > 1 else 1
+        responses[method] = values
+    return responses
 
-    def __init__(self, model: Any, features: Any, responses: Responses) -> None:
-        self._model, self._features, self._responses = model, features, responses
-        if responses.classes is not None:
-            self.classes_ = responses.classes
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import get_tags
+def joined(each: Sequence[Responses]) -> Responses:
+    """End to end, for the methods that all have."""
+    shared = (method for method in each[0] if all(method in one for one in each))
+    return {method: np.concatenate([one[method] for one in each]) for method in shared}
 
-        return get_tags(self._model)
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in METHODS:
-            return getattr(self._model, name)
-        if name not in self._responses.outputs:
-            raise AttributeError(name)
-
-        def respond(features: Any) -> Any:
-            if features is not self._features:
-                return getattr(self._model, name)(features)
-            return self._responses.outputs[name].copy()
-
-        respond.__name__ = name
-        return respond
+def one_a_row(predictions: Array, n: int) -> Array:
+    if predictions.shape in ((n,), (n, 1)):
+        return predictions.reshape(n)
+    remedy = (
+        "Return one column, such as `predict_proba(X)[:, 1]`, or a dict or frame that names each."
+        if predictions.shape[:1] == (n,)
+        else "If the model drops rows with missing predictors, impute them or return NaN for them."
+    )
+    raise ValueError(
+        f"There must be one prediction for each of the {checks.counted(n, 'assessment row')}, "
+        f"not an array of shape {predictions.shape}. {remedy}"
+    )

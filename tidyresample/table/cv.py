@@ -1,19 +1,22 @@
 """A table as a scikit-learn splitter."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tidyresample.frames import is_frame, is_series, wrap
+from tidyresample.frames.columns import from_objects
 from tidyresample.plans.base import PARTS, Array, positions, within
+from tidyresample.plans.codes import Codes, factorize
 from tidyresample.table.selection import Selection
 
 
 class CrossValidator:
     """Splits for the `cv=` argument of scikit-learn. It holds positions, but none of the data."""
 
-    def __init__(self, splits: Selection) -> None:
+    def __init__(self, splits: Selection, check_index: bool = True) -> None:
         splits.layout.design.require_assessment()
         splits = splits.without_apparent()
         runs = list(splits.layout.runs(splits.numbers))
@@ -27,10 +30,10 @@ class CrossValidator:
             )
         self._rows, self._plan, self._runs = segment.rows, segment.plan, [ks for _, ks in runs]
         self._title, self._n = splits.layout.scheme.title, splits.source.n
-        self._index_hash = splits.source.index_hash()
+        self._index_hash = splits.source.index_hash() if check_index else None
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, ...]]:
-        """The analysis and assessment positions of each split."""
+        """The analysis and assessment positions of each split. They must keep `groups` whole."""
         n = X.shape[0] if hasattr(X, "shape") else len(X)
         if n != self._n:
             raise ValueError(
@@ -44,7 +47,8 @@ class CrossValidator:
                 "X has another index than the frame that was split, so its rows may have moved. "
                 "Take X from `rs.data`, or make the splits after sorting and reindexing."
             )
-        return (self._positions(k) for ks in self._runs for k in ks)
+        sides = (self._positions(k) for ks in self._runs for k in ks)
+        return sides if groups is None else map(partial(_undivided, _codes(groups, n)), sides)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of splits."""
@@ -56,3 +60,22 @@ class CrossValidator:
 
     def __repr__(self) -> str:
         return f"<CrossValidator: {self._title}, {self.get_n_splits():,} splits>"
+
+
+def _codes(groups: Any, n: int) -> Codes:
+    values = np.asarray(groups)
+    if values.shape not in ((n,), (n, 1)):
+        raise ValueError(f"`groups` must have one value for each of the {n:,} rows.")
+    column = from_objects("groups", values.ravel().tolist())
+    return factorize(column.values, column.missing)
+
+
+def _undivided(groups: Codes, sides: tuple[Array, ...]) -> tuple[Array, ...]:
+    fitted, held = (np.bincount(groups.of_row[rows], None, len(groups.sizes)) for rows in sides)
+    if divided := np.count_nonzero(fitted * held):
+        raise ValueError(
+            f"These splits put {divided:,} of the {len(groups.sizes):,} `groups` on both sides, "
+            "and cannot be changed to follow them. Make the splits with `group_vfold_cv`, or "
+            "leave out `groups` if they may be divided."
+        )
+    return sides

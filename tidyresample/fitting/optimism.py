@@ -2,23 +2,26 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.fitting.fit import named_estimators
-from tidyresample.fitting.metrics import read_metrics
-from tidyresample.fitting.scoring import Scoring
-from tidyresample.fitting.task import Problem, Task, one_a_row
+from tidyresample.fitting.candidates import Candidate, Study, run
+from tidyresample.fitting.estimators import named_estimators
+from tidyresample.fitting.metric import HeldOut, Metric
+from tidyresample.fitting.problem import Problem
+from tidyresample.fitting.read_metrics import read_metrics
+from tidyresample.fitting.responses import Classes
 from tidyresample.frames.source import Names
 from tidyresample.plans.base import Array, positions
 from tidyresample.plans.codes import factorize
 from tidyresample.plans.streams import Stream
 from tidyresample.table.resamples import Resamples, splits_of
-from tidyresample.table.run import OnError, Runner
-from tidyresample.table.selection import named_apart
+from tidyresample.table.run import OnError, Runner, report
+from tidyresample.table.selection import Selection, named_apart
 from tidyresample.table.split import FrameT
 
 Loss = Callable[[Array, Array], Any]
@@ -37,7 +40,7 @@ def error_632(
     target: Names,
     features: Names = None,
     *,
-    loss: str | Loss,
+    loss: Literal["zero_one", "squared"] | Loss | Metric,
     n_jobs: int | None = None,
     progress: bool | None = None,
     on_error: OnError = "raise",
@@ -53,7 +56,9 @@ def error_632(
     ----------
     boots : table from `bootstraps` or `group_bootstraps`
     loss : "zero_one", "squared" or function
-        A function of `(y_true, y_pred)` gives each row's loss, or their mean.
+        A function of `(truth, prediction)` gives each row's loss, or their mean. It gets a
+        classifier's classes, never probabilities. If those are numbers, confirm it with
+        `metric(fn, response="class")`.
     estimator, target, features, n_jobs, progress, on_error
         As in `fit_resamples`, for one estimator.
 
@@ -69,8 +74,6 @@ def error_632(
     3       .632+      3.03
     """
     checks.extra("sklearn", "models")
-    from sklearn.base import clone
-
     splits, runner = (
         splits_of(boots, "boots").without_apparent(),
         Runner(n_jobs, progress, on_error),
@@ -79,50 +82,90 @@ def error_632(
         raise ValueError(
             f"`boots` must hold replicates from `bootstraps`, not: {splits.layout.scheme.title}."
         )
-    if not callable(loss):
-        checks.one_of("loss", loss, _LOSSES)
-    elif read_metrics(loss)[0].takes_model:
-        raise ValueError(
-            "`loss` needs probabilities or a model, but gets only predictions. Use a loss of those."
-        )
     if None not in named_estimators(estimator):
         raise TypeError("`estimator` must be one estimator, not a dict. Call `error_632` for each.")
     problem = Problem.read(splits, target, features)
-    if loss == "squared" and problem.truth.dtype.kind not in "biuf":
-        raise ValueError(
-            f'The "squared" loss needs a numeric target, and {problem.target!r} is not. Use '
-            '"zero_one".'
-        )
-    fits = runner.values(splits, "estimator", Task(problem, Scoring(estimator, [])))
+    classes = problem.classes_for(estimator)
+    rule = _read_loss(loss, problem, classes)
+    study = Study(problem, {None: Candidate(estimator, classes)})
+    predictions = _predictions(study, splits, runner)
+    whole = _predictions(study, _apparent(splits), replace(runner, on_error="raise"))
     segments, estimates = [], list[float]()
-    for segment, places, _ in splits.layout.by_segment(splits.numbers):
-        done = np.array([place for place in places if fits[place]], dtype=np.intp)
+    by_segment = splits.layout.by_segment(splits.numbers)
+    for (segment, places, _), fitted in zip(by_segment, whole.values(), strict=True):
+        done = np.array([place for place in places if place in predictions], dtype=np.intp)
         if not len(done):
             raise ValueError(
                 f"No replicate {segment.label}* was fitted and had rows out of bag. Raise `times`."
             )
         rows = np.concatenate([positions(rows) for rows in splits[done].rows("assessment")])
-        predicted = np.concatenate([fits[place].responses.outputs["predict"] for place in done])
-        out_of_bag = _mean_by_row(loss, rows, problem.truth[rows], predicted)
-
-        truth, whole = (
-            problem.truth[segment.rows],
-            partial(splits.source.take, segment.rows, problem.features),
-        )
-        fitted = one_a_row(
-            np.asarray(clone(estimator).fit(whole(), truth).predict(whole())), len(truth)
-        )
-        apparent = float(np.mean((loss if callable(loss) else _LOSSES[loss])(truth, fitted)))
+        predicted = np.concatenate([predictions[place] for place in done])
+        out_of_bag = _mean_by_row(rule, rows, problem.truth[rows], predicted)
+        truth = problem.truth[segment.rows]
+        apparent = float(np.mean((rule if callable(rule) else _LOSSES[rule])(truth, fitted)))
         segments += [segment] * len(_METHODS)
         estimates += [
             apparent,
             out_of_bag,
-            *_blends(apparent, out_of_bag, _no_information(loss, truth, fitted)),
+            *_blends(apparent, out_of_bag, _no_information(rule, truth, fitted)),
         ]
     keys = splits.keys(segments)
     body = {"method": _METHODS * (len(segments) // len(_METHODS)), "estimate": np.array(estimates)}
     frame: FrameT = splits.source.build(keys | named_apart(body, keys))
     return frame
+
+
+def _read_loss(loss: Any, problem: Problem, classes: Classes) -> str | Loss:
+    if not (callable(loss) or isinstance(loss, Metric)):
+        checks.one_of("loss", loss, _LOSSES)
+        if loss == "squared" and problem.truth.dtype.kind not in "biuf":
+            raise ValueError(
+                f'The "squared" loss needs a numeric target, and {problem.target!r} is not. Use '
+                '"zero_one".'
+            )
+        return str(loss)
+    (metric,) = read_metrics(loss)
+    if metric.methods != ("predict",):
+        needs = "the fitted model" if metric.takes_model else "probabilities or scores"
+        raise ValueError(
+            f"`loss` needs {needs}, but `error_632` gives it only what `predict` returns. Use "
+            '"zero_one" or "squared". For a Brier score or log loss on the out-of-bag rows, pass '
+            "the bootstraps to `fit_resamples`."
+        )
+    if metric.better == "higher":
+        raise ValueError(
+            f"`loss` must be lower for a better model, and {metric.name!r} is higher. Use an "
+            'error, such as "zero_one" in place of accuracy.'
+        )
+    # Classes that are numbers would pass for probabilities, where text would raise.
+    if classes.labels and problem.truth.dtype.kind in "biuf" and not metric.response_is_declared:
+        raise TypeError(
+            "`loss` would get predicted classes, not probabilities. If that is what it takes, "
+            'wrap it as tr.metric(fn, response="class").'
+        )
+    return partial(_apply, metric, classes)
+
+
+def _apply(loss: Metric, classes: Classes, truth: Array, predicted: Array) -> Any:
+    call = loss.call(HeldOut(truth, {"predict": predicted}, classes))
+    assert call is not None
+    return loss.function(call.truth, call.response, **call.options)
+
+
+def _predictions(study: Study, splits: Selection, runner: Runner) -> dict[int, Array]:
+    """By place, for the splits that were fitted."""
+    fits, notes = run(study, splits, runner)
+    report(splits, notes, "Use `fit_resamples` and `notes()` to see them all.")
+    done = {place: fit for place, each in enumerate(fits) if (fit := each[None])}
+    return {place: fit.responses["predict"] for place, fit in done.items()}
+
+
+def _apparent(splits: Selection) -> Selection:
+    """For each segment, the split that is fitted and assessed on all of its rows."""
+    layout = splits.layout
+    segments = [segment for segment, _, _ in layout.by_segment(splits.numbers)]
+    layout = replace(layout, scheme=replace(layout.scheme, apparent=True), segments=segments)
+    return Selection.whole(splits.source, layout)[np.array(layout.starts[1:]) - 1]
 
 
 def _mean_by_row(loss: str | Loss, rows: Array, truth: Array, predicted: Array) -> float:

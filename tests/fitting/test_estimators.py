@@ -1,0 +1,166 @@
+"""Whatever `cross_val_score` accepts gives its scores, and nothing can spoil the user's data."""
+
+from decimal import Decimal
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMRegressor
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import IsolationForest, StackingClassifier, StackingRegressor
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import mean_pinball_loss, pairwise_distances
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KernelDensity, KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import tidyresample as tr
+from tests.fitting.test_scores import scores
+from tests.support import col, lines
+
+RNG = np.random.default_rng(1)
+X = RNG.normal(50, 10, size=(60, 2))
+Y = X.sum(axis=1) + RNG.normal(size=60, scale=5)
+COLUMNS = {"a": X[:, 0], "b": X[:, 1], "y": Y, "high": (Y > 100).astype(int)}
+
+
+@pytest.fixture
+def df(make):
+    return make({name: values.copy() for name, values in COLUMNS.items()})
+
+
+@pytest.mark.parametrize(
+    "splitter", [partial(tr.rolling_origin, initial=30, assess=10, skip=9), tr.vfold_cv]
+)
+@pytest.mark.parametrize(
+    ("last", "target", "scoring"),
+    [(Ridge(), "y", "neg_mean_squared_error"), (LogisticRegression(), "high", "neg_log_loss")],
+)
+def test_steps_that_work_in_place_spoil_nothing(make, df, splitter, last, target, scoring):
+    rs = splitter(df)
+    safe, unsafe = (make_pipeline(StandardScaler(copy=copy), last) for copy in (True, False))
+    chosen = {"named": scoring, "own": lambda model, features, y: model.score(features, y)}
+    for features in (["a", "b"], ["a"]):
+        fit = partial(scores, rs, target=target, features=features, metrics=chosen)
+        assert fit({1: unsafe, 2: unsafe}) == pytest.approx(fit({1: safe, 2: safe}))
+    assert lines(df) == lines(rs.data) == lines(make(COLUMNS))
+
+
+def test_error_632_with_steps_that_work_in_place(make, df):
+    error = partial(tr.error_632, tr.bootstraps(df, 5, seed=1), target="y", loss="squared")
+    for model in (
+        lambda copy: make_pipeline(StandardScaler(copy=copy), Ridge()),
+        lambda copy: LinearRegression(copy_X=copy),
+    ):
+        safe, unsafe = (error(model(copy), features=["a", "b"]) for copy in (True, False))
+        assert col(unsafe, "estimate") == pytest.approx(col(safe, "estimate"))
+    assert lines(df) == lines(make(COLUMNS))
+
+
+def test_error_632_does_not_pass_classes_off_as_probabilities(df):
+    error = partial(tr.error_632, tr.bootstraps(df, 5, seed=1), GaussianNB(), "high", "a")
+    with pytest.raises(TypeError, match="would get predicted classes"):
+        error(loss=lambda truth, chance: (truth - chance) ** 2)
+    declared = error(loss=tr.metric(lambda truth, guess: truth != guess, response="class"))
+    assert col(declared, "estimate") == pytest.approx(col(error(loss="zero_one"), "estimate"))
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "scoring"),
+    [
+        (StackingRegressor([("ridge", Ridge())]), "y", "r2"),
+        (StackingClassifier([("bayes", GaussianNB())]), "high", "roc_auc"),
+        (make_pipeline(StandardScaler(), Ridge()), "y", lambda est, x, y: est[-1].coef_[0]),
+        (Ridge(), "y", lambda est, x, y=None: est.score(x, y)),
+        (GaussianNB(), "high", lambda *args: args[0].score(*args[1:])),
+        (IsolationForest(n_estimators=5, random_state=1), "high", "roc_auc"),
+        (KernelDensity(bandwidth=5), "y", lambda est, x, y=None: est.score(x)),
+    ],
+)
+def test_what_cross_val_score_accepts(df, model, target, scoring):
+    rs = tr.vfold_cv(df, 3, seed=1)
+    expected = cross_val_score(model, X, COLUMNS[target], cv=rs.as_cv(), scoring=scoring)
+    assert scores(rs, model, target, ["a", "b"], metrics=scoring) == pytest.approx(expected)
+
+
+def test_a_function_with_an_option_is_no_scorer(df):
+    def pinball(est, x, y=0.9):
+        return mean_pinball_loss(est, x, alpha=y)
+
+    fit = partial(scores, tr.vfold_cv(df, 3, seed=1), Ridge(), "y", "a")
+    assert fit(metrics=pinball) == fit(metrics=partial(mean_pinball_loss, alpha=0.9))
+
+
+def test_precomputed_distances_are_cut_both_ways(make):
+    distances, model = pairwise_distances(X), KNeighborsClassifier(metric="precomputed")
+    df = make({f"to{i}": column for i, column in enumerate(distances.T)} | {"y": COLUMNS["high"]})
+    for rs in (tr.vfold_cv(df, 3, seed=1), tr.bootstraps(df, 2, seed=1)):
+        expected = cross_val_score(model, distances, COLUMNS["high"], cv=rs.as_cv())
+        assert scores(rs, model, "y", metrics="accuracy") == pytest.approx(expected)
+    with pytest.raises(ValueError, match="a feature for each of the 60 rows"):
+        scores(rs, model, "y", ["to1", "to2"])
+
+
+def test_one_column_goes_to_what_takes_one(make):
+    texts = [f"word{a:.0f} thing{b // 10:.0f}" for a, b in X]
+    df, y = make({"text": texts, **COLUMNS}), COLUMNS["high"]
+    rs, model = tr.vfold_cv(df, 3, seed=1), make_pipeline(TfidfVectorizer(), MultinomialNB())
+    expected = pytest.approx(cross_val_score(model, texts, y, cv=rs.as_cv()))
+    routed = make_pipeline(make_column_transformer((TfidfVectorizer(), "text")), MultinomialNB())
+    for each in (model, routed, GridSearchCV(model, {}, cv=2)):
+        assert scores(rs, each, "high", "text", metrics="accuracy") == expected
+    with pytest.raises(ValueError, match="takes one column, not 2"):
+        scores(rs, model, "high", ["text", "a"])
+    isotonic = IsotonicRegression(out_of_bounds="clip")
+    assert scores(rs, isotonic, "y", "a", metrics="r2") == pytest.approx(
+        cross_val_score(isotonic, X[:, 0], Y, cv=rs.as_cv())
+    )
+
+
+def test_decimal_features_are_numbers(make):
+    prices = [None, *(Decimal(f"{value:.2f}") for value in X[1:, 0])]
+    floats = [np.nan, *map(float, prices[1:])]
+    model = LGBMRegressor(n_estimators=3, min_child_samples=3, verbose=-1, n_jobs=1)
+    odd, plain = (
+        scores(tr.vfold_cv(make({"a": a, "b": X[:, 1], "y": Y}), 3, seed=1), model, "y")
+        for a in (prices, floats)
+    )
+    assert odd == pytest.approx(plain)
+
+
+DAYS = pd.date_range("2024-01-01", periods=12)
+
+
+def forecast(dates):
+    return lambda split: pd.Series(0.0, index=dates(split))
+
+
+@pytest.mark.parametrize("index", ["day", None])
+def test_a_forecast_for_other_dates_is_refused(make, index):
+    rs = tr.rolling_origin(make({"day": DAYS.to_numpy(), "y": Y[:12]}), 6, 2, gap=3, index=index)
+    with pytest.raises(ValueError, match=r"dated 2024-01-07 .* row of 2024-01-10"):
+        tr.collect_predictions(rs, forecast(lambda split: DAYS[split.analysis_rows[-2:] + 2]))
+    for days in (DAYS, DAYS.as_unit("s"), DAYS.to_period(), DAYS.tz_localize("Asia/Tokyo")):
+        right = forecast(lambda split, days=days: days[split.assessment_rows])
+        assert col(tr.collect_predictions(rs, right), "row") == [9, 10, 10, 11]
+
+
+def test_a_forecast_by_month_matches_any_day_in_it():
+    ends = pd.date_range("2024-01-31", periods=12, freq="ME")
+    rs, months = tr.rolling_origin(pd.DataFrame({"y": Y[:12]}, ends), 10), ends.to_period()
+    assert len(tr.collect_predictions(rs, forecast(lambda s: months[s.assessment_rows]))) == 2
+    with pytest.raises(ValueError, match=r"dated 2024-10 .* row of 2024-11-30"):
+        tr.collect_predictions(rs, forecast(lambda s: months[s.assessment_rows - 1]))
+
+
+def test_a_numbered_forecast_that_ignores_the_gap_is_refused(make):
+    rs = tr.rolling_origin(make({"y": Y[:12]}), 6, 2, gap=3)
+    with pytest.raises(ValueError, match=r"labelled 6 .* assessment row 9"):
+        tr.collect_predictions(rs, forecast(lambda split: split.analysis_rows[-2:] + 2))
+    for labels in (lambda split: split.assessment_rows, lambda split: range(2)):
+        assert len(tr.collect_predictions(rs, forecast(labels))) == 4

@@ -1,0 +1,88 @@
+"""What an estimator declares about itself, through scikit-learn's tags, types and parameters."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+
+def named_estimators(estimator: Any) -> dict[str | None, Any]:
+    named: dict[str | None, Any] = (
+        {str(name): model for name, model in estimator.items()}
+        if isinstance(estimator, Mapping)
+        else {None: estimator}
+    )
+    for model in named.values() or [estimator]:
+        if not _is_estimator(model):
+            raise TypeError(
+                "`estimator` must be a scikit-learn estimator such as Ridge(), or a dict of "
+                f"them, not {model!r}. To run a function of your own, pass it to `rs.assign` or "
+                "`collect_metrics`."
+            )
+    return named
+
+
+def parts_of(estimator: Any) -> dict[str, Any]:
+    """The estimators directly inside this one, by the names that `set_params` takes."""
+    parameters = estimator.get_params().items()
+    return {name: each for name, each in parameters if "__" not in name and _is_estimator(each)}
+
+
+def takes_one_column(estimator: Any) -> bool:
+    """Whether it takes a plain sequence, as a text vectorizer does. Wrappers drop that tag."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils import get_tags
+
+    if isinstance(estimator, ColumnTransformer) or not hasattr(estimator, "__sklearn_tags__"):
+        return False
+    parts = list(parts_of(estimator).values())
+    if isinstance(estimator, Pipeline):
+        return any(map(takes_one_column, parts[:1]))
+    return not get_tags(estimator).input_tags.two_d_array or any(map(takes_one_column, parts))
+
+
+def gives_scores(classifier: Any) -> bool:
+    # A stack with the default final step shows no method at all until it is fitted.
+    scores = hasattr(classifier, "predict_proba") or hasattr(classifier, "decision_function")
+    return scores or not hasattr(classifier, "predict")
+
+
+def ignores_names(estimator: Any) -> bool:
+    return type(estimator) in _plain_types() and not parts_of(estimator)
+
+
+def threshold_of(model: Any) -> float | None:
+    """The probability from which a fitted model predicts the last of two classes, if it says."""
+    from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(model, Pipeline):
+        return threshold_of(model[-1])
+    if hasattr(model, "best_estimator_"):
+        return threshold_of(model.best_estimator_)
+    if isinstance(model, FixedThresholdClassifier):
+        label, threshold = model.pos_label, 0.5 if model.threshold == "auto" else model.threshold
+    elif isinstance(model, TunedThresholdClassifierCV):
+        label, threshold = model._curve_scorer._get_pos_label(), model.best_threshold_
+    else:
+        return None
+    if model.response_method == "decision_function":
+        return None
+    if label is None or label == model.classes_[-1]:
+        return float(threshold)
+    return float(np.nextafter(1 - threshold, 1))  # a tie goes to the other class
+
+
+def _is_estimator(value: object) -> bool:
+    return not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "get_params")
+
+
+@cache
+def _plain_types() -> frozenset[type]:
+    from sklearn import discriminant_analysis, linear_model, naive_bayes, neighbors, svm, tree
+
+    families = (discriminant_analysis, linear_model, naive_bayes, neighbors, svm, tree)
+    members = (getattr(family, name) for family in families for name in family.__all__)
+    return frozenset(each for each in members if isinstance(each, type))

@@ -1,0 +1,163 @@
+"""Making the cross-validation inside an estimator follow the table's design."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from tidyresample import checks
+from tidyresample.fitting.estimators import parts_of
+from tidyresample.fitting.problem import Fresh
+from tidyresample.plans.base import Array
+from tidyresample.splitters import inner
+from tidyresample.splitters.manual import manual_rset
+from tidyresample.table.cv import CrossValidator
+from tidyresample.table.resamples import Resamples, splits_of
+from tidyresample.table.split import Split
+
+_DEFAULT_FOLDS = 5
+_HIDDEN = "{} chooses the rows that it is fitted on. Move it out, or use a step with no `cv`"
+_OLD_ENCODER = "TargetEncoder takes splits only from scikit-learn 1.9. Upgrade scikit-learn"
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One `cv` parameter. `obstacle` says why it cannot be given splits, if it cannot."""
+
+    name: str
+    cv: Any
+    needs_partition: bool
+    obstacle: str
+
+
+def find_slots(estimator: Any, path: str = "", obstacle: str = "") -> Iterator[Slot]:
+    parameters = estimator.get_params(deep=False)
+    # A string, such as "prefit", turns cross-validation off.
+    if "cv" in parameters and not isinstance(parameters["cv"], str):
+        own = obstacle or (_OLD_ENCODER if _is_old_encoder(estimator) else "")
+        yield Slot(f"{path}cv", parameters["cv"], _needs_partition(estimator), own)
+    for name, part in parts_of(estimator).items():
+        hides = (
+            "" if _passes_every_row(estimator, name) else _HIDDEN.format(type(estimator).__name__)
+        )
+        yield from find_slots(part, f"{path}{name}__", obstacle or hides)
+
+
+def inner_cvs(
+    slots: tuple[Slot, ...],
+    split: Split[Any],
+    strata: Hashable | None,
+    features: Fresh,
+    truth: Array,
+    warn: Callable[[str], None],
+) -> dict[str, Any]:
+    """The `cv` parameters to set in this split."""
+    from sklearn.model_selection import check_cv
+
+    nested = split.inner if split._reader.layout.scheme.inner else None
+    independent, cvs = inner.rows_are_independent(split), dict[str, Any]()
+    for slot in slots:
+        cv, left_open = slot.cv, slot.cv is None or isinstance(slot.cv, Real)
+        if slot.obstacle:
+            if not independent:
+                warn(
+                    f"`{slot.name}` cannot follow the table's design, so its own splits may leak: "
+                    f"{slot.obstacle}. The scores are still on held-out rows."
+                )
+        elif nested and (not slot.needs_partition or _is_partition(nested)):
+            cvs[slot.name] = _by_position(nested)
+        elif left_open and not independent:
+            cvs[slot.name] = _by_position(_by_design(slot, split, strata))
+        elif not left_open and not independent:
+            if _takes_groups(cv):
+                cv = cvs[slot.name] = _WithGroups(cv, inner.inner_groups(split))
+            if leak := inner.leak(split, check_cv(cv).split(features(), truth)):
+                warn(leak)
+    return cvs
+
+
+def require_slot(estimator: Any, slots: tuple[Slot, ...]) -> None:
+    if all(slot.obstacle for slot in slots):
+        why = f"that it can reach: {slots[0].obstacle}" if slots else "at all"
+        raise ValueError(
+            "A nested table needs an estimator with a `cv` parameter to give the inner splits "
+            f"to, and {type(estimator).__name__} has none {why}. Wrap it in GridSearchCV, or use "
+            "a plain table."
+        )
+
+
+def _by_design(slot: Slot, split: Split[Any], strata: Hashable | None) -> Resamples[Any]:
+    if slot.cv is None or isinstance(slot.cv, Integral):
+        v = _DEFAULT_FOLDS if slot.cv is None else checks.whole(slot.name, slot.cv, 2)
+        return inner.inner_folds(split, v, strata, partition=slot.needs_partition)
+    return manual_rset([inner.inner_holdout(split, 1 - checks.share(slot.name, slot.cv), strata)])
+
+
+def _by_position(table: Resamples[Any]) -> CrossValidator:
+    """Earlier steps of a pipeline may renumber the rows, so their labels are not checked."""
+    return CrossValidator(splits_of(table), check_index=False)
+
+
+def _is_partition(table: Resamples[Any]) -> bool:
+    splits = splits_of(table).without_apparent()
+    return splits.layout.design.partitions and splits.sizes("assessment").sum() == splits.source.n
+
+
+def _is_old_encoder(estimator: Any) -> bool:
+    from sklearn import __version__, preprocessing
+
+    version = tuple(map(int, __version__.split(".")[:2]))
+    return isinstance(estimator, preprocessing.TargetEncoder) and version < (1, 9)
+
+
+def _needs_partition(estimator: Any) -> bool:
+    """Whether it builds one out-of-fold prediction for each row."""
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.ensemble import StackingClassifier, StackingRegressor
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.preprocessing import TargetEncoder
+
+    if isinstance(estimator, CalibratedClassifierCV):
+        return not estimator.ensemble or isinstance(estimator.estimator, FrozenEstimator)
+    return isinstance(estimator, StackingClassifier | StackingRegressor | TargetEncoder)
+
+
+def _passes_every_row(estimator: Any, part: str) -> bool:
+    """Whether it fits that part on the very rows that it is given, in their order."""
+    from sklearn import compose, ensemble, feature_selection, model_selection, multiclass, pipeline
+
+    if isinstance(estimator, ensemble.StackingClassifier | ensemble.StackingRegressor):
+        return part == "final_estimator"
+    return isinstance(
+        estimator,
+        pipeline.Pipeline
+        | pipeline.FeatureUnion
+        | compose.ColumnTransformer
+        | compose.TransformedTargetRegressor
+        | ensemble.VotingClassifier
+        | ensemble.VotingRegressor
+        | feature_selection.SelectFromModel
+        | model_selection.FixedThresholdClassifier
+        | multiclass.OneVsRestClassifier,
+    )
+
+
+def _takes_groups(cv: Any) -> bool:
+    """scikit-learn's splitters declare it. Any other is given them, as `cross_val_score` would."""
+    from sklearn import model_selection
+
+    if any(type(cv) is each for each in vars(model_selection).values()):
+        return bool(cv.get_metadata_routing().consumes("split", ["groups"]))
+    return hasattr(cv, "split")
+
+
+@dataclass(frozen=True, eq=False)
+class _WithGroups:
+    splitter: Any
+    groups: Array | None
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Any:
+        return self.splitter.split(X, y, self.groups)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> Any:
+        return self.splitter.get_n_splits(X, y, self.groups)

@@ -1,0 +1,93 @@
+"""A metric: what it needs from a model, when it is defined, and which way is better."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from tidyresample.fitting.responses import Classes, Method, Responses
+from tidyresample.plans.base import Array
+
+Better: TypeAlias = Literal["higher", "lower"]
+
+
+class HeldOut(NamedTuple):
+    """The rows that one score is computed from."""
+
+    truth: Array
+    responses: Responses
+    classes: Classes
+    variance: float = np.nan  # of all the truth that their segment assesses
+    weights: Array | None = None
+
+
+class Call(NamedTuple):
+    """What a metric's function is about to be given."""
+
+    truth: Array
+    response: Array
+    options: Mapping[str, Any]
+    n_classes: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Metric:
+    """`function` takes `(truth, response, **options)`, or else `(model, X, truth)`."""
+
+    name: str
+    function: Callable[..., Any]
+    methods: tuple[Method, ...] = ("predict",)  # the first that the model has gives the response
+    better: Better | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    sign: int = 1
+    takes_model: bool = False
+    takes_labels: bool = False
+    takes_variance: bool = False
+    response_is_declared: bool = True
+    ranks: bool = False
+    drops_absent: bool = False  # classes that neither the rows nor the model know are left out
+    recodes: bool = False  # two classes reach it as 1 for the event and 0 for the other
+    needs_event: bool = False  # its value depends on which class that is
+    pos_label: Any = None  # an event of its own
+    is_defined: Callable[[Call], bool] | None = None
+
+    def __repr__(self) -> str:
+        return f"<Metric {self.name}>"
+
+    def score(self, held: HeldOut) -> float:
+        """NaN if the score is undefined for these rows."""
+        call = self.call(held)
+        if call is None or (self.is_defined and not self.is_defined(call)):
+            return np.nan
+        return self.sign * float(self.function(call.truth, call.response, **call.options))
+
+    def call(self, held: HeldOut) -> Call | None:
+        """The arguments, which the function may overwrite. None if there is no response."""
+        method = next((method for method in self.methods if method in held.responses), None)
+        if method is None:
+            return None
+        truth, response, labels = held.truth, held.responses[method], held.classes.labels
+        if len(labels) == 2:
+            event = held.classes.event if self.recodes else self.pos_label
+            place = 1 if event is None else labels.index(event)
+            if method == "predict_proba":
+                response = response[:, place]
+            elif method == "decision_function" and place == 0:
+                response = -response
+            if self.recodes:
+                truth, labels = (truth == event).astype(int), (0, 1)
+                response = (response == event).astype(int) if method == "predict" else response
+        elif self.drops_absent and method == "predict_proba" and "labels" not in self.options:
+            present = np.logical_or(response.any(axis=0), [label in truth for label in labels])
+            labels, response = tuple(compress(labels, present)), response[:, present]
+            response = response[:, 1] if len(labels) == 2 else response
+        options = dict(self.options)
+        if self.takes_labels and labels:
+            options.setdefault("labels", list(labels))
+        if self.takes_variance:
+            options["variance"] = held.variance
+        if held.weights is not None:
+            options["sample_weight"] = held.weights
+        return Call(truth.copy(), response.copy(), options, len(labels))
