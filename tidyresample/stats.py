@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from tidyresample import checks
-from tidyresample.inference.formulas import Coefficients
+from tidyresample.inference.coefficients import Coefficients
 from tidyresample.inference.kernels import moments
 from tidyresample.inference.kernels.ranks import Quantile
 from tidyresample.inference.statistic import AreaUnderRoc, BetweenArms, OfNumbers, Statistic
@@ -50,7 +50,7 @@ def quantile(x: Hashable, q: float) -> Statistic:
 def ratio(numerator: Hashable, denominator: Hashable) -> Statistic:
     """The ratio of two columns' means, such as revenue for each visit."""
     return _of_sums(
-        moments.ratio, (numerator, denominator), "the denominator is missing or averages 0"
+        moments.ratio, (numerator, denominator), "every value is missing, or both means are 0"
     )
 
 
@@ -71,6 +71,7 @@ def ols(formula: str) -> Statistic:
     """The least-squares coefficients of a formulaic formula, with classical standard errors.
 
     The design matrix is built once for each segment, so a term means the same in each replicate.
+    A `.` stands for every other column but the table's keys: `by`, `group` and `index`.
     """
     return Coefficients(formula, "ols")
 

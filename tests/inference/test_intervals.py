@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import tidyresample as tr
 from tests.support import col, lines, only, quiet
 from tidyresample import stats
-from tidyresample.inference import limits
+from tidyresample.inference import interval_methods
 
 METHODS = [tr.int_pctl, tr.int_t, tr.int_bca]
 MEAN = stats.mean("x")
@@ -26,9 +26,11 @@ def skewed(make):
 
 @pytest.fixture
 def accelerations(monkeypatch):
-    seen, real = [], limits.bca_levels
+    seen, real = [], interval_methods.bca_levels
     monkeypatch.setattr(
-        limits, "bca_levels", lambda below, a, levels: seen.append(a) or real(below, a, levels)
+        interval_methods,
+        "bca_levels",
+        lambda below, a, levels: seen.append(a) or real(below, a, levels),
     )
     return seen
 
@@ -95,7 +97,7 @@ def test_a_plain_functions_jackknife_is_not_quadratic(make):
         return float(split.analysis_rows.mean())
 
     with quiet():
-        tr.int_bca(tr.bootstraps(make({"x": np.zeros(10_000)}), 10, seed=1), mean)
+        tr.int_bca(tr.bootstraps(make({"x": np.zeros(10_000)}), 10, seed=1), mean, 0.5)
     assert sorted(seen) == [9995] * 2000 + [10_000] * 11
 
 
@@ -185,8 +187,8 @@ def test_constant_data_has_an_interval_of_no_width(make, interval):
 
 
 def test_degenerate_input_names_its_cause(make, skewed):
-    with pytest.warns(tr.ResampleWarning, match="25 replicates are too few for alpha=0.05"):
-        tr.int_pctl(tr.bootstraps(skewed), MEAN)
+    with pytest.warns(tr.ResampleWarning, match="40 replicates are too few for alpha=0.05"):
+        tr.int_pctl(tr.bootstraps(skewed, 40), MEAN)
     lopsided = make({"x": np.arange(12.0), "arm": [0] * 9 + [1] * 3, "site": list("aaaaaabbbbbb")})
     gap = stats.difference(MEAN, "arm")
     with pytest.warns(
@@ -244,8 +246,8 @@ def test_a_p_value_is_never_zero(make):
         make({"x": np.arange(30), "y": np.arange(30)}), "y", 99, apparent=True, seed=1
     )
     assert lines(tr.p_value(perms, stats.corr("x", "y"), "greater"), "p_value", "n") == [(0.01, 99)]
-    with pytest.warns(tr.ResampleWarning, match="shuffling does not change it"):
-        assert only(tr.p_value(perms, MEAN))["p_value"] == 1
+    with pytest.raises(ValueError, match="shuffling does not change it"):
+        tr.p_value(perms, MEAN)
 
 
 def test_error_632_follows_the_paper(make):

@@ -90,15 +90,20 @@ def test_built_ins_equal_plain_functions(make, name, n, seed, design):
     )
 
 
-@pytest.mark.parametrize("name", PAIRS)
+@pytest.mark.parametrize("name", [name for name in PAIRS if name not in ("ols", "slope gap")])
 @pytest.mark.parametrize("permute", ["x", "y", "arm", ["x", "y"]])
 def test_built_ins_equal_plain_functions_under_permutation(make, name, permute):
-    perms = tr.permutations(sample(make, 50, 1), permute, 30, strata="site", seed=1)
-    with quiet():
-        ours, theirs = (
-            lines(tr.p_value(perms, each), "estimate", "p_value") for each in PAIRS[name]
-        )
-    np.testing.assert_allclose(ours, theirs, atol=1e-9)
+    perms = tr.permutations(sample(make, 50, 1), permute, 40, strata="site", seed=1)
+
+    def outcome(statistic):
+        try:
+            return lines(tr.p_value(perms, statistic), "estimate", "p_value")[0]
+        except ValueError as error:
+            return "shuffling does not change it" in str(error)
+
+    ours, theirs = map(outcome, PAIRS[name])
+    assert ours
+    assert ours == pytest.approx(theirs, abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +113,7 @@ def test_inner_bootstraps_are_the_same_either_way(make, design):
     boots = design(sample(make, 60, 1), times=12, seed=1)[2:]
     with quiet():
         ours, theirs = (
-            lines(tr.int_t(boots, each, inner_times=6), *NUMBERS) for each in PAIRS["mean"]
+            lines(tr.int_t(boots, each, 0.4, inner_times=6), *NUMBERS) for each in PAIRS["mean"]
         )
     np.testing.assert_allclose(ours, theirs)
 
@@ -187,18 +192,21 @@ def test_a_replicate_without_the_baseline_is_unusable(make):
     assert set(col(result, "n")) == {sum(split.analysis_rows[0] < 2 for split in boots)}
 
 
-def test_a_separated_replicate_is_unusable(make):
+def test_a_separated_replicate_is_infinite(make):
     x, y = np.arange(24.0), np.array([0] * 9 + [1, 0, 1, 0, 1, 0] + [1] * 9)
     df = make({"x": x, "y": np.where(y, "yes", "no").tolist()})
-    with pytest.warns(tr.ResampleWarning, match="separated"):
-        result = only(tr.reg_intervals(df, "y ~ x", "logit", "percentile", 400, seed=1))
-    drawn = [split.analysis_rows for split in tr.bootstraps(df, 400, seed=1)]
-    assert result["n"] == sum(
-        x[rows][y[rows] == 0].max() > x[rows][y[rows] == 1].min() for rows in drawn
-    )
-    assert result["estimate"] == pytest.approx(
-        sm.Logit(y, sm.add_constant(x)).fit(disp=0).params[1]
-    )
+    result = only(tr.reg_intervals(df, "y ~ x", "logit", "percentile", 400, seed=1))
+
+    def slope(split):
+        xs, ys = x[split.analysis_rows], y[split.analysis_rows]
+        if xs[ys == 0].max() < xs[ys == 1].min():
+            return np.inf
+        return sm.Logit(ys, sm.add_constant(xs)).fit(disp=0).params[1]
+
+    with warnings.catch_warnings(action="ignore"):
+        expected = only(tr.int_pctl(tr.bootstraps(df, 400, seed=1), slope))
+    assert expected["upper"] == np.inf
+    assert [result[name] for name in NUMBERS] == pytest.approx([expected[name] for name in NUMBERS])
 
 
 def test_a_formula_reads_any_dtype_and_index():

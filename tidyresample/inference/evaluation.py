@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
+from tidyresample.inference.batches import batched_values
+from tidyresample.inference.fitted_models import comparable_values, tested_terms
 from tidyresample.inference.jobs import Job, Values
 from tidyresample.inference.statistic import Statistic
-from tidyresample.inference.through_kernels import through_kernels
 from tidyresample.plans.base import Plan
 from tidyresample.plans.listed import Listed
 from tidyresample.table.labels import Numbered
@@ -28,10 +29,13 @@ class Evaluation:
     notes: list[Note] = field(default_factory=list)
 
     def values(self, jobs: Sequence[Job]) -> Iterator[Values]:
-        fast = None
+        """Each job's values. A bad statistic is refused at once, but the work waits for `next`."""
         if isinstance(self.statistic, Statistic):
-            fast = through_kernels(self.splits, self.statistic, jobs, self.runner)
-        return fast or self._from_frames(jobs)
+            sampler = self.statistic.sampler(self.splits.source, self.splits.layout.roles.keys)
+            permuting = (job for job in jobs if job.permuted)
+            if all(sampler(job.segment.rows).can_permute(job.permuted) for job in permuting):
+                return batched_values(sampler, jobs, self.runner)
+        return self._from_frames(jobs)
 
     def cause(self) -> str:
         """Why a value may be unusable."""
@@ -39,33 +43,46 @@ class Evaluation:
             return f"the statistic raised {errors[0].category}: {errors[0].message}"
         if isinstance(self.statistic, Statistic):
             return self.statistic.undefined_when
-        return "the statistic left the term out, or gave a value that is not finite"
+        return (
+            "the statistic gave NaN or left the term out, or its model has other terms than on the "
+            "whole data or is rank-deficient"
+        )
 
     def _from_frames(self, jobs: Sequence[Job]) -> Iterator[Values]:
         splits, layout = self.splits, self.splits.layout
         apparent = splits[np.flatnonzero(layout.is_apparent(splits.numbers))]
         own = {segment: places[0] for segment, places, _ in layout.by_segment(apparent.numbers)}
         if all(job.segment in own for job in jobs):
-            wholes = self._run(apparent[np.array([own[job.segment] for job in jobs])])
+            wholes = apparent[np.array([own[job.segment] for job in jobs])]
         else:
             self._require_function(
                 "The estimate on the whole data", "make the table with `apparent=True`"
             )
-            wholes = self._run(self._table(jobs, [Listed([])] * len(jobs), "", apparent=True))
-        further: Iterator[Any] = iter(())
-        if plans := [job.further for job in jobs if job.further]:
+            wholes = self._table(jobs, [Listed([])] * len(jobs), "", apparent=True)
+        extras = None
+        if plans := [job.extra_plan for job in jobs if job.extra_plan]:
             self._require_function("This method", "use `int_pctl`")
-            further = iter(self._run(self._table(jobs, plans, type(plans[0]).__name__)))
-        drawn = splits.without_apparent()
-        replicates = self._run(drawn)
+            extras = self._table(jobs, plans, "Jackknife" if jobs[0].jackknife else "Inner")
+        return self._read(jobs, wholes, extras)
+
+    def _read(
+        self, jobs: Sequence[Job], wholes: Selection, extras: Selection | None
+    ) -> Iterator[Values]:
+        drawn = self.splits.without_apparent()
+        of_wholes, of_extras = self._run(wholes), iter([] if extras is None else self._run(extras))
+        of_drawn = self._run(drawn)
         name = self.statistic if isinstance(self.statistic, str) else "value"
         for job, whole, (_, places, _) in zip(
-            jobs, wholes, layout.by_segment(drawn.numbers), strict=True
+            jobs, of_wholes, drawn.layout.by_segment(drawn.numbers), strict=True
         ):
-            extra = islice(further, job.further.count if job.further else 0)
-            terms = read_terms([whole, *(replicates[place] for place in places), *extra], name)
-            first, middle, last = np.split(terms.values, [1, 1 + len(places)], axis=1)
-            yield Values(terms.names, first[:, 0], middle, last[0])
+            replicates = [of_drawn[place] for place in places]
+            extra = islice(of_extras, job.extra_plan.count if job.extra_plan else 0)
+            results = [whole, *replicates, *extra]
+            terms = read_terms(results, name)
+            values = comparable_values(results, terms)
+            first, middle, last = np.split(values, [1, 1 + len(places)], axis=1)
+            tested = tested_terms(whole, replicates, len(terms.names)) if job.permuted else None
+            yield Values(terms.names, first[:, 0], middle, last[0], tested)
 
     def _run(self, splits: Selection) -> list[Any]:
         if isinstance(self.statistic, str):

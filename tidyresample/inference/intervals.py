@@ -1,18 +1,25 @@
 """Bootstrap confidence intervals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tidyresample import checks
 from tidyresample.inference.evaluation import Evaluation
-from tidyresample.inference.findings import Findings
+from tidyresample.inference.interval_methods import (
+    BCa,
+    Limits,
+    Method,
+    Percentile,
+    Studentized,
+    too_few,
+)
 from tidyresample.inference.jobs import Job
-from tidyresample.inference.term import Term
+from tidyresample.inference.replicates import Replicates
+from tidyresample.inference.report import Row, report
 from tidyresample.plans.base import Array
-from tidyresample.plans.draws import Bootstraps, Draws, Redrawn
-from tidyresample.plans.jackknife import Jackknife
+from tidyresample.plans.draws import Bootstraps
 from tidyresample.table.layout import Segment
 from tidyresample.table.resamples import Resamples, splits_of
 from tidyresample.table.run import OnError, Runner
@@ -20,6 +27,10 @@ from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
 
 Alpha: TypeAlias = float | Sequence[float]
+
+# Replicates expected beyond each limit: under the first there is no limit, and under the second a
+# warning. The third is what the messages advise.
+_LEAST_IN_A_TAIL, _ENOUGH_IN_A_TAIL, _ADVISED_IN_A_TAIL = 1, 2.5, 25
 
 
 def int_pctl(
@@ -35,6 +46,7 @@ def int_pctl(
 
     The frame has the `by` keys, `term`, `estimate` (on the whole data), `lower`, `upper`,
     `std_error` (the replicates' standard deviation), `alpha`, `method` and `n` (usable replicates).
+    A replicate that is NaN is unusable. An infinite one counts, so a limit can be infinite.
 
     Parameters
     ----------
@@ -44,7 +56,7 @@ def int_pctl(
         One of `tr.stats`, which are fastest, or a function of a split that returns anything that
         `Resamples.collect` takes. A result column needs a table made with `apparent=True`.
     alpha : float or list of floats
-        0.05 gives a 95% interval.
+        0.05 gives a 95% interval. It is at most 0.5, and needs at least `2 / alpha` replicates.
     n_jobs, progress, on_error
         As for the methods of `Resamples`. `tr.stats` use threads, by default up to four.
 
@@ -56,7 +68,7 @@ def int_pctl(
     0  mean(mpg)      31.2   26.9   35.5
     """
     frame: FrameT = intervals(
-        boots, statistic, alpha, Runner(n_jobs, progress, on_error), "percentile"
+        boots, statistic, alpha, Runner(n_jobs, progress, on_error), Percentile()
     )
     return frame
 
@@ -73,8 +85,8 @@ def int_t(
 ) -> FrameT:
     """Studentized intervals, which scale each replicate by its own standard error.
 
-    The statistic gives that as `std_error`. The other parameters and the result are those of
-    `int_pctl`.
+    The statistic gives that by returning `{"estimate": ..., "std_error": ...}` or a fitted
+    statsmodels model. The other parameters and the result are those of `int_pctl`.
 
     Parameters
     ----------
@@ -90,7 +102,7 @@ def int_t(
     """
     times = None if inner_times is None else checks.whole("inner_times", inner_times, least=2)
     frame: FrameT = intervals(
-        boots, statistic, alpha, Runner(n_jobs, progress, on_error), "student-t", times
+        boots, statistic, alpha, Runner(n_jobs, progress, on_error), Studentized(times)
     )
     return frame
 
@@ -117,7 +129,7 @@ def int_bca(
        estimate  lower  upper
     0    -0.978 -0.993 -0.899
     """
-    frame: FrameT = intervals(boots, statistic, alpha, Runner(n_jobs, progress, on_error), "BCa")
+    frame: FrameT = intervals(boots, statistic, alpha, Runner(n_jobs, progress, on_error), BCa())
     return frame
 
 
@@ -126,29 +138,91 @@ def intervals(
     statistic: Any,
     alpha: Any,
     runner: Runner,
-    method: str,
-    inner_times: int | None = None,
+    method: Method,
 ) -> Any:
     splits = splits_of(boots, "boots")
+    alphas = _alphas(alpha)
+    drawn = splits.without_apparent()
+    _require_bootstraps(drawn, method)
+    jobs = [
+        method.job(segment, ks, _bootstrap_plan(segment))
+        for segment, _, ks in splits.layout.by_segment(drawn.numbers)
+    ]
+    checks.split_count(sum(job.inner_bootstraps.count for job in jobs if job.inner_bootstraps))
+    evaluation = Evaluation(splits, statistic, runner)
+    results = evaluation.values(jobs)
+    times, least = min(len(job.ks) for job in jobs), min(alphas)
+    if not _fills_a_tail(times, least):
+        raise ValueError(
+            f"{_too_few(times, least)} With so few, not one is expected beyond each limit."
+        )
+    rows = [
+        row
+        for job, values in zip(jobs, results, strict=True)
+        for place, name in enumerate(values.terms)
+        if name is not None
+        for row in _rows(name, Replicates.of(values, place), job, method, alphas, evaluation)
+    ]
+    return report(evaluation, rows, answer="lower")
+
+
+def _rows(
+    name: Any,
+    term: Replicates,
+    job: Job,
+    method: Method,
+    alphas: list[float],
+    evaluation: Evaluation,
+) -> Iterator[Row]:
+    levels = np.array([level for alpha in alphas for level in (alpha / 2, 1 - alpha / 2)])
+    limits, n, problems = _limits(term, job, method, levels)
+    if not np.isinf(term.estimate):
+        cause = method.unusable_when * (n < len(term.usable)) + evaluation.cause()
+        problems = term.problems(n, cause) | problems
+    if n and (n + 1) * min(alphas) / 2 < _ENOUGH_IN_A_TAIL:
+        problems = {"few": _too_few(n, min(alphas))} | problems
+    for place, alpha in enumerate(alphas):
+        lower, upper = np.nan, np.nan
+        if limits is not None and _fills_a_tail(n, alpha):
+            lower, upper = limits[2 * place : 2 * place + 2].tolist()
+        cells = {"term": name, "estimate": term.estimate, "lower": lower, "upper": upper}
+        cells |= {"std_error": term.spread, "alpha": alpha, "method": method.label, "n": n}
+        yield Row(job.segment, cells, problems)
+
+
+def _limits(term: Replicates, job: Job, method: Method, levels: Array) -> Limits:
+    if np.isinf(term.estimate):
+        problem = "the estimate is infinite, from a division by 0 or a separated fit."
+        return Limits(None, 0, {"infinite": problem})
+    if np.isnan(term.estimate) or len(term.usable) < 2:
+        return Limits(None, 0, {})
+    if np.isfinite(term.spread) and np.ptp(term.usable) <= term.tie_width():
+        problem = "the replicates do not vary, so the interval has no width."
+        return Limits(np.full(len(levels), term.usable[0]), len(term.usable), {"constant": problem})
+    return method.limits(term, job, levels)
+
+
+def _fills_a_tail(n: int, alpha: float) -> bool:
+    return round(n * alpha / 2, 9) >= _LEAST_IN_A_TAIL
+
+
+def _too_few(n: int, alpha: float) -> str:
+    return too_few(n, f"alpha={alpha:g}", 2 * _ADVISED_IN_A_TAIL / alpha)
+
+
+def _alphas(alpha: Any) -> list[float]:
     alphas = [float(checks.share("alpha", each)) for each in (alpha if np.ndim(alpha) else [alpha])]
     if not alphas:
         raise ValueError("`alpha` must hold at least one level, such as 0.05.")
-    drawn = splits.without_apparent()
-    _require_bootstraps(drawn, method)
-    checks.split_count(len(drawn) * (inner_times or 1))
-    jobs = [
-        _job(segment, ks, method, inner_times)
-        for segment, _, ks in splits.layout.by_segment(drawn.numbers)
-    ]
-    findings = Findings(Evaluation(splits, statistic, runner))
-    for job, values in zip(jobs, findings.evaluation.values(jobs), strict=True):
-        for place, term in enumerate(values.terms):
-            if term is not None:
-                Term(findings, job, values, place).add_lines(method, alphas)
-    return findings.frame()
+    if (most := max(alphas)) > 0.5:
+        raise ValueError(
+            f"`alpha` must be at most 0.5, not {most:g}. It is the chance that the interval "
+            f"misses: for a {100 * most:g}% interval, pass alpha={1 - most:g}."
+        )
+    return alphas
 
 
-def _require_bootstraps(drawn: Selection, method: str) -> None:
+def _require_bootstraps(drawn: Selection, method: Method) -> None:
     layout = drawn.layout
     if not len(drawn) or not layout.design.replicates:
         raise ValueError(
@@ -156,7 +230,7 @@ def _require_bootstraps(drawn: Selection, method: str) -> None:
             f"{checks.counted(len(drawn), 'split')} of this kind: {layout.scheme.title}. Other "
             "splits do not vary as samples do. Make it with `bootstraps`."
         )
-    if method == "BCa" and layout.design.ordered:
+    if not method.allows_blocks and layout.design.ordered:
         raise ValueError(
             "BCa's jackknife does not hold for block bootstraps. Use `int_pctl` or `int_t`."
         )
@@ -169,12 +243,6 @@ def _require_bootstraps(drawn: Selection, method: str) -> None:
             )
 
 
-def _job(segment: Segment, ks: Array, method: str, inner_times: int | None) -> Job:
-    plan = segment.plan
-    assert isinstance(plan, Bootstraps)
-    further: Draws | None = None
-    if method == "BCa":
-        further = Jackknife(plan.cells, plan.unit_of_row, segment.stream)
-    elif inner_times:
-        further = Redrawn(plan, ks, inner_times)
-    return Job(segment, ks, plan, further, errors=method == "student-t" and not inner_times)
+def _bootstrap_plan(segment: Segment) -> Bootstraps:
+    assert isinstance(segment.plan, Bootstraps)
+    return segment.plan

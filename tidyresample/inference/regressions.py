@@ -1,10 +1,11 @@
 """Bootstrap intervals for regression coefficients, in one call."""
 
-from typing import Any
+from typing import Any, Literal
 
 from tidyresample import checks
 from tidyresample.frames.source import Names
-from tidyresample.inference.formulas import Coefficients
+from tidyresample.inference.coefficients import Coefficients, Model
+from tidyresample.inference.interval_methods import BCa, Percentile, Studentized
 from tidyresample.inference.intervals import Alpha, intervals
 from tidyresample.plans.streams import Seed
 from tidyresample.splitters.bootstraps import bootstraps
@@ -12,14 +13,15 @@ from tidyresample.splitters.grouped import group_bootstraps
 from tidyresample.table.run import Runner
 from tidyresample.table.split import FrameT
 
-_METHODS = {"t": "student-t", "percentile": "percentile", "bca": "BCa"}
+_METHODS = {"t": Studentized(), "percentile": Percentile(), "bca": BCa()}
+_METHODS |= {method.label: method for method in _METHODS.values()}
 
 
 def reg_intervals(
     data: FrameT,
     formula: str,
-    model: str = "ols",
-    method: str = "t",
+    model: Model = "ols",
+    method: Literal["t", "percentile", "bca", "student-t", "BCa"] = "t",
     times: int = 1001,
     alpha: Alpha = 0.05,
     *,
@@ -31,16 +33,19 @@ def reg_intervals(
 ) -> FrameT:
     """Bootstrap a regression, and give an interval for each coefficient, as `int_pctl` does.
 
-    Rows with a missing value are skipped. A replicate whose fit is rank-deficient, separated or
-    unconverged is left out, with a warning.
+    Rows that lack a value for some term are skipped. A replicate counts for each term that its
+    rows determine, so a rare level costs only its own terms. In a separated logit or Poisson fit
+    the coefficients that diverge are infinite.
 
     Parameters
     ----------
     formula : str
-        A formulaic formula, such as "np.log(price) ~ area + kind".
+        A formulaic formula, such as "np.log(price) ~ area + kind". A `.` stands for every other
+        column but `group` and `by`.
     model : {"ols", "logit", "poisson"}
         For "logit" on a text outcome, the event is the second class.
     method : {"t", "percentile", "bca"}
+        The labels in the result, "student-t" and "BCa", work too.
     intercept : bool
         Report the intercept too. It is fitted either way, unless the formula drops it.
     times, strata, group, by, seed

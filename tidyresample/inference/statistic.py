@@ -1,7 +1,7 @@
 """Built-in statistics: which columns each one reads, and the kernel that it hands them to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -26,14 +26,30 @@ class Sample:
 
     terms: list[str | None]  # None is computed, but not reported
     columns: list[Array]
-    origins: list[set[Hashable]]
+    inputs: list[set[Hashable]]
     make: Callable[..., Kernel]
+    separable: bool = True  # one of `columns` can be reordered without the others
 
     def kernel(self) -> Kernel:
         return self.make(*self.columns)
 
+    def moves(self, permuted: Set[Hashable]) -> list[bool]:
+        return [bool(inputs & permuted) for inputs in self.inputs]
 
+    def can_permute(self, permuted: Set[Hashable]) -> bool:
+        """Whether permuting these columns of the frame only reorders some of `columns`."""
+        return self.separable and all(own <= permuted for own in self.inputs if own & permuted)
+
+
+# The columns that identify rows, which a formula's `.` leaves out.
+Keys: TypeAlias = tuple[Hashable, ...]
 Sampler: TypeAlias = Callable[[Rows], Sample]
+
+
+class Estimates(dict[str, list[Any]]):
+    """A built-in statistic's result. It keeps `Kernel.tested`, for `p_value` of a result column."""
+
+    tested: Array | None = None
 
 
 class Statistic(ABC):
@@ -44,10 +60,10 @@ class Statistic(ABC):
     needs_segment = True
 
     @abstractmethod
-    def names(self, source: Source) -> Sequence[Hashable]: ...
+    def names(self, source: Source, keys: Keys) -> Sequence[Hashable]: ...
 
     @abstractmethod
-    def sampler(self, source: Source) -> Sampler: ...
+    def sampler(self, source: Source, keys: Keys) -> Sampler: ...
 
     def __call__(self, split: Split[Any]) -> dict[str, list[Any]]:
         """`term`, `estimate` and, if it has a formula, `std_error` for the analysis rows."""
@@ -64,7 +80,8 @@ class Statistic(ABC):
         source, layout = split._reader.source, split._reader.layout
         if part == "assessment":
             layout.design.require_assessment()
-        columns = [name for name in self.names(source) if name in source.places] or None
+        keys = layout.roles.keys
+        columns = [name for name in self.names(source, keys) if name in source.places] or None
         if self.needs_segment and not layout.design.permutes:
             segment, k = split._located
             source = wrap(source.take(segment.rows, columns))
@@ -74,11 +91,16 @@ class Statistic(ABC):
         else:
             source = wrap(split._reader.frame(split._number, part, columns))
             counts = np.ones(source.n, dtype=np.uint8)
-        sample = self.sampler(source)(slice(0, source.n))
-        weigh = sample.kernel().weigher(Units(np.arange(source.n), source.n))
-        estimates, std_errors = weigh(counts[None])[:, 0].tolist()
-        errors = {} if np.isnan(std_errors).all() else {"std_error": std_errors}
-        return {"term": sample.terms, "estimate": estimates, **errors}
+        sample = self.sampler(source, keys)(slice(0, source.n))
+        kernel = sample.kernel()
+        of_counts = kernel.weighted(Units(np.arange(source.n), source.n))
+        estimates, std_errors = of_counts(counts[None])[:, 0].tolist()
+        result = Estimates(term=sample.terms, estimate=estimates)
+        if not np.isnan(std_errors).all():
+            result["std_error"] = std_errors
+        if layout.design.permutes and layout.scheme.edit:
+            result.tested = kernel.tested(sample.moves(set(layout.scheme.edit.columns)))
+        return result
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,15 +111,13 @@ class OfNumbers(Statistic):
     undefined_when: str
     needs_segment = False
 
-    def names(self, source: Source) -> Sequence[Hashable]:
+    def names(self, source: Source, keys: Keys) -> Sequence[Hashable]:
         return list(dict.fromkeys(source.name("statistic", name) for name in self.columns))
 
-    def sampler(self, source: Source) -> Sampler:
+    def sampler(self, source: Source, keys: Keys) -> Sampler:
         columns = [finite(source, name) for name in self.columns]
-        origins = [{name} for name in self.columns]
-        return lambda rows: Sample(
-            [self.term], [each[rows] for each in columns], origins, self.make
-        )
+        inputs = [{name} for name in self.columns]
+        return lambda rows: Sample([self.term], [each[rows] for each in columns], inputs, self.make)
 
     def __repr__(self) -> str:
         return f"<Statistic {self.term}>"
@@ -110,12 +130,12 @@ class AreaUnderRoc(Statistic):
     pos_label: Any
     undefined_when = "one of the two classes has no rows"
 
-    def names(self, source: Source) -> Sequence[Hashable]:
+    def names(self, source: Source, keys: Keys) -> Sequence[Hashable]:
         return list(
             dict.fromkeys(source.name("statistic", name) for name in (self.truth, self.score))
         )
 
-    def sampler(self, source: Source) -> Sampler:
+    def sampler(self, source: Source, keys: Keys) -> Sampler:
         truth, _ = two_levels(source, "truth", self.truth, "pos_label", self.pos_label)
         score, term = finite(source, self.score), f"roc_auc({self.truth}, {self.score})"
         return lambda rows: Sample(
@@ -135,20 +155,19 @@ class BetweenArms(Statistic):
             f"an arm of {self.between!r} has no rows, or in one arm {self.statistic.undefined_when}"
         )
 
-    def names(self, source: Source) -> Sequence[Hashable]:
-        return list(
-            dict.fromkeys([source.name("between", self.between), *self.statistic.names(source)])
-        )
+    def names(self, source: Source, keys: Keys) -> Sequence[Hashable]:
+        between = source.name("between", self.between)
+        return list(dict.fromkeys([between, *self.statistic.names(source, (*keys, between))]))
 
-    def sampler(self, source: Source) -> Sampler:
+    def sampler(self, source: Source, keys: Keys) -> Sampler:
         arm, (first, second) = two_levels(source, "between", self.between, "treated", self.treated)
-        inner = self.statistic.sampler(source)
+        inner = self.statistic.sampler(source, (*keys, self.between))
 
         def sample(rows: Rows) -> Sample:
             own = inner(rows)
             terms: list[str | None] = [f"{term}: {second} - {first}" for term in own.terms]
-            origins = [{self.between}, *own.origins]
-            return Sample(terms, [arm[rows], *own.columns], origins, partial(Difference, own.make))
+            columns, inputs = [arm[rows], *own.columns], [{self.between}, *own.inputs]
+            return Sample(terms, columns, inputs, partial(Difference, own.make), own.separable)
 
         return sample
 

@@ -25,7 +25,8 @@ def plot_intervals(table: Any, *, ax: "Axes | None" = None) -> "Axes":
     """Estimates and their intervals, from the frame that an interval function returned.
 
     Each segment and term gets a line, and each method and `alpha` a colour, so the stacked
-    results of several calls can be compared. At most 60 lines are drawn.
+    results of several calls can be compared. At most 60 lines are drawn. An infinite limit is an
+    arrow at the edge.
 
     Examples
     --------
@@ -49,6 +50,10 @@ def plot_intervals(table: Any, *, ax: "Axes | None" = None) -> "Axes":
     lines = {name: line for line, name in enumerate(all_lines[:MOST_LINES])}
     ax, handles = axes_for(ax, len(lines), 0.25 + 0.12 * len(styles)), []
     estimate, lower, upper = (source.floats(ours[name]) for name in ("estimate", "lower", "upper"))
+    finite = np.concatenate([estimate, lower, upper])
+    finite = finite[np.isfinite(finite)] if np.isfinite(finite).any() else np.zeros(1)
+    margin = 0.1 * np.ptp(finite) or 1
+    ends = np.clip([lower, upper], finite.min() - margin, finite.max() + margin)
     for place, style in enumerate(styles):
         own = [
             row
@@ -59,8 +64,11 @@ def plot_intervals(table: Any, *, ax: "Axes | None" = None) -> "Axes":
             (place + 1) / (len(styles) + 1) - 0.5
         )
         colour = PALETTE[place % len(PALETTE)]
-        handles.append(ax.hlines(y, lower[own], upper[own], color=colour, lw=2, label=plain(style)))
-        ax.plot(estimate[own], y, "os^Dv<>"[place % 7], color=colour, markersize=5)
+        handles.append(ax.hlines(y, *ends[:, own], color=colour, lw=2, label=plain(style)))
+        for limit, end, arrow in zip((lower[own], upper[own]), ends[:, own], "<>", strict=True):
+            if (endless := np.isinf(limit)).any():
+                ax.plot(end[endless], y[endless], arrow, color=colour, markersize=7)
+        ax.plot(estimate[own], y, "os^DvPX"[place % 7], color=colour, markersize=5)
     ax.set_ylim(len(lines) - 0.5, -0.5)
     label_lines(ax, list(lines), most=MOST_LINES)
     cut = f", first {len(lines)} of {len(all_lines):,}" if len(lines) < len(all_lines) else ""

@@ -1,4 +1,4 @@
-"""Reading whatever a user's function returns as lines of a table."""
+"""Reading whatever a user's function returns as rows of a table."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -28,15 +28,23 @@ def read(value: Any, name: str = "value") -> Lists | Source:
             return {name: _as_list(name, value)}
         return {"term": joined_labels(list(labels.values())), "estimate": _as_list(name, value)}
     if hasattr(value, "params") and hasattr(value, "bse"):  # a fitted statsmodels model
-        terms = value.params.index if is_series(value.params) else value.model.data.param_names
-        numbers = {"estimate": np.asarray(value.params), "std_error": np.asarray(value.bse)}
-        return _from_mapping({"term": terms, **numbers})
+        return _from_model(value)
     if _is_column(value) or _is_cell(value):
         return _from_mapping({name: value})
     raise TypeError(
         f"A {type(value).__name__} cannot go into a tidy frame. Return a number, a dict, a Series, "
         "a frame or a fitted statsmodels model, or keep the objects with `rs.assign` or `rs.map`."
     )
+
+
+def _from_model(fit: Any) -> Lists:
+    """The terms as the model's `summary()` has them."""
+    terms = fit.params.index if is_series(fit.params) else fit.model.data.param_names
+    estimates, std_errors = np.array(fit.params, dtype=float), np.array(fit.bse, dtype=float)
+    if hasattr(fit, "cov_re"):  # a mixed model holds its variances relative to the residual's
+        estimates[fit.k_fe :] *= fit.scale
+        std_errors[fit.k_fe :] *= np.sqrt(fit.scale)
+    return _from_mapping({"term": terms, "estimate": estimates, "std_error": std_errors})
 
 
 def length(record: Lists | Source) -> int:

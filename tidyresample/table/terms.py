@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from tidyresample.frames import is_series, wrap
 from tidyresample.frames.columns import key_text
 from tidyresample.plans.base import Array
 from tidyresample.table.records import Lists, as_lists, joined_labels, length, read
@@ -19,12 +20,14 @@ class Terms(NamedTuple):
 
     names: list[Any]
     values: Array
+    present: Array  # for each split and name, whether the result has that term
 
 
 def read_terms(values: Sequence[Any], name: str = "value") -> Terms:
     """`name` is for numbers that have none."""
     if all(isinstance(value, float | int) for value in values):
-        return Terms([name], np.array([values, [np.nan] * len(values)])[:, :, None])
+        tables = np.array([values, [np.nan] * len(values)])[:, :, None]
+        return Terms([name], tables, np.ones(tables.shape[1:], dtype=bool))
     records = [as_lists(read(value, name)) for value in values]
     if len({length(record) for record in records if list(record) == [name]}) > 1:
         raise ValueError(
@@ -46,8 +49,20 @@ def read_terms(values: Sequence[Any], name: str = "value") -> Terms:
         tables[:, lines, columns] = np.array([estimates, errors], dtype=float)
     except (TypeError, ValueError) as error:
         raise TypeError(f"Each estimate must be a number: {error}. Return numbers only.") from None
+    present = np.zeros(tables.shape[1:], dtype=bool)
+    present[lines, columns] = True
     all_alike = len(set(map(type, places))) <= 1
-    return Terms([term if all_alike else key_text(term) for term in places], tables)
+    return Terms([term if all_alike else key_text(term) for term in places], tables, present)
+
+
+def has_model_terms(value: Any) -> bool:
+    """Whether a result is laid out as coefficients are, with text in `term`.
+
+    A fitted model and its `params` are. A dict of numbers is not, and nor is the result of a
+    group-by, whose index is named after its column.
+    """
+    record = wrap(value.to_frame("values")).labels() if is_series(value) else as_lists(read(value))
+    return all(isinstance(term, str) for term in record.get("term", [None]))
 
 
 def _named(record: Lists, name: str) -> _Named:

@@ -10,7 +10,7 @@ import numpy as np
 from tidyresample.inference.kernels.base import (
     Kernel,
     Units,
-    Weigher,
+    WeightedStatistic,
     centre,
     moved,
     one_term,
@@ -45,7 +45,7 @@ def std(sums: Sums) -> Array:
 
 def ratio(sums: Sums) -> Array:
     (top, bottom), (xx, xy, yy) = sums.means, sums.products
-    value = np.where(bottom == 0, np.nan, top / bottom)
+    value = top / bottom
     residual = np.maximum(xx - 2 * value * xy + value**2 * yy, 0) / (sums.n - 1)
     return one_term(value, np.sqrt(residual / sums.n) / np.abs(bottom))
 
@@ -63,15 +63,15 @@ class Moments(Kernel):
         self.centres = [centre(column[self.rows]) for column in columns]
         self.pairs = list(combinations_with_replacement(range(len(columns)), 2))
 
-    def like(self, *columns: Array) -> Kernel:
+    def with_columns(self, *columns: Array) -> Kernel:
         return Moments(self.formula, *columns)
 
-    def weigher(self, units: Units) -> Weigher:
+    def weighted(self, units: Units) -> WeightedStatistic:
         by_unit = self._by_unit(units)
         # With one row in each unit drawn, the count is known, and need not be added up.
         known = int(units.full and (by_unit[0] == 1).all())
 
-        def weigh(counts: Array) -> Array:
+        def of_counts(counts: Array) -> Array:
             totals, width = (
                 np.zeros((len(by_unit), len(counts))),
                 max(_BLOCK_CELLS // len(counts), 256),
@@ -79,24 +79,20 @@ class Moments(Kernel):
             totals[:known] = units.n
             for start in range(0, units.n, width):
                 block = slice(start, start + width)
+                weights = self.buffers.cast("weights", counts[:, block])
                 # Matrix times vector for each feature: BLAS is slow at so thin a matrix product.
-                totals[known:] += (counts[:, block].astype(float) @ by_unit[known:, block, None])[
-                    :, :, 0
-                ]
+                totals[known:] += (weights @ by_unit[known:, block, None])[:, :, 0]
             return self._finish(totals)
 
-        return weigh
+        return of_counts
 
     def leave_out(self, units: Units) -> Array:
         estimates: Array = self._finish(sums_of_others(self._by_unit(units).T).T)[0]
         return estimates
 
-    def shuffled(self, moves: Sequence[bool], donors: Array) -> Array:
-        columns = np.broadcast_arrays(*moved(self.columns, moves, donors), donors)[:-1]
-        estimates: Array = self._finish(np.array([f.sum(axis=1) for f in self._features(columns)]))[
-            0
-        ]
-        return estimates
+    def permuted(self, moves: Sequence[bool], permutations: Array) -> Array:
+        columns = np.broadcast_arrays(*moved(self.columns, moves, permutations), permutations)[:-1]
+        return self._finish(np.array([each.sum(axis=1) for each in self._features(columns)]))
 
     def _features(self, columns: Sequence[Array]) -> Iterator[Array]:
         present = ~np.any([np.isnan(column) for column in columns], axis=0)
@@ -108,7 +104,7 @@ class Moments(Kernel):
         yield from (centred[i] * centred[j] for i, j in self.pairs)
 
     def _by_unit(self, units: Units) -> Array:
-        wanted = None if units.errors or self.formula in (std, corr) else 1 + len(self.columns)
+        wanted = None if units.std_errors or self.formula in (std, corr) else 1 + len(self.columns)
         features = islice(self._features(self.columns), wanted)
         if units.n == 1:
             return np.array([[feature.sum()] for feature in features], dtype=float)

@@ -1,8 +1,10 @@
 """Statistics of order: quantiles and the area under the ROC curve. The rows are sorted once."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from tidyresample.inference.kernels.base import Kernel, Units, Weigher, one_term
+from tidyresample.inference.kernels.base import Kernel, Units, WeightedStatistic, one_term
 from tidyresample.plans.base import Array
 from tidyresample.plans.codes import Codes
 
@@ -15,33 +17,33 @@ class Quantile(Kernel):
         self.q, self.rows = q, self.rows[values[self.rows].argsort()]
         self.ordered = np.append(values[self.rows], np.nan)
 
-    def like(self, *columns: Array) -> Kernel:
+    def with_columns(self, *columns: Array) -> Kernel:
         return Quantile(self.q, *columns)
 
-    def weigher(self, units: Units) -> Weigher:
+    def weighted(self, units: Units) -> WeightedStatistic:
         n = len(self.rows)
         # Running totals are slow, so they are taken over blocks, and then inside one block.
         width = min(_BLOCK, int(n**0.5) + 1)
         owners = np.zeros((n // width + 1) * width, dtype=np.intp)
         owners[:n] = units.of_row[self.rows]
 
-        def weigh(counts: Array) -> Array:
-            weights = counts.take(owners, axis=1)
+        def of_counts(counts: Array) -> Array:
+            weights = self.buffers.take("weights", counts, owners)
             weights[:, n:] = 0
-            blocks, lines = weights.reshape(len(counts), -1, width), np.arange(len(counts))
+            blocks, replicates = weights.reshape(len(counts), -1, width), np.arange(len(counts))
             sizes = blocks.sum(axis=2, dtype=np.uint16 if counts.dtype == np.uint8 else np.intp)
             ends = sizes.cumsum(axis=1, dtype=np.intp)
 
             def place(rank: Array) -> Array:
                 block = (ends[:, :-1] <= rank[:, None]).sum(axis=1)
-                left = rank - ends[lines, block] + sizes[lines, block]
-                inside = blocks[lines, block].cumsum(axis=1, dtype=np.intp) <= left[:, None]
+                left = rank - ends[replicates, block] + sizes[replicates, block]
+                inside = blocks[replicates, block].cumsum(axis=1, dtype=np.intp) <= left[:, None]
                 places: Array = block * width + inside.sum(axis=1)
                 return places
 
             return one_term(self._interpolate(ends[:, -1], place))
 
-        return weigh
+        return of_counts
 
     def leave_out(self, units: Units) -> Array:
         owners = units.of_row[self.rows]
@@ -59,7 +61,7 @@ class Quantile(Kernel):
 
         return self._interpolate(len(owners) - sizes, place)[:, None]
 
-    def _interpolate(self, n: Array, place: Weigher) -> Array:
+    def _interpolate(self, n: Array, place: Callable[[Array], Array]) -> Array:
         exact = np.maximum(n - 1, 0) * self.q
         low, high = (
             self.ordered.take(place(rank.astype(np.intp)), mode="clip")
@@ -77,25 +79,26 @@ class RocAuc(Kernel):
         self.events, self.others = ordered[truth[ordered] == 1], ordered[truth[ordered] == 0]
         self.below, self.up_to = _places(score[self.others], score[self.events])
 
-    def like(self, *columns: Array) -> Kernel:
+    def with_columns(self, *columns: Array) -> Kernel:
         return RocAuc(*columns)
 
-    def weigher(self, units: Units) -> Weigher:
+    def weighted(self, units: Units) -> WeightedStatistic:
         events, others = units.of_row[self.events], units.of_row[self.others]
         tied = bool((self.below != self.up_to).any())
 
-        def weigh(counts: Array) -> Array:
-            weights = counts.take(events, axis=1).astype(np.int64)
-            passed = np.zeros((len(counts), len(others) + 1), dtype=np.int64)
-            passed[:, 1:] = counts.take(others, axis=1)
+        def of_counts(counts: Array) -> Array:
+            buffers = self.buffers
+            weights = buffers.cast("weights", buffers.take("counts", counts, events), np.int64)
+            passed = buffers.empty("passed", (len(counts), len(others) + 1), np.int64)
+            passed[:, 0], passed[:, 1:] = 0, buffers.take("counts", counts, others)
             passed.cumsum(axis=1, out=passed)
-            beaten = passed.take(self.below, axis=1)
+            beaten = buffers.take("beaten", passed, self.below)
             if tied:
-                beaten += passed.take(self.up_to, axis=1)
+                beaten += buffers.take("tied", passed, self.up_to)
             wins = np.einsum("ij,ij->i", weights, beaten) / (1 + tied)
             return one_term(_share(wins, weights.sum(axis=1) * passed[:, -1]))
 
-        return weigh
+        return of_counts
 
     def leave_out(self, units: Units) -> Array:
         events, others = units.of_row[self.events], units.of_row[self.others]

@@ -1,0 +1,103 @@
+"""Which terms a permutation tests, and how ties and infinities count."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import tidyresample as tr
+from tests.support import col, only
+from tidyresample import stats
+
+GAP = stats.difference(stats.mean("x"), "arm")
+
+
+def correlated(seed=1, gaps=False):
+    """`x` has no effect, but is close to `z`, which has."""
+    z, noise, error, w = np.random.default_rng(seed).normal(size=(4, 40))
+    x = np.where(gaps & (np.arange(40) % 9 == 0), np.nan, z + noise / 4)
+    return {"y": z + error, "x": x, "z": z, "w": w, "arm": np.arange(40) % 2}
+
+
+def by_arm(split):
+    x, arm = (split.analysis()[name].to_numpy() for name in ("x", "arm"))
+    return x[arm == 0], x[arm == 1]
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize(
+    ("permute", "tested"),
+    [("x", ["x", "x:w"]), ("y", ["z", "x", "w", "x:w"]), (["y", "z"], ["x", "w", "x:w"])],
+)
+def test_only_the_tested_coefficients_have_p_values(make, gaps, permute, tested):
+    perms, formula = (
+        tr.permutations(make(correlated(1, gaps)), permute, 39, seed=1),
+        "y ~ z + x * w",
+    )
+
+    def own(split):
+        return smf.ols(formula, pd.DataFrame({k: col(split.analysis(), k) for k in "yxzw"})).fit()
+
+    fits = [own(tr.apparent(perms.data)[0]), *perms.map(own)]
+    t = pd.DataFrame([fit.tvalues for fit in fits])
+    expected = (2 * np.minimum((t <= t.iloc[0]).mean(), (t >= t.iloc[0]).mean())).clip(0, 1)
+    for statistic in (stats.ols(formula), own):
+        assert col(tr.p_value(perms, statistic), "p_value") == [
+            pytest.approx(p) if term in tested else None for term, p in expected.items()
+        ]
+
+
+def test_a_result_column_knows_what_was_tested(make):
+    perms, ols = tr.permutations(make(correlated()), "x", 39, True, seed=1), stats.ols("y ~ z + x")
+    stored, direct = (tr.p_value(perms.assign(fit=ols), each) for each in ("fit", ols))
+    assert col(stored, "p_value") == col(direct, "p_value")
+    assert col(stored, "n") == [0, 0, 39]
+
+
+def test_permuting_the_arms_tests_every_difference(make):
+    perms = tr.permutations(make(correlated()), "arm", 39, seed=1)
+    assert col(tr.p_value(perms, stats.difference(stats.ols("y ~ x"), "arm")), "n") == [39, 39]
+    with pytest.raises(ValueError, match="does not test it"):
+        tr.p_value(perms, stats.ols("y ~ x"))
+
+
+def test_a_predictor_without_effect_is_not_made_significant_by_its_neighbour(make):
+    tables = (tr.permutations(make(correlated(seed)), "x", 39, seed=1) for seed in range(30))
+    found = [col(tr.p_value(perms, stats.ols("y ~ z + x")), "p_value")[2] for perms in tables]
+    assert sum(p <= 0.05 for p in found) <= 4
+
+
+@pytest.mark.parametrize("offset", [0, 1e3, 1e7])
+def test_rounding_loses_no_ties(make, offset):
+    arm = [0, 0, 1, 1, 0, 1, 0, 1]
+    exact, shifted = (
+        tr.permutations(make({"x": x, "arm": arm}), "arm", 300, seed=1)
+        for x in (np.tile([1, 2, 3, 4], 2), offset + np.tile([0.1, 0.2, 0.3, 0.4], 2))
+    )
+
+    def own(split):
+        first, second = by_arm(split)
+        return second.mean() - first.mean()
+
+    expected = only(tr.p_value(exact, own))["p_value"]
+    assert [only(tr.p_value(shifted, each))["p_value"] for each in (own, GAP)] == [expected] * 2
+
+
+@pytest.mark.parametrize("events", [0, 1])
+def test_an_infinite_ratio_counts(make, events):
+    x = [1] * events + [0] * (10 - events) + [1] * 3 + [0] * 7
+    perms = tr.permutations(make({"x": x, "arm": [0] * 10 + [1] * 10}), "arm", 300, seed=1)
+
+    def risk_ratio(split):
+        first, second = by_arm(split)
+        return second.mean() / first.mean() if first.any() else np.inf
+
+    ratio, gap = (only(tr.p_value(perms, each)) for each in (risk_ratio, GAP))
+    assert (ratio["p_value"], ratio["n"]) == (gap["p_value"], 300)
+
+
+def test_too_few_permutations_are_refused(make):
+    perms = tr.permutations(make(correlated()), "arm")
+    with pytest.raises(ValueError, match="under 0.077. Raise `times` to 999"):
+        tr.p_value(perms, GAP)
+    assert only(tr.p_value(perms, GAP, "less"))["n"] == 25
