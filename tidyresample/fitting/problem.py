@@ -82,21 +82,23 @@ class Features:
         self._source, self._problem = source, problem
 
     def of(self, analysis: Array, assessment: Array) -> Callable[[Form], tuple[Fresh, Fresh]]:
-        """A split's two parts, gathered once for each form that is asked for."""
+        """A split's two parts, in whichever forms its candidates ask for."""
 
         @cache
         def parts(form: Form) -> tuple[Fresh, Fresh]:
-            fitted, held = (self._take(form, rows, analysis) for rows in (analysis, assessment))
-            return partial(deepcopy, fitted), partial(deepcopy, held)
+            return self._part(form, analysis, analysis), self._part(form, assessment, analysis)
 
         return parts
 
-    def _take(self, form: Form, rows: Array, analysis: Array) -> Any:
+    def _part(self, form: Form, rows: Array, analysis: Array) -> Fresh:
         if form == "frame":
-            return self._frame.take(compact(rows))
+            return partial(deepcopy, self._frame.take(compact(rows)))
+        # An array's rows are gathered about as fast as they are copied.
         if form == "pairwise":
-            return self._matrix[np.ix_(rows, analysis)]
-        return (self._matrix if form == "matrix" else self._column).take(rows, axis=0)
+            return lambda: self._matrix[np.ix_(rows, analysis)]
+        if form == "column":
+            return lambda: self._column[rows]
+        return lambda: self._matrix.T.take(rows, axis=1).T
 
     @cached_property
     def _frame(self) -> Source:
@@ -109,7 +111,8 @@ class Features:
 
     @cached_property
     def _matrix(self) -> Array:
-        return np.ascontiguousarray(self._frame.frame.to_numpy())
+        """Stored by column, as a frame is. Linear models are faster on it."""
+        return np.asfortranarray(self._frame.frame.to_numpy())
 
     @cached_property
     def _column(self) -> Array:
