@@ -135,8 +135,6 @@ def time_arguments(case):
     if "index" in case:
         args["index"] = "t"
     unit = {"date": "d", "datetime": "s"}.get(case.get("index", {}).get("type"))
-    if case["function"] == "sliding_index":  # Difference: neither of these is 1 by default.
-        args = {"assess_start": 1, "assess_stop": 1} | args
     if case["function"] == "sliding_index" and unit:  # Difference: offsets on times need a unit.
         for name in {"lookback", "assess_start", "assess_stop"} & set(args):
             args[name] = args[name] if args[name] == math.inf else f"{args[name]}{unit}"

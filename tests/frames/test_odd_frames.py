@@ -68,14 +68,14 @@ def summaries(df):
     with quiet():
         return [
             folds.balance(),
-            folds.tidy("id"),
+            folds.tidy("id")[["shop", "split_id", "repeat", "fold", "row", "part", "id", "line"]],
             fits.to_frame()[["shop", "n_analysis"]],
             tr.from_tidy(df, folds.tidy("id"), "id").stack("assessment", ["id"]),
             tr.collect_metrics(fits),
             tr.collect_predictions(fits, columns="y")[["shop", "row", "y", "prediction"]],
             tr.int_bca(boots, tr.stats.difference(tr.stats.median("x"), "y")),
             tr.int_t(boots, tr.stats.ols("x ~ g")),
-            tr.p_value(tr.permutations(df, "x", seed=1), tr.stats.roc_auc("y", "x")),
+            tr.p_value(tr.permutations(df, "x", 39, seed=1), tr.stats.roc_auc("y", "x")),
             tr.error_632(boots[:9], Ridge(), "x", "id", loss="squared"),
         ]
 

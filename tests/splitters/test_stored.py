@@ -341,3 +341,18 @@ def test_what_a_table_saved_by_0_1_0_can_still_be_checked_for(make):
             0.5,
             inner_times=3,
         )
+
+
+def test_other_rows_are_not_taken_for_the_saved_ones(make):
+    df = make(columns())
+    validation = tr.validation_set(tr.initial_validation_split(df, seed=1))
+    series = make({"t": np.arange(60), "x": np.arange(60) % 2})
+    for data, rs, reason in [
+        (df[["id", "x"]], validation, "made for 48 rows, not 60"),
+        (df[30:], tr.vfold_cv(df[:30][["x", "g"]], 3), "none of the columns"),
+        (series[:30], tr.rolling_origin(series[30:], index="t"), "the key 't'"),
+    ]:
+        with pytest.raises(ValueError, match=reason):
+            tr.from_tidy(data, rs.tidy())
+    windows = tr.rolling_origin(series[:30], index="t")
+    assert sides(tr.from_tidy(series, windows.tidy())) == sides(windows)

@@ -349,7 +349,9 @@ def test_rounding_is_forgiven_but_a_shorter_length_is_not(make):
     years = make({"t": (2020 + np.arange(50) / 10).astype(np.float32)})
     assert sizes(tr.sliding_index(years, "t", lookback=0.3, assess_stop=0.2)) == [(4, 2)] * 45
     tenths = make({"t": 1000 + np.arange(50) / 10})
-    assert set(sizes(tr.sliding_index(tenths, "t", lookback=0.99999, assess_stop=2))) == {(10, 20)}
+    assert set(
+        sizes(tr.sliding_index(tenths, "t", lookback=0.99999, assess_start=0.1, assess_stop=2))
+    ) == {(10, 20)}
 
 
 def test_zoned_objects_in_the_repeated_hour_stay_apart(make):

@@ -17,7 +17,7 @@ MISTAKES = [
         lambda df: tr.sliding_window(df, lookback=60, index=False),
         "No split fits the data's 60 rows",
     ),
-    (lambda df: tr.sliding_index(df, "t"), "required keyword-only argument: 'assess_stop'"),
+    (lambda df: tr.sliding_index(df, "t"), "`assess_stop` is required on an index of dates"),
     (lambda df: tr.sliding_index(df, "t", assess_stop=1), '`assess_stop` needs a unit.*"1d"'),
     (lambda df: tr.sliding_period(df, "t"), "`period` is required. Choose from 'year'"),
     (lambda df: tr.sliding_index(df, "t", lookback=7, assess_stop="1d"), "`lookback` needs a unit"),

@@ -31,7 +31,7 @@ def aligned(value: Any, split: Split[Any]) -> dict[Hashable, Array]:
                 "The predictions carry the assessment rows' labels in another order, and they are "
                 "matched by position. Return them in the order of `split.assessment()`."
             )
-        if (dates := theirs._own_time_index()) is not None:
+        if (dates := theirs.own_time_index()) is not None:
             _check_dates(theirs, dates, held, split._reader.layout.roles.index)
         elif split._reader.layout.design.forecasts:
             _check_steps(theirs, split)
@@ -53,9 +53,9 @@ def _check_dates(
     theirs: Source, dates: Hashable, held: Source, index: tuple[Hashable, ...]
 ) -> None:
     """A forecast's dates must be those of the table's `index`, or else of some dated column."""
-    dated = [name for name, column in held._date_columns() if column.missing is None]
+    dated = [name for name, column in held.date_columns() if column.missing is None]
     names = [name for name in dated if name in index] or dated
-    if (own := held._own_time_index()) is not None:
+    if (own := held.own_time_index()) is not None:
         names = [*names, own]
     wrong = [np.flatnonzero(~_coincide(theirs, dates, held, name))[:1] for name in names]
     if wrong and all(map(len, wrong)):

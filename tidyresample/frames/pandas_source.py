@@ -31,7 +31,7 @@ class PandasSource(Source):
     def index_levels(self) -> list[Hashable]:
         return [name for name in self.frame.index.names if name is not None]
 
-    def _own_time_index(self) -> Hashable | None:
+    def own_time_index(self) -> Hashable | None:
         timed = self._timed_levels()
         if len(timed) > 1:
             raise ValueError("The frame's index has several levels of times. Name one in `index`.")
@@ -45,7 +45,7 @@ class PandasSource(Source):
         dated = [place for place, level in enumerate(levels) if _holds_dates(level)]
         return dated or [place for place, level in enumerate(levels) if level.dtype.kind == "m"]
 
-    def _date_columns(self) -> Iterator[tuple[Hashable, Column]]:
+    def date_columns(self) -> Iterator[tuple[Hashable, Column]]:
         frame, index = self.frame, self.frame.index
         places = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "MOU"]
         columns = [(self.columns[place], frame.iloc[:, place]) for place in places]
@@ -149,10 +149,10 @@ class PandasSource(Source):
             return series.cat.remove_unused_categories()
         if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
             return series
-        alone = PandasSource(series.to_frame(0))
-        if alone.column(0).kind == "number":
-            return alone.floats(0)
-        return pd.Series(alone.values(0, np.arange(alone.n)), dtype=object).infer_objects()
+        alone = PandasSource(self.build({name: series}))
+        if alone.column(name).kind == "number":
+            return alone.floats(name)
+        return pd.Series(alone.values(name, np.arange(alone.n)), dtype=object).infer_objects()
 
     def _moments(self, name: Hashable) -> Times | None:
         series = self.series(name)

@@ -91,7 +91,7 @@ class PolarsSource(Source):
         frame = self.take(rows, columns).cast({pl.Categorical: pl.String}).to_pandas()
         return PandasSource(frame).to_pandas(slice(0, len(frame)), columns)
 
-    def _date_columns(self) -> Iterator[tuple[Hashable, Column]]:
+    def date_columns(self) -> Iterator[tuple[Hashable, Column]]:
         for series in self.frame:
             text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
             if series.dtype in (pl.Date, pl.Datetime) or (

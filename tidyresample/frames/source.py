@@ -99,11 +99,11 @@ class Source(ABC):
             return None
         if index is not None:
             return self.name("index", index)
-        if (own := self._own_time_index()) is not None:
+        if (own := self.own_time_index()) is not None:
             return own
         series = [self.column(name) for name in self.names("by", by)]
         disordered = []
-        for name, column in self._date_columns():
+        for name, column in self.date_columns():
             rises, falls = column.directions(within=series)
             if falls:
                 disordered.append(name)
@@ -117,7 +117,7 @@ class Source(ABC):
             )
         return None
 
-    def _own_time_index(self) -> Hashable | None:
+    def own_time_index(self) -> Hashable | None:
         """The name under which to read the frame's own index, if that holds times."""
         return None
 
@@ -199,7 +199,7 @@ class Source(ABC):
         """What a formula needs: plain dtypes, no unused categories, and no row labels."""
 
     @abstractmethod
-    def _date_columns(self) -> Iterator[tuple[Hashable, Column]]: ...
+    def date_columns(self) -> Iterator[tuple[Hashable, Column]]: ...
 
     @abstractmethod
     def _moments(self, name: Hashable) -> Times | None: ...

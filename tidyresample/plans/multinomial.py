@@ -8,6 +8,7 @@ from math import factorial, isqrt
 import numpy as np
 
 from tidyresample.plans.base import Array, ranges
+from tidyresample.plans.buffers import Buffers
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream
 
@@ -18,6 +19,7 @@ _MIDDLING_CELL = 900
 _FEW_CELLS = 16
 # With a mean of 1 - 1/s, these s leave only 2 of the 256 bytes undecided.
 _SHORTFALLS = (12, 25, 52)
+_BUFFERS = Buffers()
 
 
 def multinomial_counts(cells: Cells, stream: Stream, ks: range) -> Array:
@@ -77,7 +79,10 @@ def _by_poisson(n: int, stream: Stream, ks: range) -> Array:
     words = stream.open(skip=ks.start * width).words(len(ks) * width).astype("<u8", copy=False)
     draws = words.view(np.uint8).reshape(len(ks), -1)[:, :n]
 
-    counts, passed = (draws >= byte_edges[0]).view(np.uint8), np.empty(draws.shape, dtype=bool)
+    counts, passed = (
+        (draws >= byte_edges[0]).view(np.uint8),
+        _BUFFERS.empty("passed", draws.shape, bool),
+    )
     for edge in byte_edges[1:-1]:
         counts += np.greater_equal(draws, edge, out=passed).view(np.uint8)
     undecided = np.greater_equal(draws, byte_edges[-1], out=passed).ravel().nonzero()[0]

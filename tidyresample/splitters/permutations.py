@@ -81,7 +81,8 @@ def _plan(names: tuple[Hashable, ...], times: int, piece: Piece) -> Plan:
             "nothing would move. Permute another column."
         )
     cells = piece.cells()
-    if piece.strata and 2 * (alone := np.count_nonzero(cells.sizes == 1)) > piece.n:
+    alone = np.count_nonzero(cells.sizes == 1)
+    if piece.strata and 2 * alone > piece.n > 1:
         problem = (
             f"{alone:,} of {piece.n:,} rows are alone in their stratum, and cannot move. Pass "
             "`breaks` to cut measurements into bins, or use fewer `strata`."

@@ -81,7 +81,7 @@ def sliding_index(
     *,
     lookback: Length = 0,
     assess_start: Length | None = None,
-    assess_stop: Length,
+    assess_stop: Length | None = None,
     complete: bool = True,
     step: int | str | dt.timedelta = 1,
     skip: int = 0,
@@ -101,7 +101,9 @@ def sliding_index(
         `timedelta`, or text such as "36h", "14d" or "1y6mo", in ns, us, ms, s, m, h, d, w, mo, q
         and y. Days and longer follow the calendar; the rest, and a `timedelta`, are elapsed time.
         If every time is on a month's last day, months run from one last day to another.
-        `assess_start` is by default just after the origin. `assess_stop` is required.
+        On dates and times, `assess_stop` is required, and `assess_start` is by default just after
+        the origin. On numbers both are 1 by default, as in rsample, but with an `assess_stop`
+        under 1 the assessment starts just after the origin.
     step : int or duration
         A count keeps every `step`-th distinct time. A duration puts origins that far apart, from
         the first one, whether or not a row falls on them.
@@ -117,14 +119,17 @@ def sliding_index(
     slide = Slide(
         _length("lookback", lookback, zero=True),
         0 if assess_start is None else _length("assess_start", assess_start),
-        _length("assess_stop", assess_stop),
+        1 if assess_stop is None else _length("assess_stop", assess_stop),
         checks.flag("complete", complete),
         checks.whole("step", step) if checks.is_number(step) else _duration("step", step),
         checks.whole("skip", skip, least=0),
         counts_from_end(anchor),
     )
     return build(
-        data, time_scheme("Sliding index", partial(_plan_index, slide)), index=index, by=by
+        data,
+        time_scheme("Sliding index", partial(_plan_index, slide, assess_stop is not None)),
+        index=index,
+        by=by,
     )
 
 
@@ -231,9 +236,14 @@ def _plan_window(slide: Slide, piece: Piece) -> Plan:
     return _windows(piece, bounds, slide.edges(np.arange(len(bounds) - 1)))
 
 
-def _plan_index(slide: Slide, piece: Piece) -> Plan:
+def _plan_index(slide: Slide, stop_given: bool, piece: Piece) -> Plan:
     times, bounds = _times(piece), piece.time_bounds()
     keys, clock = times.keys[bounds[:-1]], None
+    if times.per_second and not stop_given:
+        raise TypeError(
+            "`assess_stop` is required on an index of dates or times. Say how far ahead to assess, "
+            'as in assess_stop="7d".'
+        )
     _require_units(slide, times)
     if times.per_second:
         clock = Clock(times.per_second, times.to_wall)
@@ -245,6 +255,8 @@ def _plan_index(slide: Slide, piece: Piece) -> Plan:
             and slide.step.about() < closest
         ):
             slide = replace(slide, step=1)
+    elif slide.start == 0 and not isinstance(slide.stop, Duration) and slide.stop >= 1:
+        slide = replace(slide, start=1)
     _require_order(
         *(n.about() if isinstance(n, Duration) else n for n in (slide.start, slide.stop))
     )

@@ -191,6 +191,13 @@ def _require_unmoved(
                 f"the rows have moved, as {name!r} has the same values in another order. Splits "
                 "that are saved with `tidy(row_id=...)` can follow their rows"
             )
+    same = [
+        found[name] == sums for name, sums in manifest["column_checks"].items() if name in found
+    ]
+    if source.n > manifest["n_rows"] and not (same and all(same)):
+        misfit(f"it was made for {manifest['n_rows']:,} rows, not {source.n:,}")
+    if same and not any(same):
+        misfit("none of the columns holds the values that it held")
 
 
 def _unsaved_inner(split: Any, layout: Layout) -> NoReturn:

@@ -90,9 +90,11 @@ def key_checks(source: Source, roles: Roles, rows: Array) -> dict[str, int]:
         # Text and numbers sort differently, so only times are told apart by their order.
         ranks = np.arange(len(examples)) if name in roles.index else inverse(examples.argsort())
         found[str(name)] = checksum(ranks[codes.of_row])
-        if name in roles.by:
-            keys = map(key_text, source.values(name, rows[np.sort(examples)]))
-            found[str(name)] = crc32(ascii(list(keys)).encode(), found[str(name)])
+        # Segments are known by their keys, and a stretch of time by its ends.
+        named = np.sort(examples) if name in roles.by else examples[[0, -1]]
+        if name in roles.by + roles.index:
+            texts = list(map(key_text, source.values(name, rows[named])))
+            found[str(name)] = crc32(ascii(texts).encode(), found[str(name)])
     return found
 
 
@@ -108,6 +110,8 @@ def column_checks(source: Source, n: int) -> dict[str, list[int]]:
         except TypeError:  # lists and the like
             continue
         values = column.values if column.missing is None else column.values * ~column.missing
+        if values.min() == values.max():
+            continue
         if column.kind == "number":
             with np.errstate(over="ignore"):  # a trip through CSV may change a float's last digit
                 values = np.nan_to_num(values.astype(np.float32) + 0).view(np.int32)
