@@ -24,7 +24,7 @@ def seconds(work):
     return time.perf_counter() - start
 
 
-def best(*works, runs=5, budget=8):
+def best(*works, runs=7, budget=2):
     """Each work's best time after a warm-up. They take turns, so that drift hits all alike."""
     warm_up = sum(map(seconds, works))
     runs = int(np.clip(budget / warm_up, 2, runs))

@@ -10,6 +10,9 @@ from tidyresample.fitting.summary import collect_metrics
 from tidyresample.inference.intervals import int_bca, int_pctl, int_t
 from tidyresample.inference.regressions import reg_intervals
 from tidyresample.inference.significance import p_value
+from tidyresample.interface.accessors import analysis, assessment, testing, training, validation
+from tidyresample.interface.initial import ThreeWaySplit
+from tidyresample.interface.resamples import Resamples
 from tidyresample.plots.balance import plot_balance
 from tidyresample.plots.intervals import plot_intervals
 from tidyresample.plots.splits import plot_splits
@@ -40,9 +43,6 @@ from tidyresample.splitters.permutations import permutations
 from tidyresample.splitters.sliding import sliding_index, sliding_period, sliding_window
 from tidyresample.splitters.stored import from_tidy
 from tidyresample.splitters.strata import make_strata
-from tidyresample.table.accessors import analysis, assessment, testing, training, validation
-from tidyresample.table.initial import ThreeWaySplit
-from tidyresample.table.resamples import Resamples
 from tidyresample.table.split import Split
 
 __version__ = "0.1.0"

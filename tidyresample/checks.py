@@ -44,7 +44,7 @@ def is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool | np.timedelta64)
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
+def integer(name: str, value: Any, least: int = 1) -> int:
     rule = f"`{name}` must be a whole number of at least {least}, not {value!r}."
     if not is_number(value):
         raise TypeError(rule)
@@ -53,7 +53,7 @@ def whole(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
-def share(name: str, value: Any, *, zero: bool = False) -> Fraction:
+def proportion(name: str, value: Any, *, zero: bool = False) -> Fraction:
     """The fraction that the user meant: 0.29 is 29/100, and 1/3 is a third."""
     span = "at least 0 and below 1" if zero else "between 0 and 1"
     rule = f"`{name}` must be a number {span}, not {value!r}."
@@ -65,13 +65,13 @@ def share(name: str, value: Any, *, zero: bool = False) -> Fraction:
     return Fraction(str(value)).limit_denominator(10**9)
 
 
-def two_shares(name: str, value: Any) -> tuple[Fraction, Fraction]:
+def two_proportions(name: str, value: Any) -> tuple[Fraction, Fraction]:
     if np.ndim(value) != 1 or len(value) != 2:
         raise TypeError(
             f"`{name}` must be two shares, for training and validation, such as (0.6, 0.2), "
             f"not {value!r}."
         )
-    first, second = (share(name, part) for part in value)
+    first, second = (proportion(name, part) for part in value)
     if first + second >= 1:
         raise ValueError(f"`{name}` must add up to less than 1, to leave test rows, not {value!r}.")
     return first, second
@@ -107,7 +107,7 @@ def split_count(count: int) -> None:
         )
 
 
-def extra(module: str, name: str) -> None:
+def require_extra(module: str, name: str) -> None:
     if find_spec(module) is None:
         raise ModuleNotFoundError(
             f"This needs {module}, which comes with the `{name}` extra. "

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames.source import Source
-from tidyresample.plans.base import Array, Rows, size, within
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.plans.arrays import Array, Rows, size, within
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class DesignMatrix:
 
 def check_formula(text: object) -> None:
     """Refuse, before there is any data, what is not an outcome, a `~` and predictors."""
-    checks.extra("formulaic", "models")
+    checks.require_extra("formulaic", "models")
     if not isinstance(text, str):
         raise TypeError(f'`formula` must be text such as "y ~ x + z", not {text!r}.')
     _parse(text)
@@ -37,7 +37,7 @@ def check_formula(text: object) -> None:
 class Formula:
     """A formula read against one frame. `.` stands for all columns but the outcome and `keys`."""
 
-    def __init__(self, text: str, source: Source, keys: Sequence[Hashable] = ()) -> None:
+    def __init__(self, text: str, source: FrameAdapter, keys: Sequence[Hashable] = ()) -> None:
         self.text, self.source = text, source
         self._names = {str(name): name for name in [*source.index_levels(), *source.columns]}
         taken = {*keys, *self._inputs(*_parse(text).lhs)}

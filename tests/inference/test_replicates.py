@@ -10,7 +10,7 @@ from tests.support import lines, only, quiet
 from tidyresample import stats
 from tidyresample.inference.replicates import quantiles
 from tidyresample.plans.draws import Multinomial
-from tidyresample.table.run import Runner
+from tidyresample.running.runner import Runner
 
 METHODS = [tr.int_pctl, tr.int_t, tr.int_bca]
 MEAN = stats.mean("x")

@@ -7,9 +7,9 @@ import numpy as np
 
 from tidyresample.fitting.responses import one_a_row
 from tidyresample.frames import is_frame, is_series, wrap
+from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
-from tidyresample.frames.source import Source
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
 from tidyresample.table.split import Split
 
 _REMEDY = "With a `gap`, forecast that many steps further, and drop the first ones."
@@ -32,13 +32,13 @@ def aligned(value: Any, split: Split[Any]) -> dict[Hashable, Array]:
                 "matched by position. Return them in the order of `split.assessment()`."
             )
         if (dates := theirs.own_time_index()) is not None:
-            _check_dates(theirs, dates, held, split._reader.layout.roles.index)
+            _check_dates(theirs, dates, held, split._reader.layout.keys.index)
         elif split._reader.layout.design.forecasts:
             _check_steps(theirs, split)
     return checked
 
 
-def _check_steps(theirs: Source, split: Split[Any]) -> None:
+def _check_steps(theirs: FrameAdapter, split: Split[Any]) -> None:
     """A forecast without dates is numbered on from the rows that it was fitted on."""
     fitted, first = split.analysis_rows, split.assessment_rows[0]
     steps = list(range(len(fitted), len(fitted) + theirs.n))
@@ -50,7 +50,7 @@ def _check_steps(theirs: Source, split: Split[Any]) -> None:
 
 
 def _check_dates(
-    theirs: Source, dates: Hashable, held: Source, index: tuple[Hashable, ...]
+    theirs: FrameAdapter, dates: Hashable, held: FrameAdapter, index: tuple[Hashable, ...]
 ) -> None:
     """A forecast's dates must be those of the table's `index`, or else of some dated column."""
     dated = [name for name, column in held.date_columns() if column.missing is None]
@@ -66,13 +66,13 @@ def _check_dates(
         )
 
 
-def _coincide(theirs: Source, dates: Hashable, held: Source, name: Hashable) -> Array:
+def _coincide(theirs: FrameAdapter, dates: Hashable, held: FrameAdapter, name: Hashable) -> Array:
     zoned = all(each.to_wall for each in (theirs.times(dates), held.times(name)))
     (start, end), (other_start, other_end) = _spans(theirs, dates, zoned), _spans(held, name, zoned)
     return np.asarray((start <= other_end) & (other_start <= end))
 
 
-def _spans(source: Source, name: Hashable, zoned: bool) -> tuple[Array, Array]:
+def _spans(source: FrameAdapter, name: Hashable, zoned: bool) -> tuple[Array, Array]:
     """Each row's first and last microsecond, which differ only for a pandas Period."""
     times, values = source.times(name), source.values(name, np.arange(source.n))
     ticks = times.keys if zoned or times.to_wall is None else times.to_wall(times.keys)

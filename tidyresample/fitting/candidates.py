@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from tidyresample.fitting.inner_cv import Slot, find_slots, inner_cvs, require_s
 from tidyresample.fitting.metric import HeldOut, Metric
 from tidyresample.fitting.problem import Features, Form, Fresh, Problem
 from tidyresample.fitting.responses import Classes, Method, Responses, ask
-from tidyresample.table.notes import Note, listen
-from tidyresample.table.run import Runner
+from tidyresample.plans.arrays import Array, Mask
+from tidyresample.running.notes import Note, listen
+from tidyresample.running.runner import Runner
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import Split
 
@@ -37,7 +39,7 @@ class Study:
 
     problem: Problem
     candidates: Mapping[str | None, Candidate]
-    pooled: frozenset[str] = frozenset()  # the segments whose splits are scored together
+    pooled: Mask  # for each segment, whether its splits are scored together
     keep_models: bool = False
 
 
@@ -116,7 +118,9 @@ class _Fitter:
                 require_slot(each.estimator, self.slots[name])
         metrics = (metric for each in study.candidates.values() for metric in each.metrics)
         needed = any(metric.takes_variance for metric in metrics)
-        self.variances = _variances(splits, study.problem) if needed else {}
+        self.variances = (
+            _variances(splits, study.problem) if needed else np.full(len(study.pooled), np.nan)
+        )
 
     def __call__(self, split: Split[Any]) -> tuple[dict[str | None, Fit | None], _Journal]:
         fits: dict[str | None, Fit | None] = dict.fromkeys(self.study.candidates)
@@ -133,7 +137,7 @@ class _Fitter:
     ) -> Fit:
         from sklearn.base import clone
 
-        study, candidate, segment = self.study, self.study.candidates[name], split._located[0].label
+        study, candidate, segment = self.study, self.study.candidates[name], split._located[0].place
         classes, metrics = candidate.classes, candidate.metrics
         model, target = clone(candidate.estimator), study.problem.truth[split.analysis_rows]
         if slots := self.slots[name]:
@@ -146,8 +150,8 @@ class _Fitter:
         kept: list[Method] = ["predict", "predict_proba"] if classes.labels else ["predict"]
         wanted = [*([method] for method in kept), *(metric.methods for metric in metrics)]
         responses = ask(model, held, len(truth), wanted, classes)
-        rows = HeldOut(truth, responses, classes, self.variances.get(segment, np.nan))
-        scores = None if segment in study.pooled else [np.nan] * len(metrics)
+        rows = HeldOut(truth, responses, classes, self.variances[segment])
+        scores = None if study.pooled[segment] else [np.nan] * len(metrics)
         for place, metric in enumerate(metrics):
             with journal.step(name, metric.name):
                 _require_response(model, metric)
@@ -173,14 +177,17 @@ def _require_response(model: Any, metric: Metric) -> None:
         )
 
 
-def _variances(splits: Selection, problem: Problem) -> dict[str, float]:
+def _variances(splits: Selection, problem: Problem) -> Array:
     """The variance of all that each segment assesses, with a row counted each time that it is."""
-    counts, variances = np.zeros(splits.source.n), {}
-    for rows in splits.without_apparent().rows("assessment"):
-        counts[rows] += 1
-    for segment, _, _ in splits.layout.by_segment(splits.numbers):
-        truth, own = problem.truth[segment.rows], counts[segment.rows]
-        variances[segment.label] = (
-            variance_of(truth[own > 0], own[own > 0]) if own.any() else variance_of(truth)
+    segments = splits.layout.segments
+    truth = problem.truth[segments.order]
+    counts = splits.without_apparent().times_assessed()[segments.order]
+    variances = []
+    for start, stop in pairwise(segments.offsets.tolist()):
+        own, weights = truth[start:stop], counts[start:stop]
+        variances.append(
+            variance_of(own[weights > 0], weights[weights > 0])
+            if weights.any()
+            else variance_of(own)
         )
-    return variances
+    return np.array(variances)

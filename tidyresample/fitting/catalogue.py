@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tidyresample.fitting.metric import Call, Metric
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
 
 
 def _errors(truth: Array, prediction: Array) -> Array:

@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from tidyresample import checks
 from tidyresample.fitting.candidates import FIT, Candidate, Fit, Study, run
 from tidyresample.fitting.estimators import gives_scores, named_estimators
 from tidyresample.fitting.problem import Problem
 from tidyresample.fitting.read_metrics import check_metrics, read_metrics
-from tidyresample.frames.source import Names
-from tidyresample.table.layout import Segment
-from tidyresample.table.notes import Note
-from tidyresample.table.resamples import Resamples, splits_of
-from tidyresample.table.run import OnError, Runner, report
+from tidyresample.frames.adapter import Names
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Mask, ranges
+from tidyresample.plans.offsets import count_within, lengths_of, offsets_of
+from tidyresample.running.notes import Note
+from tidyresample.running.runner import OnError, Runner, report
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT
 
@@ -80,11 +83,11 @@ def fit_resamples(
     0   rmse      1.85        NaN  8         0
     1    rsq      0.92        NaN  8         0
     """
-    checks.extra("sklearn", "models")
+    checks.require_extra("sklearn", "models")
     splits, runner = splits_of(rs), Runner(n_jobs, progress, on_error)
     problem, pooled = Problem.read(splits, target, features), _pooled_segments(splits)
     candidates = {
-        name: _candidate(model, problem, metrics, pos_label, bool(pooled))
+        name: _candidate(model, problem, metrics, pos_label, bool(pooled.any()))
         for name, model in named_estimators(estimator).items()
     }
     study = Study(problem, candidates, pooled, checks.flag("keep_models", keep_models))
@@ -133,15 +136,16 @@ def _candidate(
     return Candidate(clone(estimator), classes, read)
 
 
-def _pooled_segments(splits: Selection) -> frozenset[str]:
+def _pooled_segments(splits: Selection) -> Mask:
     """A score of one or two rows means little, so such a segment's splits are scored together."""
-    design, segments = splits.layout.design, splits.layout.segments
-
-    def single_rows(segment: Segment) -> bool:
-        # The first split nearly always settles it, and sizes may cost a draw each.
-        stretches = (range(min(segment.plan.count, 1)), range(segment.plan.count))
-        return all(len(ks) and (segment.sizes(ks, "assessment") == 1).all() for ks in stretches)
-
-    if design.replicates:
-        return frozenset()
-    return frozenset(each.label for each in segments if design.exhaustive or single_rows(each))
+    layout = splits.layout
+    counts = lengths_of(layout.plan.starts)
+    pooled = counts > 0
+    if layout.design.exhaustive or layout.design.replicates:
+        return pooled & layout.design.exhaustive
+    # The first split nearly always settles it, and sizes may cost a draw each.
+    for most in (1, layout.count):
+        lengths = np.minimum(counts, most) * pooled
+        sizes = layout.plan.sizes(ranges(layout.plan.starts[:-1], lengths), "assessment")
+        pooled &= count_within(sizes != 1, offsets_of(lengths)) == 0
+    return pooled

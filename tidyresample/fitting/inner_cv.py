@@ -8,11 +8,11 @@ from typing import Any
 from tidyresample import checks
 from tidyresample.fitting.estimators import parts_of
 from tidyresample.fitting.problem import Fresh
-from tidyresample.plans.base import Array
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Array
+from tidyresample.reports.cv import CrossValidator
 from tidyresample.splitters import inner
 from tidyresample.splitters.manual import manual_rset
-from tidyresample.table.cv import CrossValidator
-from tidyresample.table.resamples import Resamples, splits_of
 from tidyresample.table.split import Split
 
 _DEFAULT_FOLDS = 5
@@ -88,9 +88,11 @@ def require_slot(estimator: Any, slots: tuple[Slot, ...]) -> None:
 
 def _by_design(slot: Slot, split: Split[Any], strata: Hashable | None) -> Resamples[Any]:
     if slot.cv is None or isinstance(slot.cv, Integral):
-        v = _DEFAULT_FOLDS if slot.cv is None else checks.whole(slot.name, slot.cv, 2)
+        v = _DEFAULT_FOLDS if slot.cv is None else checks.integer(slot.name, slot.cv, 2)
         return inner.inner_folds(split, v, strata, partition=slot.needs_partition)
-    return manual_rset([inner.inner_holdout(split, 1 - checks.share(slot.name, slot.cv), strata)])
+    return manual_rset(
+        [inner.inner_holdout(split, 1 - checks.proportion(slot.name, slot.cv), strata)]
+    )
 
 
 def _by_position(table: Resamples[Any]) -> CrossValidator:

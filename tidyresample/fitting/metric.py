@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from tidyresample.fitting.responses import Classes, Method, Responses
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
 
 Better: TypeAlias = Literal["higher", "lower"]
 

@@ -15,13 +15,14 @@ from tidyresample.fitting.metric import HeldOut, Metric
 from tidyresample.fitting.problem import Problem
 from tidyresample.fitting.read_metrics import read_metrics
 from tidyresample.fitting.responses import Classes
-from tidyresample.frames.source import Names
-from tidyresample.plans.base import Array, positions
+from tidyresample.frames.adapter import Names
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Array
 from tidyresample.plans.codes import factorize
 from tidyresample.plans.streams import Stream
-from tidyresample.table.resamples import Resamples, splits_of
-from tidyresample.table.run import OnError, Runner, report
-from tidyresample.table.selection import Selection, named_apart
+from tidyresample.reports.output import Ours, build_frame, key_columns
+from tidyresample.running.runner import OnError, Runner, report
+from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT
 
 Loss = Callable[[Array, Array], Any]
@@ -73,7 +74,7 @@ def error_632(
     2        .632      3.02
     3       .632+      3.03
     """
-    checks.extra("sklearn", "models")
+    checks.require_extra("sklearn", "models")
     splits, runner = (
         splits_of(boots, "boots").without_apparent(),
         Runner(n_jobs, progress, on_error),
@@ -87,9 +88,11 @@ def error_632(
     problem = Problem.read(splits, target, features)
     classes = problem.classes_for(estimator)
     rule = _read_loss(loss, problem, classes)
-    study = Study(problem, {None: Candidate(estimator, classes)})
+    study = Study(
+        problem, {None: Candidate(estimator, classes)}, np.zeros(len(splits.layout.segments), bool)
+    )
     predictions = _predictions(study, splits, runner)
-    whole = _predictions(study, _apparent(splits), replace(runner, on_error="raise"))
+    whole = _predictions(study, splits.apparent(), replace(runner, on_error="raise"))
     segments, estimates = [], list[float]()
     by_segment = splits.layout.by_segment(splits.numbers)
     for (segment, places, _), fitted in zip(by_segment, whole.values(), strict=True):
@@ -98,20 +101,20 @@ def error_632(
             raise ValueError(
                 f"No replicate {segment.label}* was fitted and had rows out of bag. Raise `times`."
             )
-        rows = np.concatenate([positions(rows) for rows in splits[done].rows("assessment")])
+        rows = splits[done].bulk("assessment").rows
         predicted = np.concatenate([predictions[place] for place in done])
         out_of_bag = _mean_by_row(rule, rows, problem.truth[rows], predicted)
         truth = problem.truth[segment.rows]
         apparent = float(np.mean((rule if callable(rule) else _LOSSES[rule])(truth, fitted)))
-        segments += [segment] * len(_METHODS)
+        segments += [segment.place] * len(_METHODS)
         estimates += [
             apparent,
             out_of_bag,
             *_blends(apparent, out_of_bag, _no_information(rule, truth, fitted)),
         ]
-    keys = splits.keys(segments)
+    keys = key_columns(splits, np.array(segments))
     body = {"method": _METHODS * (len(segments) // len(_METHODS)), "estimate": np.array(estimates)}
-    frame: FrameT = splits.source.build(keys | named_apart(body, keys))
+    frame: FrameT = build_frame(splits.source, keys, Ours(body))
     return frame
 
 
@@ -158,14 +161,6 @@ def _predictions(study: Study, splits: Selection, runner: Runner) -> dict[int, A
     report(splits, notes, "Use `fit_resamples` and `notes()` to see them all.")
     done = {place: fit for place, each in enumerate(fits) if (fit := each[None])}
     return {place: fit.responses["predict"] for place, fit in done.items()}
-
-
-def _apparent(splits: Selection) -> Selection:
-    """For each segment, the split that is fitted and assessed on all of its rows."""
-    layout = splits.layout
-    segments = [segment for segment, _, _ in layout.by_segment(splits.numbers)]
-    layout = replace(layout, scheme=replace(layout.scheme, apparent=True), segments=segments)
-    return Selection.whole(splits.source, layout)[np.array(layout.starts[1:]) - 1]
 
 
 def _mean_by_row(loss: str | Loss, rows: Array, truth: Array, predicted: Array) -> float:

@@ -11,13 +11,14 @@ from tidyresample import checks
 from tidyresample.fitting.alignment import aligned
 from tidyresample.fitting.fit import fits_of
 from tidyresample.fitting.responses import joined
+from tidyresample.frames.adapter import Names
 from tidyresample.frames.columns import from_objects, key_text
-from tidyresample.frames.source import Names
-from tidyresample.plans.base import Array, positions
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Array
 from tidyresample.plans.codes import Codes, cross, factorize
-from tidyresample.table.resamples import Resamples, splits_of
-from tidyresample.table.run import OnError, Runner
-from tidyresample.table.selection import Selection, named_apart
+from tidyresample.reports.output import Ours, build_frame, id_columns, repeated
+from tidyresample.running.runner import OnError, Runner
+from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
 
 
@@ -78,7 +79,7 @@ def collect_predictions(
     checks.flag("summarize", summarize)
     if not len(splits):
         raise ValueError("There is no held-out row to collect: the apparent split is left out.")
-    held = [positions(rows) for rows in splits.rows("assessment")]
+    held = list(splits.bulk("assessment"))
     if fn_or_name is None:
         target, by_model = _fitted(splits, held)
         names = (target, *names)
@@ -87,26 +88,19 @@ def collect_predictions(
     if not any(len(each.row) for each in by_model.values()):
         raise ValueError("Every split failed, so there are no predictions. See `notes()` for why.")
 
-    frames, ids = [], dict[str, Any]()
+    frames = []
     for model, predicted in by_model.items():
         if not len(predicted.row):
             continue
-        if summarize:
-            predicted = _by_row(predicted)
-            keys, ids = (
-                {name: source.series(name, predicted.row) for name in splits.layout.roles.by},
-                {},
-            )
-        else:
-            keys, ids = splits.id_columns(np.bincount(predicted.place, minlength=len(splits)))
+        predicted = _by_row(predicted) if summarize else predicted
+        keys, ids = id_columns(splits, predicted.place)
+        ours = Ours() if summarize else ids
         if model is not None:
-            ids["model"] = splits.spread([model], np.zeros_like(predicted.row))
+            ours["model"] = repeated(source, [model], np.zeros_like(predicted.row))
+        ours["row"] = predicted.row
         theirs = {name: source.series(name, predicted.row) for name in names if name not in keys}
-        before = named_apart({**ids, "row": predicted.row}, [*keys, *theirs])
-        after = {name: _listed(values) for name, values in predicted.columns.items()}
-        frames.append(
-            source.build(keys | before | theirs | named_apart(after, [*keys, *before, *theirs]))
-        )
+        after = Ours((name, _listed(values)) for name, values in predicted.columns.items())
+        frames.append(build_frame(source, keys, ours, theirs, after))
     frame: FrameT = source.stacked(frames)
     return frame
 

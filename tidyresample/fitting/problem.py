@@ -12,8 +12,8 @@ import numpy as np
 from tidyresample.fitting.estimators import ignores_names, takes_one_column
 from tidyresample.fitting.responses import Classes, labels_in
 from tidyresample.frames import wrap
-from tidyresample.frames.source import Names, Source
-from tidyresample.plans.base import Array, compact
+from tidyresample.frames.adapter import FrameAdapter, Names
+from tidyresample.plans.arrays import Array, compact
 from tidyresample.table.selection import Selection
 
 Form: TypeAlias = Literal["frame", "matrix", "column", "pairwise"]
@@ -41,7 +41,7 @@ class Problem:
             )
         if features is None:
             names = tuple(
-                column for column in source.places if column not in (name, *layout.roles.keys)
+                column for column in source.places if column not in (name, *layout.keys.identifying)
             )
         if not names:
             raise ValueError("No column is left to be a feature. Name some in `features`.")
@@ -78,7 +78,7 @@ class Problem:
 class Features:
     """The feature columns of the whole data, each form of them made on its first use."""
 
-    def __init__(self, source: Source, problem: Problem) -> None:
+    def __init__(self, source: FrameAdapter, problem: Problem) -> None:
         self._source, self._problem = source, problem
 
     def of(self, analysis: Array, assessment: Array) -> Callable[[Form], tuple[Fresh, Fresh]]:
@@ -101,7 +101,7 @@ class Features:
         return lambda: self._matrix.T.take(rows, axis=1).T
 
     @cached_property
-    def _frame(self) -> Source:
+    def _frame(self) -> FrameAdapter:
         source, names = self._source, self._problem.features
         frame = source.take(slice(0, source.n), names)
         for name in () if self._problem.numeric else names:
@@ -119,7 +119,7 @@ class Features:
         return self._source.array(self._problem.features[0])
 
 
-def _holds_decimals(source: Source, name: Hashable) -> bool:
+def _holds_decimals(source: FrameAdapter, name: Hashable) -> bool:
     for n in (1, source.n):  # the first value nearly always settles it
         for value in source.values(name, np.arange(n)):
             if value is not None:

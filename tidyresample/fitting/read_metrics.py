@@ -12,7 +12,7 @@ from tidyresample import checks
 from tidyresample.fitting.catalogue import OURS, known
 from tidyresample.fitting.metric import Better, Metric
 from tidyresample.fitting.responses import Classes, Method
-from tidyresample.table.notes import listen
+from tidyresample.running.notes import listen
 
 Response: TypeAlias = Literal["class", "probability", "score"]
 
@@ -59,7 +59,7 @@ def metric(
       metric  n
     0   bias  2
     """
-    checks.extra("sklearn", "models")
+    checks.require_extra("sklearn", "models")
     checks.function("fn", fn, "lambda truth, response: abs(truth - response).mean()")
     read = _read(fn)
     if read.takes_model or _is_made_scorer(fn):

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
 
 Method: TypeAlias = Literal["predict", "predict_proba", "decision_function"]
 Responses: TypeAlias = dict[Method, Array]

@@ -2,50 +2,51 @@
 
 import numpy as np
 
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
+from tidyresample.plans.base import PARTS
+from tidyresample.plans.codes import Codes, cross, factorize, sum_by
+from tidyresample.plans.offsets import count_within
 from tidyresample.table.selection import Selection
 
 
-class Overlap:
-    """How much the splits of one segment share their rows."""
-
-    def __init__(self, splits: Selection) -> None:
-        design = splits.layout.design
-        self.repeats = splits.folds()["repeat"] if design.partitions else None
-        self.fewest, self.floor = 0.0, 0.0
-        if design.partitions or not len(splits):
-            return
-        held, fitted = splits.sizes("assessment"), splits.sizes("analysis")
-        if design.independent:
-            self.floor = held.sum() / fitted.sum()
-            return
-        distinct = _distinct_rows(splits)
-        if not (design.exhaustive or design.forecasts):
-            self.floor = held.sum() / fitted.sum() if held.sum() > distinct else 0.0
-        else:
-            self.fewest = held.mean() / distinct
-
-    def std_error(self, scores: Array) -> float:
-        """NaN scores are failed splits."""
-        usable = ~np.isnan(scores)
-        if usable.sum() < 2 or not np.isfinite(scores[usable]).all():
-            return np.nan
-        scores = scores[usable]
-        if self.repeats is None:
-            # With a floor, this is the corrected variance of Nadeau and Bengio (2003).
-            return float(
-                np.sqrt(scores.var(ddof=1) * (max(1 / len(scores), self.fewest) + self.floor))
-            )
-        _, repeat, n = np.unique(self.repeats[usable], return_inverse=True, return_counts=True)
-        deviations = scores - (np.bincount(repeat, scores) / n)[repeat]
-        variances = np.bincount(repeat, deviations**2)[n > 1] / (n * (n - 1))[n > 1]
-        return float(np.sqrt(variances.mean())) if len(variances) else np.nan
+def std_errors(splits: Selection, segments: Codes, scores: Array) -> Array:
+    """One for each segment and each column of `scores`, in which NaN marks a failed split."""
+    if splits.layout.design.partitions:
+        repeats = cross([segments, factorize(splits.folds()["repeat"])])
+        n, _, variances = moments(repeats, scores)
+        of_repeat = segments.of_row[repeats.examples()]
+        mean = moments(Codes(of_repeat, np.bincount(of_repeat)), variances / np.maximum(n, 1))[1]
+        return np.where(np.isfinite(moments(segments, scores)[1]), np.sqrt(mean), np.nan)
+    n, _, variances = moments(segments, scores)
+    fewest, floor = overlap(splits, segments)
+    # With a floor, this is the corrected variance of Nadeau and Bengio (2003).
+    factors = np.maximum(1 / np.maximum(n, 1), fewest[:, None]) + floor[:, None]
+    return np.asarray(np.sqrt(variances * factors))
 
 
-def _distinct_rows(splits: Selection) -> int:
-    segment = splits.layout.locate(int(splits.numbers[0]))[0]
-    assessed = np.zeros(segment.n, dtype=bool)
-    for _, ks in splits.layout.runs(splits.numbers):
-        for k in ks:
-            assessed[segment.own_rows(range(k, k + 1), "assessment")[0]] = True
-    return int(assessed.sum())
+def moments(groups: Codes, scores: Array) -> tuple[Array, Array, Array]:
+    """The count, mean and variance of each group's scores in each column, leaving out NaN."""
+    present = ~np.isnan(scores)
+    n = sum_by(groups.of_row, present.astype(np.int64))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = sum_by(groups.of_row, np.where(present, scores, 0.0)) / n
+        squares = np.where(present, scores - means[groups.of_row], 0.0) ** 2
+        return n, means, np.where(n > 1, sum_by(groups.of_row, squares) / (n - 1), np.nan)
+
+
+def overlap(splits: Selection, segments: Codes) -> tuple[Array, Array]:
+    """Two allowances for each segment's splits sharing rows, as shares of the scores' variance.
+
+    Overlapping windows are not independent, so the first is one over the number of assessment sets
+    that would fit without overlap. The second is the assessment rows over the analysis rows.
+    """
+    design, none = splits.layout.design, np.zeros(len(segments.sizes))
+    fitted, held = (np.bincount(segments.of_row, splits.sizes(part)) for part in PARTS)
+    if design.independent:
+        return none, held / fitted
+    assessed = splits.times_assessed()[splits.layout.segments.order] > 0
+    distinct = count_within(assessed, splits.layout.segments.offsets)
+    distinct = distinct[splits.segment_places()[segments.examples()]]
+    if design.exhaustive or design.forecasts:
+        return held / segments.sizes / distinct, none
+    return none, held / fitted * (held > distinct)

@@ -11,13 +11,16 @@ from tidyresample.fitting.catalogue import variance_of
 from tidyresample.fitting.fit import Fits, fits_of
 from tidyresample.fitting.metric import HeldOut
 from tidyresample.fitting.responses import joined
-from tidyresample.fitting.std_errors import Overlap
-from tidyresample.plans.base import Array, Part, positions
-from tidyresample.table.resamples import Resamples, splits_of
-from tidyresample.table.run import OnError, Runner
-from tidyresample.table.selection import Selection, named_apart
+from tidyresample.fitting.std_errors import moments, std_errors
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Array, Mask
+from tidyresample.plans.base import Part
+from tidyresample.plans.codes import factorize, sum_by
+from tidyresample.reports.output import Columns, Ours, build_frame, id_columns, key_columns, tiled
+from tidyresample.running.runner import OnError, Runner
+from tidyresample.running.terms import read_terms
+from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
-from tidyresample.table.terms import read_terms
 
 
 @runtime_checkable
@@ -33,7 +36,7 @@ class _Scores(NamedTuple):
     labels: dict[str, list[Any]]
     values: Array
     failed: Array
-    pooled: frozenset[str] = frozenset()
+    pooled: Mask | None = None
 
 
 def collect_metrics(
@@ -82,16 +85,16 @@ def collect_metrics(
         )
     scores = _fitted(splits) if fn_or_name is None else _own(splits, runner, fn_or_name)
     if summarize:
-        keys, body = _summary(splits, scores)
-    elif any(segment.label in scores.pooled for segment, _ in splits.layout.runs(splits.numbers)):
+        columns = _summary(splits, scores)
+    elif scores.pooled is not None and scores.pooled[splits.segment_places()].any():
         raise ValueError(
             "Some splits are too small to score singly. Use `collect_predictions` instead."
         )
     else:
-        keys, ids = splits.id_columns(np.full(len(splits), scores.values.shape[1]))
-        labels = _tiled(splits, scores.labels, len(splits))
-        body = {**ids, **labels, "estimate": scores.values.ravel()}
-    frame: FrameT = splits.source.build(keys | named_apart(body, keys))
+        ids = id_columns(splits, np.arange(len(splits)).repeat(scores.values.shape[1]))
+        labels = tiled(splits.source, scores.labels, len(splits))
+        columns = [*ids, labels, Ours(estimate=scores.values.ravel())]
+    frame: FrameT = build_frame(splits.source, *columns)
     return frame
 
 
@@ -131,43 +134,40 @@ def _own(splits: Selection, runner: Runner, fn_or_name: Any) -> _Scores:
     return _Scores({"metric": terms.names or [name]}, values, failed)
 
 
-def _summary(splits: Selection, scores: _Scores) -> tuple[dict[Any, Any], dict[str, Any]]:
-    segments, lines, withheld = [], [], []
-    for segment, places, _ in splits.layout.by_segment(splits.numbers):
-        own, values = splits[places], scores.values[places]
-        n = np.count_nonzero(~np.isnan(values), axis=0)
-        if segment.label in scores.pooled:
-            estimates, errors = _pooled_scores(own), np.full(len(n), np.nan)
-            n = np.where(np.isnan(estimates), 0, n)
-        else:
-            estimates = np.nansum(values, axis=0) / np.where(n, n, np.nan)
-            errors = np.array(list(map(Overlap(own).std_error, values.T)))
-        # The few splits that have a score are not a fair sample of them all.
-        undefined = np.count_nonzero(~scores.failed[places], axis=0) - n
-        for place in np.flatnonzero(undefined > n):
-            estimates[place] = errors[place] = np.nan
-            where = f" of {segment.label}*" if segment.label else ""
-            withheld.append(
-                f"{scores.labels['metric'][place]!r} is undefined in {undefined[place]:,} of "
-                f"{len(places):,} splits{where}"
-            )
-        segments += [segment] * len(n)
-        lines.append((estimates, errors, n, len(places) - n))
-    if withheld:
+def _summary(splits: Selection, scores: _Scores) -> list[Columns]:
+    segments = factorize(splits.segment_places())
+    places = splits.segment_places()[segments.examples()]
+    n, estimates, _ = moments(segments, scores.values)
+    errors = std_errors(splits, segments, scores.values)
+    if scores.pooled is not None and scores.pooled.any():
+        members = segments.members()
+        for i in np.flatnonzero(scores.pooled[places]):
+            estimates[i], errors[i] = _pooled_scores(splits[members[i]]), np.nan
+            n[i, np.isnan(estimates[i])] = 0
+    # The few splits that have a score are not a fair sample of them all.
+    undefined = sum_by(segments.of_row, (~scores.failed).astype(np.int64)) - n
+    if len(withheld := np.argwhere(undefined > n)):
+        estimates[undefined > n] = errors[undefined > n] = np.nan
+        i, column = withheld[0]
+        label = splits.layout.segments.labels[places[i]]
         others = f" The same is true of {len(withheld) - 1:,} more." * (len(withheld) > 1)
         checks.warn(
-            f"{withheld[0]}, so it has no estimate.{others} Give each assessment set more to "
-            "score, with fewer folds (`v`) or with `strata`, or score the rows of "
-            "`collect_predictions` together."
+            f"{scores.labels['metric'][column]!r} is undefined in {undefined[i, column]:,} of "
+            f"{segments.sizes[i]:,} splits{label and f' of {label}*'}, so it has no estimate."
+            f"{others} Give each assessment set more to score, with fewer folds (`v`) or with "
+            "`strata`, or score the rows of `collect_predictions` together."
         )
-    columns = map(np.concatenate, zip(*lines, strict=True))
-    numbers = dict(zip(("estimate", "std_error", "n", "n_failed"), columns, strict=True))
-    return splits.keys(segments), _tiled(splits, scores.labels, len(lines)) | numbers
+    numbers = Ours(estimate=estimates, std_error=errors, n=n, n_failed=segments.sizes[:, None] - n)
+    return [
+        key_columns(splits, places.repeat(n.shape[1])),
+        tiled(splits.source, scores.labels, len(places)),
+        Ours((name, values.ravel()) for name, values in numbers.items()),
+    ]
 
 
 def _pooled_scores(splits: Selection) -> Array:
     fits, scores = fits_of(splits, "collect_metrics"), list[float]()
-    study, held = fits[0].study, [positions(rows) for rows in splits.rows("assessment")]
+    study, held = fits[0].study, splits.bulk("assessment")
     for name, candidate in study.candidates.items():
         done = {place: fit.responses for place, each in enumerate(fits) if (fit := each.fits[name])}
         if not done:
@@ -179,10 +179,3 @@ def _pooled_scores(splits: Selection) -> Array:
         rows = HeldOut(truth, joined(list(done.values())), candidate.classes, variance)
         scores += [metric.score(rows) for metric in candidate.metrics]
     return np.array(scores)
-
-
-def _tiled(splits: Selection, labels: dict[str, list[Any]], times: int) -> dict[str, Any]:
-    return {
-        name: splits.spread(values, np.tile(np.arange(len(values)), times))
-        for name, values in labels.items()
-    }

@@ -4,7 +4,7 @@ from typing import Any
 
 from narwhals import dependencies
 
-from tidyresample.frames.source import Source
+from tidyresample.frames.adapter import FrameAdapter
 
 # Methods by which other tables become frames. Spark's `collect` gives none, so it comes last.
 _CONVERSIONS = ("to_pandas", "toPandas", "compute", "to_df", "to_frame", "collect")
@@ -18,19 +18,19 @@ def is_series(value: object) -> bool:
     return dependencies.is_pandas_series(value) or dependencies.is_polars_series(value)
 
 
-def wrap(frame: Any) -> Source:
+def wrap(frame: Any) -> FrameAdapter:
     """Adapt a frame that nobody will edit while we use it."""
     # Imported on use, so that either library works without the other.
     if dependencies.is_pandas_dataframe(frame):
-        from tidyresample.frames.pandas_source import PandasSource
+        from tidyresample.frames.pandas_adapter import PandasAdapter
 
-        return PandasSource(frame)
-    from tidyresample.frames.polars_source import PolarsSource
+        return PandasAdapter(frame)
+    from tidyresample.frames.polars_adapter import PolarsAdapter
 
-    return PolarsSource(frame)
+    return PolarsAdapter(frame)
 
 
-def open_frame(data: object, name: str = "data") -> Source:
+def open_frame(data: object, name: str = "data") -> FrameAdapter:
     """Check the user's frame, and take a snapshot that later edits cannot reach."""
     if not is_frame(data):
         package = type(data).__module__.partition(".")[0]

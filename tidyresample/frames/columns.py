@@ -18,7 +18,7 @@ Kind: TypeAlias = Literal["class", "number", "time"]
 class Column:
     """`values` are 64-bit numbers that compare and sort as the column's own values do.
 
-    They may be ranks, so they only identify and order. For amounts, use `Source.floats`.
+    They may be ranks, so they only identify and order. For amounts, use `FrameAdapter.floats`.
     """
 
     values: Array

@@ -11,11 +11,10 @@ import numpy as np
 from tidyresample.inference.jobs import Job, Values
 from tidyresample.inference.kernels.base import Kernel, Units
 from tidyresample.inference.statistic import Sample, Sampler
-from tidyresample.plans.base import Array, chunks
+from tidyresample.plans.arrays import Array, Numbers, chunks, consecutive
 from tidyresample.plans.draws import Draws
 from tidyresample.plans.shuffles import Shuffles
-from tidyresample.table.layout import Numbers, consecutive
-from tidyresample.table.run import Runner
+from tidyresample.running.runner import Runner
 
 _MOST_THREADS = 4
 _CELLS_WORTH_A_THREAD = 2**21
@@ -34,7 +33,7 @@ def _values(sample: Sample, job: Job, runner: Runner) -> Values:
     run, tested = partial(_in_batches, runner, kernel), None
     if isinstance(plan, Shuffles):
         moves = sample.moves(job.permuted)
-        replicates = run(job.ks, lambda ks: kernel.permuted(moves, plan.donors(ks)))
+        replicates = run(job.ks, lambda ks: kernel.permuted(moves, plan.permutation(ks)))
         tested = kernel.tested(moves)
     else:
         assert isinstance(plan, Draws)

@@ -9,10 +9,10 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.formulas import DesignMatrix, Formula, check_formula
-from tidyresample.frames.source import Source
+from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.inference.kernels.regression import LeastSquares, Logit, Poisson
 from tidyresample.inference.statistic import Keys, Sample, Sampler, Statistic
-from tidyresample.plans.base import Array, Rows, size
+from tidyresample.plans.arrays import Array, Rows, size
 
 Model: TypeAlias = Literal["ols", "logit", "poisson"]
 
@@ -33,10 +33,10 @@ class Coefficients(Statistic):
         checks.one_of("model", self.model, _KERNELS)
         check_formula(self.formula)
 
-    def names(self, source: Source, keys: Keys) -> Sequence[Hashable]:
+    def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable]:
         return Formula(self.formula, source, keys).columns
 
-    def sampler(self, source: Source, keys: Keys) -> Sampler:
+    def sampler(self, source: FrameAdapter, keys: Keys) -> Sampler:
         return partial(self._sample, Formula(self.formula, source, keys))
 
     def _sample(self, formula: Formula, rows: Rows) -> Sample:

@@ -12,13 +12,12 @@ from tidyresample.inference.batches import batched_values
 from tidyresample.inference.fitted_models import comparable_values, tested_terms
 from tidyresample.inference.jobs import Job, Values
 from tidyresample.inference.statistic import Statistic
-from tidyresample.plans.base import Plan
-from tidyresample.plans.listed import Listed
+from tidyresample.plans.base import BySegment, Plan
+from tidyresample.running.notes import Note
+from tidyresample.running.runner import Runner
+from tidyresample.running.terms import read_terms
 from tidyresample.table.labels import Numbered
-from tidyresample.table.notes import Note
-from tidyresample.table.run import Runner
 from tidyresample.table.selection import Selection
-from tidyresample.table.terms import read_terms
 
 
 @dataclass
@@ -31,7 +30,9 @@ class Evaluation:
     def values(self, jobs: Sequence[Job]) -> Iterator[Values]:
         """Each job's values. A bad statistic is refused at once, but the work waits for `next`."""
         if isinstance(self.statistic, Statistic):
-            sampler = self.statistic.sampler(self.splits.source, self.splits.layout.roles.keys)
+            sampler = self.statistic.sampler(
+                self.splits.source, self.splits.layout.keys.identifying
+            )
             permuting = (job for job in jobs if job.permuted)
             if all(sampler(job.segment.rows).can_permute(job.permuted) for job in permuting):
                 return batched_values(sampler, jobs, self.runner)
@@ -58,7 +59,7 @@ class Evaluation:
             self._require_function(
                 "The estimate on the whole data", "make the table with `apparent=True`"
             )
-            wholes = self._table(jobs, [Listed([])] * len(jobs), "", apparent=True)
+            wholes = splits.without_apparent().apparent()
         extras = None
         if plans := [job.extra_plan for job in jobs if job.extra_plan]:
             self._require_function("This method", "use `int_pctl`")
@@ -100,15 +101,14 @@ class Evaluation:
                 f"value for. Pass the function itself, or {otherwise}."
             )
 
-    def _table(
-        self, jobs: Sequence[Job], plans: Sequence[Plan], prefix: str, apparent: bool = False
-    ) -> Selection:
+    def _table(self, jobs: Sequence[Job], plans: Sequence[Plan], prefix: str) -> Selection:
         layout = self.splits.layout
-        segments = [
-            replace(job.segment, plan=plan, labels=Numbered(prefix, plan.count))
-            for job, plan in zip(jobs, plans, strict=True)
-        ]
-        scheme = replace(layout.scheme, apparent=apparent)
+        own = {job.segment.place: plan for job, plan in zip(jobs, plans, strict=True)}
+        counts = np.zeros(len(layout.segments), dtype=np.intp)
+        counts[list(own)] = [plan.count for plan in plans]
+        plan = BySegment(own.__getitem__, counts, layout.segments.offsets)
+        labels = Numbered(prefix, layout.segments, plan.starts)
+        scheme = replace(layout.scheme, apparent=False)
         return Selection.whole(
-            self.splits.source, replace(layout, scheme=scheme, segments=segments)
+            self.splits.source, replace(layout, scheme=scheme, plan=plan, labels=labels)
         )

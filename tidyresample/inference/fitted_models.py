@@ -7,9 +7,9 @@ import numpy as np
 
 from tidyresample.inference.kernels.regression import Basis
 from tidyresample.inference.statistic import Estimates
-from tidyresample.plans.base import Array
-from tidyresample.table.records import as_lists, read
-from tidyresample.table.terms import Terms, has_model_terms
+from tidyresample.plans.arrays import Array
+from tidyresample.running.records import as_lists, read
+from tidyresample.running.terms import Terms, has_model_terms
 
 
 def comparable_values(results: Sequence[Any], terms: Terms) -> Array:

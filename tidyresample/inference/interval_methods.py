@@ -9,8 +9,8 @@ import numpy as np
 
 from tidyresample.inference.jobs import Job
 from tidyresample.inference.replicates import Problems, Replicates, quantiles
-from tidyresample.plans.base import Array
-from tidyresample.plans.draws import Bootstraps, Redrawn
+from tidyresample.plans.arrays import Array
+from tidyresample.plans.draws import Bootstraps, InnerBootstrap
 from tidyresample.plans.jackknife import Jackknife
 from tidyresample.table.layout import Segment
 
@@ -57,7 +57,9 @@ class Studentized(Method):
 
     def job(self, segment: Segment, ks: Array, plan: Bootstraps) -> Job:
         if self.inner_times:
-            return Job(segment, ks, plan, inner_bootstraps=Redrawn(plan, ks, self.inner_times))
+            return Job(
+                segment, ks, plan, inner_bootstraps=InnerBootstrap(plan, ks, self.inner_times)
+            )
         return Job(segment, ks, plan, std_errors=True)
 
     def limits(self, term: Replicates, job: Job, levels: Array) -> Limits:

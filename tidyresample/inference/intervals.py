@@ -1,7 +1,7 @@
 """Bootstrap confidence intervals."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -18,11 +18,11 @@ from tidyresample.inference.interval_methods import (
 from tidyresample.inference.jobs import Job
 from tidyresample.inference.replicates import Replicates
 from tidyresample.inference.report import Row, report
-from tidyresample.plans.base import Array
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Array
 from tidyresample.plans.draws import Bootstraps
+from tidyresample.running.runner import OnError, Runner
 from tidyresample.table.layout import Segment
-from tidyresample.table.resamples import Resamples, splits_of
-from tidyresample.table.run import OnError, Runner
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
 
@@ -100,7 +100,7 @@ def int_t(
        lower  upper     method
     0   25.7   37.3  student-t
     """
-    times = None if inner_times is None else checks.whole("inner_times", inner_times, least=2)
+    times = None if inner_times is None else checks.integer("inner_times", inner_times, least=2)
     frame: FrameT = intervals(
         boots, statistic, alpha, Runner(n_jobs, progress, on_error), Studentized(times)
     )
@@ -211,7 +211,9 @@ def _too_few(n: int, alpha: float) -> str:
 
 
 def _alphas(alpha: Any) -> list[float]:
-    alphas = [float(checks.share("alpha", each)) for each in (alpha if np.ndim(alpha) else [alpha])]
+    alphas = [
+        float(checks.proportion("alpha", each)) for each in (alpha if np.ndim(alpha) else [alpha])
+    ]
     if not alphas:
         raise ValueError("`alpha` must hold at least one level, such as 0.05.")
     if (most := max(alphas)) > 0.5:
@@ -234,8 +236,8 @@ def _require_bootstraps(drawn: Selection, method: Method) -> None:
         raise ValueError(
             "BCa's jackknife does not hold for block bootstraps. Use `int_pctl` or `int_t`."
         )
-    for place, name in enumerate(layout.roles.strata):
-        if any(segment.strata[place].binned for segment in layout.segments):
+    for name, levels in zip(layout.keys.strata, layout.strata, strict=True):
+        if levels.binned.any():
             raise ValueError(
                 f"`boots` is stratified on bins of {name!r}, which takes real variation out of "
                 "the replicates and makes intervals too narrow. Stratify only on what the "
@@ -244,5 +246,4 @@ def _require_bootstraps(drawn: Selection, method: Method) -> None:
 
 
 def _bootstrap_plan(segment: Segment) -> Bootstraps:
-    assert isinstance(segment.plan, Bootstraps)
-    return segment.plan
+    return cast(Bootstraps, segment.plan)  # as `Design.replicates` declares

@@ -4,7 +4,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from tidyresample.plans.base import Array, Plan
+from tidyresample.plans.arrays import Array
+from tidyresample.plans.base import Plan
 from tidyresample.plans.draws import Draws
 from tidyresample.plans.jackknife import Jackknife
 from tidyresample.table.layout import Segment

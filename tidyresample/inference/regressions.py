@@ -3,14 +3,14 @@
 from typing import Any, Literal
 
 from tidyresample import checks
-from tidyresample.frames.source import Names
+from tidyresample.frames.adapter import Names
 from tidyresample.inference.coefficients import Coefficients, Model
 from tidyresample.inference.interval_methods import BCa, Percentile, Studentized
 from tidyresample.inference.intervals import Alpha, intervals
 from tidyresample.plans.streams import Seed
+from tidyresample.running.runner import Runner
 from tidyresample.splitters.bootstraps import bootstraps
 from tidyresample.splitters.grouped import group_bootstraps
-from tidyresample.table.run import Runner
 from tidyresample.table.split import FrameT
 
 _METHODS = {"t": Studentized(), "percentile": Percentile(), "bca": BCa()}

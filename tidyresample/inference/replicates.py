@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tidyresample.inference.jobs import Values
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
 
 # A sentence for each kind of problem that a term has.
 Problems: TypeAlias = dict[str, str]

@@ -8,8 +8,8 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.inference.evaluation import Evaluation
 from tidyresample.inference.replicates import Problems
+from tidyresample.reports.output import Ours, build_frame, key_columns
 from tidyresample.table.layout import Segment
-from tidyresample.table.selection import named_apart
 
 
 class Row(NamedTuple):
@@ -30,13 +30,13 @@ def report(evaluation: Evaluation, rows: Sequence[Row], answer: str) -> Any:
         message += f" The statistic gave {count}, first: {warned[0].message}"
     if message:
         checks.warn(message.strip())
-    keys = evaluation.splits.keys(row.segment for row in rows)
+    keys = key_columns(evaluation.splits, np.array([row.segment.place for row in rows]))
     body = {name: [row.cells[name] for row in rows] for name in rows[0].cells}
     typed = {
         name: np.array(v) if isinstance(v[0], float) and name != "term" else v
         for name, v in body.items()
     }
-    return evaluation.splits.source.build(keys | named_apart(typed, keys))
+    return build_frame(evaluation.splits.source, keys, Ours(typed))
 
 
 def _summary(rows: Sequence[Row]) -> str:

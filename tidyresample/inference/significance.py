@@ -11,8 +11,8 @@ from tidyresample.inference.evaluation import Evaluation
 from tidyresample.inference.jobs import Job, Values
 from tidyresample.inference.replicates import Problems, Replicates
 from tidyresample.inference.report import Row, report
-from tidyresample.table.resamples import Resamples, splits_of
-from tidyresample.table.run import OnError, Runner
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.running.runner import OnError, Runner
 from tidyresample.table.split import FrameT, Split
 
 Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
@@ -60,7 +60,7 @@ def p_value(
             f"`perms` must hold permutations, not {checks.counted(len(shuffled), 'split')} of this "
             f"kind: {splits.layout.scheme.title}. Make it with `permutations`."
         )
-    edit = splits.layout.scheme.edit
+    edit = splits.layout.scheme.override
     permuted = frozenset(edit.columns if edit else ())
     jobs = [
         Job(segment, ks, segment.plan, permuted=permuted)

@@ -10,12 +10,13 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames import wrap
+from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
-from tidyresample.frames.source import Source
 from tidyresample.inference.kernels.arms import Difference
 from tidyresample.inference.kernels.base import Kernel, Units
 from tidyresample.inference.kernels.ranks import RocAuc
-from tidyresample.plans.base import PARTS, Array, Part, Rows, positions
+from tidyresample.plans.arrays import Array, Rows
+from tidyresample.plans.base import PARTS, Part
 from tidyresample.plans.codes import factorize
 from tidyresample.table.split import Split
 
@@ -60,10 +61,10 @@ class Statistic(ABC):
     needs_segment = True
 
     @abstractmethod
-    def names(self, source: Source, keys: Keys) -> Sequence[Hashable]: ...
+    def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable]: ...
 
     @abstractmethod
-    def sampler(self, source: Source, keys: Keys) -> Sampler: ...
+    def sampler(self, source: FrameAdapter, keys: Keys) -> Sampler: ...
 
     def __call__(self, split: Split[Any]) -> dict[str, list[Any]]:
         """`term`, `estimate` and, if it has a formula, `std_error` for the analysis rows."""
@@ -80,14 +81,12 @@ class Statistic(ABC):
         source, layout = split._reader.source, split._reader.layout
         if part == "assessment":
             layout.design.require_assessment()
-        keys = layout.roles.keys
+        keys = layout.keys.identifying
         columns = [name for name in self.names(source, keys) if name in source.places] or None
         if self.needs_segment and not layout.design.permutes:
             segment, k = split._located
             source = wrap(source.take(segment.rows, columns))
-            counts = np.bincount(
-                positions(segment.own_rows(range(k, k + 1), part)[0]), None, source.n
-            )
+            counts = np.bincount(segment.own_rows(k, part), None, source.n)
         else:
             source = wrap(split._reader.frame(split._number, part, columns))
             counts = np.ones(source.n, dtype=np.uint8)
@@ -98,8 +97,8 @@ class Statistic(ABC):
         result = Estimates(term=sample.terms, estimate=estimates)
         if not np.isnan(std_errors).all():
             result["std_error"] = std_errors
-        if layout.design.permutes and layout.scheme.edit:
-            result.tested = kernel.tested(sample.moves(set(layout.scheme.edit.columns)))
+        if layout.design.permutes and layout.scheme.override:
+            result.tested = kernel.tested(sample.moves(set(layout.scheme.override.columns)))
         return result
 
 
@@ -111,10 +110,10 @@ class OfNumbers(Statistic):
     undefined_when: str
     needs_segment = False
 
-    def names(self, source: Source, keys: Keys) -> Sequence[Hashable]:
+    def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable]:
         return list(dict.fromkeys(source.name("statistic", name) for name in self.columns))
 
-    def sampler(self, source: Source, keys: Keys) -> Sampler:
+    def sampler(self, source: FrameAdapter, keys: Keys) -> Sampler:
         columns = [finite(source, name) for name in self.columns]
         inputs = [{name} for name in self.columns]
         return lambda rows: Sample([self.term], [each[rows] for each in columns], inputs, self.make)
@@ -130,12 +129,12 @@ class AreaUnderRoc(Statistic):
     pos_label: Any
     undefined_when = "one of the two classes has no rows"
 
-    def names(self, source: Source, keys: Keys) -> Sequence[Hashable]:
+    def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable]:
         return list(
             dict.fromkeys(source.name("statistic", name) for name in (self.truth, self.score))
         )
 
-    def sampler(self, source: Source, keys: Keys) -> Sampler:
+    def sampler(self, source: FrameAdapter, keys: Keys) -> Sampler:
         truth, _ = two_levels(source, "truth", self.truth, "pos_label", self.pos_label)
         score, term = finite(source, self.score), f"roc_auc({self.truth}, {self.score})"
         return lambda rows: Sample(
@@ -155,11 +154,11 @@ class BetweenArms(Statistic):
             f"an arm of {self.between!r} has no rows, or in one arm {self.statistic.undefined_when}"
         )
 
-    def names(self, source: Source, keys: Keys) -> Sequence[Hashable]:
+    def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable]:
         between = source.name("between", self.between)
         return list(dict.fromkeys([between, *self.statistic.names(source, (*keys, between))]))
 
-    def sampler(self, source: Source, keys: Keys) -> Sampler:
+    def sampler(self, source: FrameAdapter, keys: Keys) -> Sampler:
         arm, (first, second) = two_levels(source, "between", self.between, "treated", self.treated)
         inner = self.statistic.sampler(source, (*keys, self.between))
 
@@ -172,7 +171,7 @@ class BetweenArms(Statistic):
         return sample
 
 
-def finite(source: Source, name: Hashable) -> Array:
+def finite(source: FrameAdapter, name: Hashable) -> Array:
     values = source.floats(source.name("statistic", name))
     if infinite := np.count_nonzero(np.isinf(values)):
         raise ValueError(
@@ -183,7 +182,7 @@ def finite(source: Source, name: Hashable) -> Array:
 
 
 def two_levels(
-    source: Source, argument: str, name: Hashable, chooser: str, chosen: Any
+    source: FrameAdapter, argument: str, name: Hashable, chooser: str, chosen: Any
 ) -> tuple[Array, list[str]]:
     """The column as 0, 1 and NaN, and its two values. By default the greater value is 1."""
     column = source.column(source.name(argument, name))

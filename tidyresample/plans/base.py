@@ -1,16 +1,20 @@
-"""What every plan answers: how many splits, and which rows are in split k."""
+"""What every plan answers: how many splits each segment has, and which rows are in them.
+
+The segments' rows are laid end to end. Positions and split numbers both run through them all.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Rows: TypeAlias = slice | Array
+from tidyresample.plans.arrays import Positions, Rows, joined, positions, ranges, size, within
+from tidyresample.plans.offsets import lengths_of, offsets_of, runs_within, segment_at, segment_of
+
 Part: TypeAlias = Literal["analysis", "assessment"]
 
 PARTS: tuple[Part, Part] = ("analysis", "assessment")
@@ -20,111 +24,108 @@ PARTS: tuple[Part, Part] = ("analysis", "assessment")
 class RowSets:
     """Sets of positions, end to end. Set i is `rows[offsets[i] : offsets[i + 1]]`."""
 
-    rows: Array
-    offsets: Array
+    rows: Positions
+    offsets: Positions
 
     @classmethod
-    def sized(cls, rows: Array, sizes: Array) -> "RowSets":
+    def sized(cls, rows: Positions, sizes: Positions) -> "RowSets":
         return cls(rows, offsets_of(sizes))
 
     @classmethod
     def of(cls, sets: Sequence[Rows]) -> "RowSets":
-        rows = np.concatenate([np.empty(0, dtype=np.intp), *map(positions, sets)])
-        return cls.sized(rows, np.array([size(each) for each in sets], dtype=np.intp))
+        sizes = np.array([size(rows) for rows in sets], dtype=np.intp)
+        return cls.sized(joined([positions(rows) for rows in sets]), sizes)
+
+    @classmethod
+    def chained(cls, parts: Sequence["RowSets"]) -> "RowSets":
+        return cls.sized(joined([p.rows for p in parts]), joined([p.sizes for p in parts]))
 
     @property
-    def sizes(self) -> Array:
-        return self.offsets[1:] - self.offsets[:-1]
+    def sizes(self) -> Positions:
+        return lengths_of(self.offsets)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, i: int) -> Array:
+    def __getitem__(self, i: int) -> Positions:
         return self.rows[self.offsets[i] : self.offsets[i + 1]]
 
-    def __iter__(self) -> Iterator[Array]:
+    def __iter__(self) -> Iterator[Positions]:
         return (self.rows[start:stop] for start, stop in pairwise(self.offsets.tolist()))
 
-    def take(self, chosen: Array) -> "RowSets":
+    def take(self, chosen: Positions) -> "RowSets":
         sizes = self.offsets[chosen + 1] - self.offsets[chosen]
         return RowSets.sized(self.rows[ranges(self.offsets[chosen], sizes)], sizes)
 
 
 class Plan(ABC):
-    """The splits of one segment. Positions count from the segment's first row."""
+    """A plan needs only `count` and `rows`. It overrides the rest where it can do them faster."""
 
     count: int
     repeats = 1
+    contiguous = False  # `rows` gives slices, which cost nothing to work out
 
     @abstractmethod
     def rows(self, k: int, part: Part) -> Rows: ...
 
-    def batch(self, ks: range, part: Part) -> list[Rows]:
-        """The rows of consecutive splits. Override it where that is cheaper in bulk."""
-        return [self.rows(k, part) for k in ks]
+    @cached_property
+    def starts(self) -> Positions:
+        """The number of each segment's first split, then `count`."""
+        return np.array([0, self.count])
 
-    def sizes(self, ks: range, part: Part) -> Array:
-        """Row counts. Override it where they are known without the rows."""
-        return np.array([size(self.rows(k, part)) for k in ks], dtype=np.intp)
+    def segment(self, i: int) -> "Plan":
+        """One segment's own plan. A plan that covers several must be a `BySegment` to have it."""
+        assert len(self.starts) == 2
+        return self
 
-    def number(self, k: int) -> int:
-        """Split k's place in its stream, which differs from k only if splits were left out."""
-        return k
+    def bulk(self, ks: Positions, part: Part) -> RowSets:
+        return RowSets.of([self.rows(k, part) for k in ks.tolist()])
 
-    def ends(self, ks: Array) -> Array:
-        """The first and last analysis position, then the same for assessment, of each split."""
-        sides = (positions(self.rows(k, part)) for k in ks for part in PARTS)
-        return np.array([(rows.min(), rows.max()) for rows in sides]).reshape(-1, 4).T
+    def sizes(self, ks: Positions, part: Part) -> Positions:
+        return np.array([size(self.rows(k, part)) for k in ks.tolist()], dtype=np.intp)
 
+    def assessed(self, ks: Positions) -> tuple[Positions, Positions]:
+        """Every assessed row, in any order, and the place in `ks` of the split that assesses it."""
+        sets = self.bulk(ks, "assessment")
+        return sets.rows, segment_of(sets.sizes)
 
-def size(rows: Rows) -> int:
-    return int(rows.stop - rows.start) if isinstance(rows, slice) else len(rows)
-
-
-def positions(rows: Rows) -> Array:
-    return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
-
-
-def within(outer: Rows, inner: Rows) -> Rows:
-    """The members of `outer` at the places `inner`."""
-    if not isinstance(outer, slice):
-        return outer[inner]
-    if isinstance(inner, slice):
-        return slice(outer.start + inner.start, outer.start + inner.stop)
-    return inner + outer.start if outer.start else inner
+    def ends(self, ks: Positions) -> Positions:
+        """Each split's first and last analysis position, then the same for assessment."""
+        sides = (positions(self.rows(k, part)) for k in ks.tolist() for part in PARTS)
+        return np.array([(rows.min(), rows.max()) for rows in sides], np.intp).reshape(-1, 4).T
 
 
-def compact(rows: Rows) -> Rows:
-    """A slice if the rows are contiguous, so that taking them copies nothing."""
-    if isinstance(rows, slice) or not len(rows):
-        return rows
-    first, n = int(rows[0]), len(rows)
-    plausible = rows[-1] == first + n - 1 and rows[n // 2] == first + n // 2
-    return slice(first, first + n) if plausible and (np.diff(rows) == 1).all() else rows
+class BySegment(Plan):
+    """A plan of its own for each segment, made when its rows are wanted."""
 
+    def __init__(
+        self, plan_of: Callable[[int], Plan], counts: Positions, offsets: Positions
+    ) -> None:
+        self.plan_of, self.offsets, self.starts = plan_of, offsets, offsets_of(counts)
+        self.count = int(self.starts[-1])
+        self._recent: tuple[int, Plan] | None = None
 
-def offsets_of(sizes: Array) -> Array:
-    """Where each of several runs starts, and then where the last one stops."""
-    offsets = np.zeros(len(sizes) + 1, dtype=np.intp)
-    sizes.cumsum(out=offsets[1:])
-    return offsets
+    def segment(self, i: int) -> Plan:
+        recent = self._recent
+        if recent is None or recent[0] != i:
+            recent = self._recent = i, self.plan_of(i)
+        return recent[1]
 
+    def rows(self, k: int, part: Part) -> Rows:
+        i = int(segment_at(self.starts, k))
+        own = self.segment(i).rows(k - int(self.starts[i]), part)
+        return within(slice(int(self.offsets[i]), None), own)
 
-def complement(rows: Rows, n: int) -> Array:
-    left = np.ones(n, dtype=bool)
-    left[rows] = False
-    return left.nonzero()[0]
+    def bulk(self, ks: Positions, part: Part) -> RowSets:
+        parts = ((self.segment(i).bulk(own, part), self.offsets[i]) for i, own in self._runs(ks))
+        return RowSets.chained([RowSets(p.rows + at, p.offsets) if at else p for p, at in parts])
 
+    def sizes(self, ks: Positions, part: Part) -> Positions:
+        return joined([self.segment(i).sizes(own, part) for i, own in self._runs(ks)])
 
-def ranges(starts: Array, lengths: Array) -> Array:
-    """`range(start, start + length)` for each pair, end to end."""
-    if len(starts) == 1:
-        return np.arange(starts[0], starts[0] + lengths[0])
-    shifts = starts - (lengths.cumsum() - lengths)
-    joined: Array = np.repeat(shifts, lengths) + np.arange(lengths.sum())
-    return joined
-
-
-def chunks(ks: range, length: int) -> list[range]:
-    length = max(length, 1)
-    return [ks[start : start + length] for start in range(0, len(ks), length)]
+    def _runs(self, ks: Positions) -> Iterator[tuple[int, Positions]]:
+        """Each stretch of splits of one segment, numbered within it."""
+        segments = segment_at(self.starts, ks)
+        own = ks - self.starts[segments]
+        for start, stop in pairwise(runs_within(segments, np.array([0, len(ks)])).tolist()):
+            yield int(segments[start]), own[start:stop]

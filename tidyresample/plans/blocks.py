@@ -1,14 +1,17 @@
 """Block bootstraps, which keep neighbouring times together."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from tidyresample.plans.base import Array, Part, Rows, ranges
+from tidyresample.plans.arrays import Array, ranges
+from tidyresample.plans.base import Part, RowSets
 from tidyresample.plans.draws import Bootstraps
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream
+
+BlockMethod: TypeAlias = Literal["stationary", "circular", "moving"]
 
 
 @dataclass(eq=False)
@@ -20,7 +23,7 @@ class Blocks(Bootstraps):
 
     bounds: Array
     length: int
-    method: str
+    method: BlockMethod
     count: int
     stream: Stream
 
@@ -48,7 +51,7 @@ class Blocks(Bootstraps):
         drawn[drawn >= n] -= n
         return drawn.reshape(len(ks), n)
 
-    def fresh(self, k: int) -> Self:
+    def inner_plan(self, k: int) -> Self:
         if not self.length:
             raise ValueError(
                 "These blocks cannot be drawn again, as their table does not record their length. "
@@ -56,13 +59,11 @@ class Blocks(Bootstraps):
             )
         return replace(self, stream=self.stream.child("inner", k))
 
-    def rows(self, k: int, part: Part) -> Rows:
-        return self.batch(range(k, k + 1), part)[0]
-
-    def batch(self, ks: range, part: Part) -> list[Rows]:
+    def _sets(self, ks: range, part: Part) -> RowSets:
         if part == "assessment":
-            return super().batch(ks, part)
+            return super()._sets(ks, part)
+        times = self.units(ks)
         if self.unit_of_row is None:
-            return list(self.units(ks))
-        sizes = np.diff(self.bounds)
-        return [ranges(self.bounds[times], sizes[times]) for times in self.units(ks)]
+            return RowSets.sized(times.ravel(), np.full(len(ks), self.n_units))
+        sizes = np.diff(self.bounds)[times]
+        return RowSets.sized(ranges(self.bounds[times.ravel()], sizes.ravel()), sizes.sum(axis=1))

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
 
 
 class Buffers(threading.local):

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from fractions import Fraction
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array, Mask
 
 _SECONDS = {
     "ns": Fraction(1, 10**9),
@@ -24,6 +25,9 @@ _MONTHS = {"mo": 1, "q": 3, "y": 12}
 _TERM = r"(\d+)(mo|min|ms|us|ns|[smhdwqy])"
 _FAR = 2**63 - 2**50  # ticks saturate here, with room for a zone's offset
 
+Period: TypeAlias = Literal[
+    "year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"
+]
 PERIODS = {
     "year": "1y",
     "quarter": "1q",
@@ -76,7 +80,7 @@ class Clock:
 
     per_second: int
     to_wall: Callable[[Array], Array] | None = None  # None without a time zone
-    month_ends: bool = False  # the data is monthly, and stamped on each month's last day
+    month_ends: Mask | bool = False  # for each instant: its series is stamped on month ends
 
     @property
     def per_day(self) -> int:
@@ -98,13 +102,9 @@ class Clock:
         instants: Array = early
         return instants
 
-    def suited_to(self, instants: Array) -> "Clock":
-        """Otherwise a month after 30 April would fall short of 31 May."""
-        for sample in (instants[:2], instants):
-            days = self.wall(sample) // self.per_day
-            if (_month(days) == _month(days + 1)).any():
-                return self
-        return replace(self, month_ends=True)
+    def at_month_end(self, instants: Array) -> Mask:
+        days = self.wall(instants) // self.per_day
+        return np.asarray(_month(days) != _month(days + 1))
 
     def on_the_hour(self, origin: Array, instant: Array) -> Array:
         """The origin, less any part of an hour by which the zone has moved by `instant`."""
@@ -129,7 +129,7 @@ class Clock:
         )
         return shifted + elapsed
 
-    def periods(self, instants: Array, period: str, every: int, origin: Array) -> Array:
+    def periods(self, instants: Array, period: Period, every: int, origin: Array) -> Array:
         """Number the periods, from 0 for the one that starts at the instant `origin`."""
         length = Duration.parse("period", PERIODS[period])
         if length.seconds:
@@ -152,8 +152,8 @@ def _first_day(months: Array) -> Array:
     return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
 
 
-def _add_months(days: Array, count: int | Array, to_month_end: bool) -> Array:
+def _add_months(days: Array, count: int | Array, to_month_end: Mask | bool) -> Array:
     month = _month(days)
-    same_day = _first_day(month + count) + (31 if to_month_end else days - _first_day(month))
+    same_day = _first_day(month + count) + np.where(to_month_end, 31, days - _first_day(month))
     moved: Array = np.minimum(same_day, _first_day(month + count + 1) - 1)
     return moved

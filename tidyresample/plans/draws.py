@@ -3,17 +3,18 @@
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from tidyresample.plans.base import Array, Part, Plan, Rows, chunks, positions
+from tidyresample.plans.arrays import Array, Positions, Rows, chunks, consecutive, joined, positions
+from tidyresample.plans.base import Part, Plan, RowSets
 from tidyresample.plans.multinomial import multinomial_counts, tally
+from tidyresample.plans.offsets import lengths_of
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream
 
-_BATCH_ROWS = 2**16
+_BATCH_ROWS = 2**17
 
 
 class Draws(Plan):
@@ -34,25 +35,34 @@ class Draws(Plan):
         return counts if self.unit_of_row is None else counts.take(self.unit_of_row, axis=1)
 
     def rows(self, k: int, part: Part) -> Rows:
-        return Draws.batch(self, range(k, k + 1), part)[0]
+        return self._sets(range(k, k + 1), part).rows
 
-    def batch(self, ks: range, part: Part) -> list[Rows]:
-        counts = self.row_counts(ks)
-        if part == "assessment":
-            return [line.nonzero()[0] for line in counts == 0]
-        # This is np.repeat of each position by its count, three times as fast.
-        ends, n = counts.cumsum(dtype=np.intp), counts.shape[1]
-        drawn = np.bincount(ends)[:-1]
-        drawn.cumsum(out=drawn)
-        if len(ks) > 1:
-            drawn %= n
-        return [drawn[start:stop] for start, stop in pairwise([0, *ends[n - 1 :: n].tolist()])]
+    def bulk(self, ks: Positions, part: Part) -> RowSets:
+        return RowSets.chained([self._sets(batch, part) for batch in self._batches(ks)])
 
-    def sizes(self, ks: range, part: Part) -> Array:
-        n = self.n_units if self.unit_of_row is None else len(self.unit_of_row)
-        batches = map(self.row_counts, chunks(ks, _BATCH_ROWS // n))
+    def sizes(self, ks: Positions, part: Part) -> Positions:
+        batches = map(self.row_counts, self._batches(ks))
         taken = (counts if part == "analysis" else counts == 0 for counts in batches)
-        return np.concatenate([counts.sum(axis=1, dtype=np.intp) for counts in taken])
+        return joined([counts.sum(axis=1, dtype=np.intp) for counts in taken])
+
+    def _batches(self, ks: Positions) -> list[range]:
+        n = self.n_units if self.unit_of_row is None else len(self.unit_of_row)
+        return [batch for run in consecutive(ks) for batch in chunks(run, _BATCH_ROWS // n)]
+
+    def _sets(self, ks: range, part: Part) -> RowSets:
+        counts = self.row_counts(ks)
+        n = counts.shape[1]
+        if part == "assessment":
+            rows = (counts == 0).ravel().nonzero()[0]
+            offsets = rows.searchsorted(np.arange(0, counts.size + 1, n))
+        else:
+            # This is np.repeat of each position by its count, three times as fast.
+            ends = counts.cumsum(dtype=np.intp)
+            rows, offsets = np.bincount(ends)[:-1], np.append(0, ends[n - 1 :: n])
+            rows.cumsum(out=rows)
+        if len(ks) > 1:
+            rows -= np.arange(0, counts.size, n).repeat(lengths_of(offsets))
+        return RowSets(rows, offsets)
 
 
 class Bootstraps(Draws):
@@ -65,8 +75,8 @@ class Bootstraps(Draws):
         """For each split, the `n_units` units drawn, laid out as the units themselves are."""
 
     @abstractmethod
-    def fresh(self, k: int) -> "Bootstraps":
-        """The same design on a stream that belongs to split k."""
+    def inner_plan(self, k: int) -> "Bootstraps":
+        """The plan for bootstraps of replicate k: the same design, on a stream of its own."""
 
     def counts(self, ks: range) -> Array:
         return tally(self.units(ks))
@@ -102,10 +112,10 @@ class Multinomial(Bootstraps):
     def in_order(self, drawn: Array) -> Array:
         return drawn if self.unit_of_row is None else np.sort(drawn)
 
-    def fresh(self, k: int) -> Self:
+    def inner_plan(self, k: int) -> Self:
         return replace(self, stream=self.stream.child("inner", k))
 
-    def sizes(self, ks: range, part: Part) -> Array:
+    def sizes(self, ks: Positions, part: Part) -> Positions:
         if part == "analysis" and self.groups is None:
             return np.full(len(ks), self.n_units)
         return super().sizes(ks, part)
@@ -116,32 +126,30 @@ class ListedBootstrap(Bootstraps):
     """Replicates whose rows are given. `design` is the bootstrap that could have drawn them."""
 
     listed: Plan
+    numbers: Positions  # the number that each had in `design`
     design: Bootstraps
 
     def __post_init__(self) -> None:
         self.count, self.cells = self.listed.count, self.design.cells
         self.n_units, self.unit_of_row = self.design.n_units, self.design.unit_of_row
 
-    def number(self, k: int) -> int:
-        return self.listed.number(k)
-
     def rows(self, k: int, part: Part) -> Rows:
         return self.listed.rows(k, part)
 
-    def batch(self, ks: range, part: Part) -> list[Rows]:
-        return self.listed.batch(ks, part)
+    def bulk(self, ks: Positions, part: Part) -> RowSets:
+        return self.listed.bulk(ks, part)
 
-    def sizes(self, ks: range, part: Part) -> Array:
+    def sizes(self, ks: Positions, part: Part) -> Positions:
         return self.listed.sizes(ks, part)
 
     def units(self, ks: range) -> Array:
-        drawn = [positions(rows) for rows in self.batch(ks, "analysis")]
+        drawn = list(self.bulk(positions(ks), "analysis"))
         if self.unit_of_row is not None:
             drawn = [self.unit_of_row[rows[self._stands_for_unit[rows]]] for rows in drawn]
         return self.design.in_order(np.array(drawn))
 
-    def fresh(self, k: int) -> Bootstraps:
-        return self.design.fresh(self.number(k))
+    def inner_plan(self, k: int) -> Bootstraps:
+        return self.design.inner_plan(int(self.numbers[k]))
 
     @cached_property
     def _stands_for_unit(self) -> Array:
@@ -153,7 +161,7 @@ class ListedBootstrap(Bootstraps):
 
 
 @dataclass(eq=False)
-class Redrawn(Draws):
+class InnerBootstrap(Draws):
     """`times` bootstraps of each of the replicates `ks`, one replicate after another."""
 
     outer: Bootstraps
@@ -169,5 +177,7 @@ class Redrawn(Draws):
         for place in range(ks[0] // self.times, ks[-1] // self.times + 1):
             k, first = int(self.ks[place]), place * self.times
             inner = range(max(ks.start - first, 0), min(ks.stop - first, self.times))
-            drawn.append(self.outer.units(range(k, k + 1))[0][self.outer.fresh(k).units(inner)])
+            drawn.append(
+                self.outer.units(range(k, k + 1))[0][self.outer.inner_plan(k).units(inner)]
+            )
         return tally(np.concatenate(drawn))

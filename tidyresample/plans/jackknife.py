@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
 from tidyresample.plans.draws import Draws
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream

@@ -1,25 +1,37 @@
 """Plans made of given rows, or of another plan."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tidyresample.plans.base import Array, Part, Plan, Rows, positions, ranges
+from tidyresample.plans.arrays import Array, Positions, Rows, positions, ranges
+from tidyresample.plans.base import Part, Plan, RowSets
 from tidyresample.plans.codes import Codes
 
 
 class Listed(Plan):
     """Splits whose analysis and assessment rows are stored."""
 
-    def __init__(self, splits: Sequence[tuple[Rows, Rows]], numbers: Array | None = None) -> None:
-        self.splits, self.count, self.numbers = splits, len(splits), numbers
+    def __init__(
+        self, analysis: RowSets, assessment: RowSets, starts: Positions | None = None
+    ) -> None:
+        self.sets, self.count = {"analysis": analysis, "assessment": assessment}, len(analysis)
+        if starts is not None:
+            self.starts = starts
 
-    def number(self, k: int) -> int:
-        return k if self.numbers is None else int(self.numbers[k])
+    @classmethod
+    def empty(cls, n_segments: int) -> "Listed":
+        return cls(RowSets.of([]), RowSets.of([]), np.zeros(n_segments + 1, dtype=np.intp))
 
     def rows(self, k: int, part: Part) -> Rows:
-        return self.splits[k][part == "assessment"]
+        return self.sets[part][k]
+
+    def bulk(self, ks: Positions, part: Part) -> RowSets:
+        return self.sets[part].take(ks)
+
+    def sizes(self, ks: Positions, part: Part) -> Positions:
+        offsets = self.sets[part].offsets
+        return offsets[ks + 1] - offsets[ks]
 
 
 @dataclass(eq=False)
@@ -27,15 +39,15 @@ class Reversed(Plan):
     plan: Plan
 
     def __post_init__(self) -> None:
-        self.count, self.repeats = self.plan.count, self.plan.repeats
-
-    def number(self, k: int) -> int:
-        return self.plan.number(k)
+        self.count, self.starts, self.repeats = self.plan.count, self.plan.starts, self.plan.repeats
 
     def rows(self, k: int, part: Part) -> Rows:
         return self.plan.rows(k, _other(part))
 
-    def sizes(self, ks: range, part: Part) -> Array:
+    def bulk(self, ks: Positions, part: Part) -> RowSets:
+        return self.plan.bulk(ks, _other(part))
+
+    def sizes(self, ks: Positions, part: Part) -> Positions:
         return self.plan.sizes(ks, _other(part))
 
 
@@ -46,16 +58,16 @@ def _other(part: Part) -> Part:
 class Copied(Plan):
     """A plan over distinct rows, applied to rows laid out with each one's copies side by side."""
 
-    def __init__(self, plan: Plan, copies: Array) -> None:
+    def __init__(self, plan: Plan, copies: Positions) -> None:
         self.plan, self.count, self.repeats = plan, plan.count, plan.repeats
-        self.copies, self.starts = copies, copies.cumsum() - copies
+        self.starts, self.copies, self.first_copy = plan.starts, copies, copies.cumsum() - copies
 
     def rows(self, k: int, part: Part) -> Rows:
         distinct = positions(self.plan.rows(k, part))
-        return ranges(self.starts[distinct], self.copies[distinct])
+        return ranges(self.first_copy[distinct], self.copies[distinct])
 
 
-def number_draws(rows: Array, groups: Codes) -> Array:
+def number_draws(rows: Positions, groups: Codes) -> Array:
     """Number the copies of whole groups from 1. `rows` ascend, so copies are side by side."""
     group = groups.of_row[rows]
     copies = np.bincount(group, minlength=len(groups.sizes)) // groups.sizes

@@ -7,7 +7,7 @@ from math import factorial, isqrt
 
 import numpy as np
 
-from tidyresample.plans.base import Array, ranges
+from tidyresample.plans.arrays import Array, ranges
 from tidyresample.plans.buffers import Buffers
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream

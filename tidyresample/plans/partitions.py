@@ -1,126 +1,176 @@
 """Plans that give each row one label: v-fold and holdout splits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from math import floor, isqrt
+from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
-from tidyresample.plans.base import Array, Part, Plan, Rows
-from tidyresample.plans.codes import stable_order
-from tidyresample.plans.quotas import Quotas, allot
-from tidyresample.plans.strata import Cells
-from tidyresample.plans.streams import Bits, Stream
+from tidyresample import checks
+from tidyresample.plans.arrays import Array, Positions, Rows, joined, ranges, within
+from tidyresample.plans.base import Part, Plan, RowSets
+from tidyresample.plans.codes import factorize, stable_order
+from tidyresample.plans.offsets import floor_share, lengths_of, offsets_of, segment_at, spread
 
-# From this size, and up to this many parts, a cell is labelled from bytes instead of by a sort.
-_LARGE_CELL = 2**13
-_FEW_PARTS = 24
+# From segments and draws to the label of each of their rows, end to end.
+Labeller: TypeAlias = Callable[[Positions, Positions], Array]
+
+_FEW_FOLDS = 24
+_LONG_SEGMENT = 1000  # from here a scan for each split beats one pass for them all
+_BATCH_ROWS = 2**20
 
 
-def fold_sizes(n: int, v: int) -> Array:
-    sizes = np.full(v, n // v)
-    sizes[: n % v] += 1
+def fold_sizes(n: Array | int, v: int) -> Array:
+    """The sizes of the folds, along a new last axis. The larger folds come first."""
+    sizes: Array = (np.asarray(n)[..., None] + np.arange(v - 1, -1, -1)) // v
     return sizes
 
 
-def holdout_sizes(n: int, shares: Sequence[Fraction]) -> Array:
-    """Each part takes its share of the rows that are left, rounded down."""
-    sizes, left = list[int](), Fraction(1)
-    for share in shares:
-        sizes.append(floor((n - sum(sizes)) * share / left))
-        left -= share
-    return np.array([*sizes, n - sum(sizes)])
-
-
-def label_rows(cells: Cells, part_sizes: Array, stream: Stream, draw: int) -> Array:
-    """Each row's part, at random within its cell."""
-    bits, v = stream.child(draw).open(), len(part_sizes)
-    if len(cells.sizes) == 1:
-        quotas = Quotas(np.zeros(v, dtype=np.intp), np.arange(v), part_sizes)
-    else:
-        quotas = allot(cells.sizes, cells.levels, part_sizes, bits)
-    dtype = np.min_scalar_type(v)
-    if v > _FEW_PARTS or cells.sizes[-1] < _LARGE_CELL:
-        return cells.by_row(_label_by_sorting(quotas, v, bits).astype(dtype))
-    n_small = int(np.searchsorted(cells.sizes, _LARGE_CELL))
-    small = quotas.cell < n_small
-    table = np.zeros((len(cells.sizes) - n_small, v), dtype=np.intp)
-    np.add.at(table, (quotas.cell[~small] - n_small, quotas.part[~small]), quotas.rows[~small])
-    pieces = [_label_by_sorting(Quotas(*(field[small] for field in quotas)), v, bits).astype(dtype)]
-    pieces += [_label_from_bytes(counts, bits) for counts in table]
-    return cells.by_row(np.concatenate(pieces))
-
-
-def _label_by_sorting(quotas: Quotas, v: int, bits: Bits) -> Array:
-    cells = quotas.cell.repeat(quotas.rows) if quotas.cell.any() else None
-    return bits.shuffled(quotas.part.repeat(quotas.rows), v, cells)
-
-
-def _label_from_bytes(counts: Array, bits: Bits) -> Array:
-    """A uniform shuffle of `counts[p]` copies of each label `p`.
-
-    One random byte labels most rows, aiming a little short of each count. The few rows left over
-    make up the difference. No step tells one row from another, so every order is equally likely.
-    """
-    n, v = int(counts.sum()), len(counts)
-    widths = [max(count - 3 * isqrt(count) - 1, 0) * 256 // n for count in counts.tolist()]
-    while True:
-        draws, labels, beyond = bits.pieces(n, 1), np.zeros(n, dtype=np.uint8), [n]
-        for edge in np.cumsum(widths).tolist():
-            passed = draws >= edge
-            labels += passed.view(np.uint8)
-            beyond.append(int(np.count_nonzero(passed)))
-        short = counts + np.diff(beyond)
-        if short.min() >= 0:
-            labels[passed.nonzero()[0]] = bits.shuffled(np.arange(v).repeat(short), v)
-            return labels
+def holdout_sizes(n: Array | int, shares: Sequence[Fraction]) -> Array:
+    """Along a new last axis, each part's share of the rows that are left, rounded down."""
+    sizes, left = np.empty((*np.shape(n), len(shares) + 1), dtype=np.intp), Fraction(1)
+    for part, share in enumerate(shares):
+        sizes[..., part] = floor_share(n, share / left)
+        n, left = n - sizes[..., part], left - share
+    sizes[..., -1] = n
+    return sizes
 
 
 class Partitions(Plan):
-    """Each draw labels the rows. A split assesses one label and analyses the others.
+    """Each draw labels a segment's rows. A split assesses one label and analyses the others.
 
-    With `assessed=range(v)` a draw gives v folds; with `range(1, 2)`, one holdout.
+    A draw makes `folds` splits, which assess the labels from `first_label` on. If the sizes of
+    those assessment sets are known, `held` lists them for one segment after another.
     """
 
     def __init__(
         self,
-        label: Callable[[int], Array],
+        label: Labeller,
+        offsets: Positions,
         draws: int,
-        assessed: range,
-        part_sizes: Array | None = None,
+        folds: Positions | int,
+        held: Positions | None = None,
+        first_label: int = 0,
     ) -> None:
-        self.label, self.assessed, self.part_sizes = label, assessed, part_sizes
-        self.count = draws * len(assessed)
-        self.repeats = draws if len(assessed) > 1 else 1
-        self._recent: dict[int, _Labelled] = {}
+        self.label, self.offsets, self.lengths = label, offsets, lengths_of(offsets)
+        self.draws, self.held, self.first_label = draws, held, first_label
+        self.folds = np.broadcast_to(folds, len(self.lengths))
+        self.first_fold = offsets_of(self.folds)
+        self.count = int(self.first_fold[-1]) * draws
+        checks.split_count(self.count)
+        self.starts, self.repeats = self.first_fold * draws, 1 if first_label else draws
+        self._recent: _Labelled | None = None
+
+    @classmethod
+    def given(
+        cls,
+        labels: Array,
+        offsets: Positions,
+        folds: Positions | int,
+        held: Positions | None = None,
+    ) -> "Partitions":
+        """`labels` has a row for each draw, with a label for each row of every segment."""
+        return cls(partial(_look_up, labels, offsets), offsets, len(labels), folds, held)
 
     def rows(self, k: int, part: Part) -> Rows:
-        return self.batch(range(k, k + 1), part)[0]
+        segment = int(segment_at(self.starts, k))
+        draw, fold = divmod(k - int(self.starts[segment]), int(self.folds[segment]))
+        labelled = self._labelled(np.array([segment * self.draws + draw]))
+        if part == "assessment" and self.folds[segment] > _FEW_FOLDS:
+            return labelled.by_label[fold + self.first_label]
+        chooses = np.equal if part == "assessment" else np.not_equal
+        rows = chooses(labelled.labels, fold + self.first_label).nonzero()[0]
+        return within(slice(self.offsets[segment], None), rows)
 
-    def batch(self, ks: range, part: Part) -> list[Rows]:
-        v, known = len(self.assessed), self._recent
-        draws = range(ks[0] // v, ks[-1] // v + 1)
-        recent = self._recent = {d: known.get(d) or _Labelled(self.label(d), v) for d in draws}
-        return [recent[k // v].rows(self.assessed[k % v], part) for k in ks]
+    def bulk(self, ks: Positions, part: Part) -> RowSets:
+        segments, pairs, labels = self._locate(ks)
+        lengths = self.lengths[segments]
+        if lengths.sum() >= _LONG_SEGMENT * len(ks):
+            return super().bulk(ks, part)
+        labelled = self._labelled(np.unique(pairs))
+        place = labelled.pairs.searchsorted(pairs)
+        if part == "assessment":
+            return labelled.by_label.take(labelled.first_set[place] + labels)
+        candidates = ranges(labelled.offsets[place], lengths)
+        held = labels.astype(labelled.labels.dtype).repeat(lengths)
+        kept, bounds = (labelled.labels[candidates] != held).nonzero()[0], offsets_of(lengths)
+        offsets = kept.searchsorted(bounds)
+        kept += (self.offsets[segments] - bounds[:-1]).repeat(lengths_of(offsets))
+        return RowSets(kept, offsets)
 
-    def sizes(self, ks: range, part: Part) -> Array:
-        if self.part_sizes is None:
-            return super().sizes(ks, part)
-        labels = self.assessed.start + np.arange(ks.start, ks.stop) % len(self.assessed)
-        held: Array = self.part_sizes[labels]
-        return held if part == "assessment" else self.part_sizes.sum() - held
+    def sizes(self, ks: Positions, part: Part) -> Positions:
+        segments, pairs, labels = self._locate(ks)
+        if self.held is not None:
+            held = self.held[self.first_fold[segments] + labels - self.first_label]
+        else:
+            held = np.empty(len(ks), dtype=np.intp)
+            for batch, labelled in self._in_batches(pairs):
+                held[batch] = np.bincount(labelled.sets())[
+                    labelled.set_of(pairs[batch], labels[batch])
+                ]
+        return held if part == "assessment" else self.lengths[segments] - held
+
+    def assessed(self, ks: Positions) -> tuple[Positions, Positions]:
+        _, pairs, labels = self._locate(ks)
+        if len(factorize(ks).sizes) < len(ks):  # a split that is listed twice has two places
+            return super().assessed(ks)
+        rows, places = [], []
+        for batch, labelled in self._in_batches(pairs):
+            place_of_set = np.full(labelled.first_set[-1], -1)
+            place_of_set[labelled.set_of(pairs[batch], labels[batch])] = batch
+            of_row = place_of_set[labelled.sets()]
+            kept = slice(None) if place_of_set.min() >= 0 else of_row >= 0
+            rows.append(labelled.rows()[kept])
+            places.append(of_row[kept])
+        return joined(rows), joined(places)
+
+    def _locate(self, ks: Positions) -> tuple[Positions, Positions, Positions]:
+        """Each split's segment, a number for its segment and draw, and the label it assesses."""
+        segments = segment_at(self.starts, ks)
+        draws, folds = np.divmod(ks - self.starts[segments], self.folds[segments])
+        return segments, segments * self.draws + draws, folds + self.first_label
+
+    def _in_batches(self, pairs: Positions) -> Iterator[tuple[Positions, "_Labelled"]]:
+        """Places in `pairs` and their labels, a bounded number of rows at a time."""
+        distinct, of_split = np.unique(pairs, return_inverse=True)
+        batch_of = factorize(self.lengths[distinct // self.draws].cumsum() // _BATCH_ROWS).of_row
+        for batch in factorize(batch_of[of_split]).members() if len(pairs) else ():
+            yield batch, self._labelled(np.unique(pairs[batch]))
+
+    def _labelled(self, pairs: Positions) -> "_Labelled":
+        recent = self._recent
+        if recent is None or recent.pairs.tobytes() != pairs.tobytes():
+            recent = self._recent = _Labelled(self, pairs)
+        return recent
 
 
 class _Labelled:
-    def __init__(self, labels: Array, v: int) -> None:
-        self.labels = labels
-        # Scanning all rows for each of many folds would be quadratic.
-        self.order = stable_order(labels, v) if v > _FEW_PARTS else None
-        self.ends = np.bincount(labels, minlength=v).cumsum() if v > _FEW_PARTS else None
+    """The labels of some (segment, draw) pairs. A set is the rows of one label in one pair."""
 
-    def rows(self, label: int, part: Part) -> Array:
-        if part == "analysis":
-            return np.nonzero(self.labels != label)[0]
-        if self.order is None or self.ends is None:
-            return np.nonzero(self.labels == label)[0]
-        return self.order[self.ends[label - 1] if label else 0 : self.ends[label]]
+    def __init__(self, plan: Partitions, pairs: Positions) -> None:
+        segments, draws = np.divmod(pairs, plan.draws)
+        self.pairs, self.labels = pairs, plan.label(segments, draws)
+        self.starts, self.lengths = plan.offsets[segments], plan.lengths[segments]
+        self.offsets = offsets_of(self.lengths)
+        self.first_set = offsets_of(plan.folds[segments] + plan.first_label)
+
+    def rows(self) -> Positions:
+        return ranges(self.starts, self.lengths)
+
+    def sets(self) -> Positions:
+        return np.asarray(spread(self.first_set[:-1], self.lengths) + self.labels)
+
+    def set_of(self, pairs: Positions, labels: Positions) -> Positions:
+        return self.first_set[self.pairs.searchsorted(pairs)] + labels
+
+    @cached_property
+    def by_label(self) -> RowSets:
+        """Sorted once, as scanning all rows for each of many folds would be quadratic."""
+        sets, count = self.sets(), int(self.first_set[-1])
+        return RowSets.sized(self.rows()[stable_order(sets, count)], np.bincount(sets, None, count))
+
+
+def _look_up(labels: Array, offsets: Positions, segments: Positions, draws: Positions) -> Array:
+    starts = draws * labels.shape[1] + offsets[segments]
+    return labels.ravel()[ranges(starts, offsets[segments + 1] - offsets[segments])]

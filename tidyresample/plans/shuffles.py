@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tidyresample.plans.base import Array, Part, Plan, Rows
+from tidyresample.plans.arrays import Array, Positions, Rows
+from tidyresample.plans.base import Part, Plan
 from tidyresample.plans.strata import Cells, inverse
 from tidyresample.plans.streams import Stream, shuffle
 
@@ -18,10 +19,10 @@ class Shuffles(Plan):
     def rows(self, k: int, part: Part) -> Rows:
         return slice(0, self.cells.n if part == "analysis" else 0)
 
-    def sizes(self, ks: range, part: Part) -> Array:
+    def sizes(self, ks: Positions, part: Part) -> Positions:
         return np.full(len(ks), self.cells.n if part == "analysis" else 0)
 
-    def donors(self, ks: range) -> Array:
+    def permutation(self, ks: range) -> Array:
         """For each split, the row from which each row gets its permuted values."""
         cells, n = self.cells, self.cells.n
         words = self.stream.open(skip=ks.start * n).words(len(ks) * n).reshape(len(ks), n)

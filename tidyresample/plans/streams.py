@@ -5,6 +5,7 @@ integer arithmetic. Any change here changes the rows that users' seeds give.
 """
 
 import secrets
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, TypeAlias
@@ -13,9 +14,14 @@ import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 
 from tidyresample import checks
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
+from tidyresample.plans.offsets import offsets_of, places_within, sort_within, spread
 
 Seed: TypeAlias = int | np.integer[Any] | np.random.Generator | None
+
+_LITTLE_ENDIAN: dict[type, np.dtype[Any]] = {np.uint32: np.dtype("<u4"), np.uint64: np.dtype("<u8")}
+_POWERS_OF_TWO = 1 << np.arange(63, dtype=np.int64)
+_MASKS = (_POWERS_OF_TWO - 1).astype(np.uint64)
 
 
 def resolve_seed(seed: Seed) -> int:
@@ -28,7 +34,7 @@ def resolve_seed(seed: Seed) -> int:
         raise TypeError(
             f"`seed` must be a whole number, a numpy.random.Generator or None, not {seed!r}."
         )
-    return checks.whole("seed", seed, least=0)
+    return checks.integer("seed", seed, least=0)
 
 
 @dataclass(frozen=True)
@@ -38,8 +44,11 @@ class Stream(ISeedSequence):
     key: bytes = b""
 
     def child(self, *labels: int | str) -> "Stream":
-        text = ascii([label if isinstance(label, str) else int(label) for label in labels])
-        return Stream(blake2b(self.key + text.encode(), digest_size=32).digest())
+        return Stream(_child_key(self.key, _encoded(labels)))
+
+    def children(self, labels: Iterable[tuple[str, ...]]) -> "Streams":
+        """`self.child(*each)` for each tuple of labels."""
+        return Streams([_child_key(self.key, _encoded(each)) for each in labels])
 
     def open(self, skip: int = 0) -> "Bits":
         generator = np.random.PCG64(self)  # type: ignore[arg-type]
@@ -51,13 +60,43 @@ class Stream(ISeedSequence):
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Array:
         # The key is a hash already. NumPy's own hashing would cost more than a small split.
-        little_endian = np.dtype(dtype).newbyteorder("<")
-        return np.frombuffer(self.key, little_endian, n_words).astype(dtype)
+        return np.frombuffer(self.key, _LITTLE_ENDIAN[dtype], n_words).astype(dtype, copy=False)
 
 
 @dataclass(frozen=True)
+class Streams:
+    """A stream for each segment."""
+
+    keys: Sequence[bytes]
+
+    @classmethod
+    def of(cls, stream: Stream) -> "Streams":
+        return cls([stream.key])
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, segment: int) -> Stream:
+        return Stream(self.keys[segment])
+
+    def open(self, segments: Array, draws: Array) -> list["Bits"]:
+        """`self[segment].child(draw).open()` for each pair."""
+        texts = {draw: _encoded([draw]) for draw in set(draws.tolist())}
+        pairs = zip(segments.tolist(), draws.tolist(), strict=True)
+        return [Stream(_child_key(self.keys[i], texts[draw])).open() for i, draw in pairs]
+
+
+def _encoded(labels: Iterable[int | str]) -> bytes:
+    return ascii([label if isinstance(label, str) else int(label) for label in labels]).encode()
+
+
+def _child_key(key: bytes, labels: bytes) -> bytes:
+    return blake2b(key + labels, digest_size=32).digest()
+
+
+@dataclass(slots=True)
 class Bits:
-    """A place in a stream, which moves on with each draw."""
+    """A PCG64 generator that exposes only draws built from its raw output."""
 
     generator: np.random.BitGenerator
 
@@ -86,16 +125,60 @@ class Bits:
 def shuffle(words: Array, values: Array, bound: int, blocks: Array | None = None) -> Array:
     """Order `values` (all below `bound`) by block, and at random within each block.
 
-    Block, random bits and value are packed into one word, as sorting words is several times
-    faster than an argsort. `words` is overwritten; each row of it gives one shuffle.
+    `words` is overwritten; each row of it gives one shuffle.
     """
-    low = np.uint64((1 << int(bound - 1).bit_length()) - 1)
-    if blocks is not None:
-        width = max(int(blocks.max(initial=0)).bit_length(), 1)
-        words >>= np.uint64(width)
-        words |= blocks.astype(np.uint64) << np.uint64(64 - width)
-    words &= ~low
-    words |= values.astype(np.uint64)
+    low = value_mask(bound)
+    width = None if blocks is None else bit_length(blocks.max(initial=1))
+    pack(words, values, low, blocks, width)
     words.sort()
     words &= low
     return words.view(np.int64)
+
+
+def shuffle_each(
+    bits: Sequence[Bits],
+    lengths: Array,
+    values: Array,
+    low: Array,
+    blocks: Array | None = None,
+    width: Array | None = None,
+) -> Array:
+    """Shuffle each segment of `values` with its own generator. See `pack` for the rest."""
+    drawn = [own.generator.random_raw(n) for own, n in zip(bits, lengths.tolist(), strict=True)]
+    words: Array = drawn[0] if len(drawn) == 1 else np.concatenate(drawn)
+    pack(words, values, low, blocks, width)
+    sort_within(words, offsets_of(lengths))
+    words &= low
+    return words.view(np.int64)
+
+
+def permutations(bits: Sequence[Bits], lengths: Array) -> Array:
+    """Each generator's `permutation` of its length, end to end."""
+    low = spread(value_mask(lengths), lengths)
+    return shuffle_each(bits, lengths, places_within(lengths), low)
+
+
+def pack(
+    words: Array, values: Array, low: Array, blocks: Array | None = None, width: Array | None = None
+) -> None:
+    """Turn random words into sort keys, as sorting is several times faster than an argsort.
+
+    A key has its block in the top `width` bits, its value in the bits of the mask `low`, and
+    random bits between them.
+    """
+    if blocks is not None and width is not None:
+        words >>= width
+        words |= blocks.astype(np.uint64) << (np.uint64(64) - width)
+    words &= ~low
+    words |= values.astype(np.uint64)
+
+
+def bit_length(numbers: Array | int) -> Array:
+    lengths: Array = _POWERS_OF_TWO.searchsorted(numbers, side="right").astype(np.uint64)
+    return lengths
+
+
+def value_mask(bound: Array | int) -> Array:
+    """The fewest low bits that can hold every value below `bound`."""
+    mask: Array = _MASKS[_POWERS_OF_TWO.searchsorted(bound)]
+    return mask

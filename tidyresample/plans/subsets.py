@@ -6,7 +6,14 @@ from math import comb
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.plans.base import Array, Part, Plan, Rows, complement
+from tidyresample.plans.arrays import Array, Positions, Rows, complement
+from tidyresample.plans.base import Part, Plan, RowSets
+
+
+def count_subsets(n: int, p: int) -> int:
+    # C(n, 40) is past the limit already, and a larger one takes long to work out.
+    checks.split_count(comb(n, min(p, n - p, 40)))
+    return comb(n, p)
 
 
 class Subsets(Plan):
@@ -14,9 +21,7 @@ class Subsets(Plan):
 
     def __init__(self, n: int, p: int) -> None:
         self.n, self.p = n, p
-        # C(n, 40) is past the limit already, and a larger one takes long to work out.
-        checks.split_count(comb(n, min(p, n - p, 40)))
-        self.count = comb(n, p)
+        self.count = count_subsets(n, p)
 
     def rows(self, k: int, part: Part) -> Rows:
         # Complements come in the opposite order, so only the smaller side is ever unranked.
@@ -26,7 +31,12 @@ class Subsets(Plan):
             side, subset = "analysis", self._subset(self.n - self.p, k)
         return subset if part == side else complement(subset, self.n)
 
-    def sizes(self, ks: range, part: Part) -> Array:
+    def bulk(self, ks: Positions, part: Part) -> RowSets:
+        if self.p == 1 and part == "assessment":
+            return RowSets(ks, np.arange(len(ks) + 1))
+        return super().bulk(ks, part)
+
+    def sizes(self, ks: Positions, part: Part) -> Positions:
         return np.full(len(ks), self.p if part == "assessment" else self.n - self.p)
 
     def _subset(self, size: int, from_last: int) -> Array:

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tidyresample.frames.source import Names
+from tidyresample.frames.adapter import Names
+from tidyresample.interface.resamples import Resamples, splits_of
 from tidyresample.plots.canvas import (
     MOST_LINES,
     STATES,
@@ -13,8 +14,7 @@ from tidyresample.plots.canvas import (
     label_lines,
     sample,
 )
-from tidyresample.table.balance import tallies
-from tidyresample.table.resamples import Resamples, splits_of
+from tidyresample.reports.balance import tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,13 +33,15 @@ def plot_balance(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" 
     """
     splits, title = sample(splits_of(rs).without_apparent())
     part = splits.layout.design.parts[-1]
+    found, segments = tally(splits, strata), splits.layout.segments
     shares: dict[str, list[float]] = {}
     overall: dict[str, float] = {}
-    for tally in tallies(splits, strata):
-        names = [f"{tally.segment.label}{column} = {level}" for column, level in tally.levels]
-        for name, total, own in zip(names, tally.totals, tally.shares[:, -1].T, strict=True):
-            overall[name] = total / tally.segment.n
-            shares.setdefault(name, []).extend(own)
+    chosen = found.parts == len(splits.layout.design.parts) - 1
+    for level, share in zip(found.levels[chosen], found.shares[chosen], strict=True):
+        segment = found.segments[level]
+        name = f"{segments.labels[segment]}{found.columns[level]} = {found.names[level]}"
+        overall[name] = found.totals[level] / segments.sizes[segment]
+        shares.setdefault(name, []).append(share)
     levels = list(overall)[:MOST_LINES]
     if len(levels) < len(overall):
         title += f"\nfirst {len(levels)} of {len(overall):,} levels"

@@ -35,7 +35,7 @@ def sample(splits: Selection) -> tuple[Selection, str]:
 
 
 def axes_for(ax: "Axes | None", lines: int, inches_a_line: float) -> "Axes":
-    checks.extra("matplotlib", "plot")
+    checks.require_extra("matplotlib", "plot")
     if ax is not None:
         return ax
     from matplotlib import pyplot

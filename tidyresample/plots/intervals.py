@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tidyresample.frames import open_frame
+from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
-from tidyresample.frames.source import Source
 from tidyresample.plots.canvas import (
     MOST_LINES,
     PALETTE,
@@ -15,7 +15,8 @@ from tidyresample.plots.canvas import (
     label_lines,
     plain,
 )
-from tidyresample.table.records import as_lists
+from tidyresample.reports.output import stem
+from tidyresample.running.records import as_lists
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,8 +77,8 @@ def plot_intervals(table: Any, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def _our_column(source: Source, name: str) -> Any:
-    found = [column for column in source.columns if str(column).rstrip("_") == name]
+def _our_column(source: FrameAdapter, name: str) -> Any:
+    found = [column for column in source.columns if stem(column) == name]
     if not found:
         raise ValueError(
             f"`table` has no column {name!r}. Pass the frame from `int_pctl` or its kin."

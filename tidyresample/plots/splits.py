@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tidyresample.plans.base import PARTS, Array, positions
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Array
+from tidyresample.plans.base import PARTS
 from tidyresample.plans.calendar import Clock
 from tidyresample.plots.canvas import (
     STATES,
@@ -14,7 +16,6 @@ from tidyresample.plots.canvas import (
     sample,
 )
 from tidyresample.table.layout import Segment
-from tidyresample.table.resamples import Resamples, splits_of
 from tidyresample.table.selection import Selection
 
 if TYPE_CHECKING:
@@ -41,8 +42,7 @@ def plot_splits(rs: Resamples[Any], *, ax: "Axes | None" = None) -> "Axes":
     from matplotlib.patches import Patch
 
     stripe, extent, label = _stripes(splits)
-    runs = splits.layout.runs(splits.numbers)
-    shares = np.array([_shares(stripe, segment, k) for segment, ks in runs for k in ks])
+    shares = np.array([_shares(stripe, *splits.layout.locate(int(k))) for k in splits.numbers])
     heights = (np.arange(24) + 0.5) / 20  # the last sixth of a band is a gap
     state = (shares.cumsum(axis=2)[:, None] <= heights[:, None, None]).sum(axis=3)
     colours = np.array([*((*to_rgb(colour), 1) for colour in STATES.values()), (1, 1, 1, 0)])
@@ -56,7 +56,7 @@ def plot_splits(rs: Resamples[Any], *, ax: "Axes | None" = None) -> "Axes":
     if isinstance(extent[0], np.datetime64):
         _date_axis(ax)
     else:
-        ax.xaxis.get_major_locator().set_params(integer=not splits.layout.roles.index)  # type: ignore[call-arg]
+        ax.xaxis.get_major_locator().set_params(integer=not splits.layout.keys.index)  # type: ignore[call-arg]
     label_lines(ax, splits.ids())
     seen = [name for name, share in zip(STATES, shares.sum(axis=(0, 1)), strict=True) if share]
     finish(ax, title, label, [Patch(color=STATES[name], label=name) for name in seen])
@@ -65,7 +65,7 @@ def plot_splits(rs: Resamples[Any], *, ax: "Axes | None" = None) -> "Axes":
 
 def _stripes(splits: Selection) -> tuple[Array, tuple[Any, Any], str]:
     """Each row's stripe, the ends of the axis, and its label."""
-    source, index = splits.source, splits.layout.roles.index
+    source, index = splits.source, splits.layout.keys.index
     times = source.times(index[0]) if index else None
     keys = np.arange(source.n) if times is None else Clock(1, times.to_wall).wall(times.keys)
     distinct = keys if times is None else np.unique(keys)
@@ -85,8 +85,8 @@ def _stripes(splits: Selection) -> tuple[Array, tuple[Any, Any], str]:
 
 def _shares(stripe: Array, segment: Segment, k: int) -> Array:
     """For each stripe, the share of the segment's rows there that are in each of `STATES`."""
-    analysis, assessment = (segment.own_rows(range(k, k + 1), part)[0] for part in PARTS)
-    state = np.array([3, 0, 1])[np.bincount(positions(analysis), minlength=segment.n).clip(0, 2)]
+    analysis, assessment = (segment.own_rows(k, part) for part in PARTS)
+    state = np.array([3, 0, 1])[np.bincount(analysis, minlength=segment.n).clip(0, 2)]
     state[assessment] = 2
     counts = np.bincount(stripe[segment.rows] * 4 + state, None, 4 * (stripe.max() + 1)).reshape(
         -1, 4

@@ -1,23 +1,27 @@
 """Drawing with replacement: rows, or blocks of neighbouring times."""
 
+from collections.abc import Hashable
 from functools import partial
+from typing import get_args
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames.source import Names
-from tidyresample.plans.base import Plan
-from tidyresample.plans.blocks import Blocks
+from tidyresample.frames.adapter import Names
+from tidyresample.interface.resamples import Resamples
+from tidyresample.plans.arrays import Positions
+from tidyresample.plans.base import BySegment, Plan
+from tidyresample.plans.blocks import BlockMethod, Blocks
 from tidyresample.plans.codes import Codes
-from tidyresample.plans.draws import Bootstraps, Multinomial
+from tidyresample.plans.draws import Multinomial
 from tidyresample.plans.listed import Listed
+from tidyresample.plans.offsets import count_within, lengths_of
 from tidyresample.plans.strata import Cells
-from tidyresample.plans.streams import Seed
+from tidyresample.plans.streams import Seed, Streams
 from tidyresample.splitters.build import build
-from tidyresample.splitters.piece import Piece
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import BLOCK_BOOTSTRAP, BOOTSTRAP, Design
-from tidyresample.table.layout import Scheme
-from tidyresample.table.resamples import Resamples
+from tidyresample.table.scheme import Scheme
 from tidyresample.table.split import FrameT
 
 
@@ -50,49 +54,76 @@ def bootstraps(
     >>> tr.bootstraps(cars, 100, seed=1)[0].analysis_rows
     array([1, 2, 3, 3, 4, 5, 6, 7])
     """
-    planner = partial(plan_bootstraps, checks.whole("times", times), None)
+    planner = partial(plan_bootstraps, checks.integer("times", times), None)
     scheme = Scheme(
         "Bootstrap", BOOTSTRAP, planner, "Bootstrap", apparent=checks.flag("apparent", apparent)
     )
     return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
 
 
-def plan_bootstraps(times: int, blocks: tuple[int, str] | None, piece: Piece) -> Bootstraps:
+def plan_bootstraps(
+    times: int, blocks: tuple[int, BlockMethod] | None, data: SegmentData
+) -> BySegment:
     """Draws of blocks of times if `blocks` gives their length and method, or of groups or rows."""
+    streams, groups = data.segments.streams, data.groups
     if blocks is not None:
-        bounds = piece.time_bounds()
-        if blocks[0] >= len(bounds) - 1:
-            raise ValueError(
-                f"`block_length` must be shorter than the data's {piece.count_times(bounds)}, not "
+        data.refuse(
+            lengths_of(data.first_times) <= min(blocks[0], data.source.n),
+            lambda i: (
+                f"`block_length` must be shorter than the data's {data.count_times(i)}, not "
                 f"{blocks[0]:,}. Use shorter blocks."
-            )
-        return Blocks(bounds, *blocks, times, piece.stream)
-    groups = piece.groups
-    cells = piece.cells() if groups is None else _cells_of_groups(piece, groups)
-    piece.check_variance(cells, unit="row" if groups is None else "group")
-    return Multinomial(cells, times, piece.stream, groups and groups.of_row)
+            ),
+        )
+        plan_of = partial(_blocks, times, blocks, data.time_bounds, data.first_times, streams)
+        return data.by_segment(times, plan_of)
+    cells = data.cells if groups is None else _cells_of_groups(data, groups)
+    data.check_variance(cells, unit="row" if groups is None else "group")
+    return data.by_segment(times, partial(_multinomial, times, cells, groups, streams))
 
 
-def _cells_of_groups(piece: Piece, groups: Codes) -> Cells:
+def _blocks(
+    times: int,
+    blocks: tuple[int, BlockMethod],
+    bounds: Positions,
+    firsts: Positions,
+    streams: Streams,
+    i: int,
+) -> Plan:
+    own = bounds[firsts[i] : firsts[i + 1] + 1]
+    return Blocks(own - own[0], *blocks, times, streams[i])
+
+
+def _multinomial(times: int, cells: Cells, groups: Codes | None, streams: Streams, i: int) -> Plan:
+    return Multinomial(
+        cells.segment(i), times, streams[i], groups.segment(i).of_row if groups else None
+    )
+
+
+def _cells_of_groups(data: SegmentData, groups: Codes) -> Cells:
     examples, strata = groups.examples(), []
-    for name, levels in zip(piece.roles.strata, piece.strata, strict=True):
+    for name, levels in zip(data.keys.strata, data.strata, strict=True):
         of_group = levels.codes.of_row[examples]
-        if (of_group[groups.of_row] != levels.codes.of_row).any():
-            raise ValueError(
-                f"A group bootstrap needs `strata` to be constant within each group, but {name!r} "
-                "varies. If the ids start again in each stratum, write "
-                f"`group={[*dict.fromkeys((name, *piece.roles.group))]}`. Otherwise "
-                "stratify on a column that describes the group."
-            )
-        strata.append(Codes(of_group, np.bincount(of_group)))
-    return Cells.crossing(len(examples), strata)
+        data.refuse(
+            count_within(of_group[groups.of_row] != levels.codes.of_row, data.offsets) > 0,
+            partial(_varies_in_a_group, name, data.keys.group),
+        )
+        strata.append(Codes(of_group, np.bincount(of_group), levels.codes.starts))
+    return Cells.crossing(groups.starts, strata)
+
+
+def _varies_in_a_group(name: Hashable, group: tuple[Hashable, ...], segment: int) -> str:
+    return (
+        f"A group bootstrap needs `strata` to be constant within each group, but {name!r} varies. "
+        f"If the ids start again in each stratum, write `group={[*dict.fromkeys((name, *group))]}`."
+        " Otherwise stratify on a column that describes the group."
+    )
 
 
 def block_bootstraps(
     data: FrameT,
     block_length: int,
     times: int = 25,
-    method: str = "stationary",
+    method: BlockMethod = "stationary",
     index: Names = None,
     *,
     apparent: bool = False,
@@ -120,8 +151,8 @@ def block_bootstraps(
     >>> tr.block_bootstraps(sales, 3, method="moving", index="day", seed=1)[0].analysis_rows
     array([5, 6, 7, 4, 5, 6, 1, 2, 3, 6, 7, 8])
     """
-    length, times = checks.whole("block_length", block_length), checks.whole("times", times)
-    checks.one_of("method", method, ("stationary", "circular", "moving"))
+    length, times = checks.integer("block_length", block_length), checks.integer("times", times)
+    checks.one_of("method", method, get_args(BlockMethod))
     title = f"{method.capitalize()} block bootstrap (block length {length:,})"
     planner = partial(plan_bootstraps, times, (length, method))
     scheme = Scheme(
@@ -148,5 +179,5 @@ def apparent(data: FrameT, *, by: Names = None) -> Resamples[FrameT]:
     )
 
 
-def _plan_none(piece: Piece) -> Plan:
-    return Listed([])
+def _plan_none(data: SegmentData) -> Plan:
+    return Listed.empty(len(data.segments))

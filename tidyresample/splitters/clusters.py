@@ -2,22 +2,23 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, Literal
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames import wrap
-from tidyresample.frames.source import Names
-from tidyresample.plans.base import Array, Plan
+from tidyresample.frames.adapter import Names
+from tidyresample.interface.resamples import Resamples
+from tidyresample.plans.arrays import Array
+from tidyresample.plans.base import Plan
 from tidyresample.plans.partitions import Partitions
 from tidyresample.plans.streams import Seed
 from tidyresample.splitters.build import build
-from tidyresample.splitters.folds import repeated, require_a_row_a_fold
-from tidyresample.splitters.piece import Piece
+from tidyresample.splitters.folds import repeats_text, require_a_row_a_fold
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import FOLDS
-from tidyresample.table.layout import Scheme
-from tidyresample.table.resamples import Resamples
+from tidyresample.table.scheme import Scheme
 from tidyresample.table.split import FrameT
 
 MAX_HCLUST_ROWS = 20_000
@@ -28,7 +29,7 @@ def clustering_cv(
     vars: Names,
     v: int = 10,
     repeats: int = 1,
-    cluster_function: str | Callable[[Array, int], Any] = "kmeans",
+    cluster_function: Literal["kmeans", "hclust"] | Callable[[Array, int], Any] = "kmeans",
     *,
     by: Names = None,
     seed: Seed = None,
@@ -51,48 +52,56 @@ def clustering_cv(
     >>> folds.map(lambda split: split.assessment()["weight"].tolist())
     [[1.0, 1.1, 1.2, 1.3], [1.8, 1.9, 2.0, 2.1]]
     """
-    v, repeats = checks.whole("v", v, least=2), checks.whole("repeats", repeats)
+    v, repeats = checks.integer("v", v, least=2), checks.integer("repeats", repeats)
     checks.split_count(v * repeats)
     if not callable(cluster_function):
         checks.one_of("cluster_function", cluster_function, ("kmeans", "hclust"))
-        checks.extra("sklearn", "models")
+        checks.require_extra("sklearn", "models")
     if cluster_function == "hclust" and repeats > 1:
         raise ValueError(f'`repeats` must be 1 with "hclust", which is not random, not {repeats}.')
-    title = f"{v}-cluster cross-validation" + repeated(repeats)
+    title = f"{v}-cluster cross-validation" + repeats_text(repeats)
     planner = partial(_plan, v, repeats, cluster_function)
     return build(
         data, Scheme(title, FOLDS, planner, "Fold", has_folds=True), seed, by=by, clusters=vars
     )
 
 
-def _plan(v: int, repeats: int, method: Any, piece: Piece) -> Plan:
-    require_a_row_a_fold(v, piece)
-    if method == "hclust" and piece.n > MAX_HCLUST_ROWS:
-        raise ValueError(
+def _plan(v: int, repeats: int, method: Any, data: SegmentData) -> Plan:
+    require_a_row_a_fold(v, data)
+    data.refuse(
+        (data.sizes > MAX_HCLUST_ROWS) & (method == "hclust"),
+        lambda i: (
             '"hclust" needs memory for every pair of rows, so it takes at most '
-            f'{MAX_HCLUST_ROWS:,}, not {piece.n:,}. Use "kmeans".'
-        )
-    matrix = _matrix(piece)
-    seeds = (piece.stream.child(repeat).seed() for repeat in range(repeats))
-    draws = [_numbered(_cluster(method, matrix, v, seed), piece.n, v) for seed in seeds]
-    return Partitions(draws.__getitem__, repeats, range(v))
+            f'{MAX_HCLUST_ROWS:,}, not {data.sizes[i]:,}. Use "kmeans".'
+        ),
+    )
+    matrix = _matrix(data)
+    labels = np.empty((repeats, len(matrix)), dtype=np.min_scalar_type(v))
+    for i, (start, stop) in enumerate(pairwise(data.offsets.tolist())):
+        for repeat in range(repeats):
+            seed = data.segments.streams[i].child(repeat).seed()
+            try:
+                found = _cluster(method, matrix[start:stop], v, seed)
+                labels[repeat, start:stop] = _numbered(found, stop - start, v)
+            except ValueError as error:
+                raise ValueError(data.where(i) + str(error)) from error.__cause__
+    return Partitions.given(labels, data.offsets, v)
 
 
-def neighbourhoods(piece: Piece, most: int) -> Array:
+def neighbourhoods(data: SegmentData, most: int) -> Array:
     """Each row's k-means cluster. There are fewer than `most` only if the points are."""
-    matrix = _matrix(piece)
+    matrix = _matrix(data)
     v = min(most, len(np.unique(matrix, axis=0)))
-    return _numbered(_cluster("kmeans", matrix, v, piece.stream.seed()), piece.n, v)
+    return _numbered(_cluster("kmeans", matrix, v, data.segments.stream.seed()), len(matrix), v)
 
 
-def _matrix(piece: Piece) -> Array:
-    names = piece.roles.clusters
+def _matrix(data: SegmentData) -> Array:
+    names = data.keys.clusters
     if not names:
         raise TypeError("`vars` must name the columns to cluster on, not None.")
     columns = []
     for name in names:
-        own = wrap(piece.source.build({name: piece.source.series(name, piece.rows)}))
-        columns.append(own.floats(name))
+        columns.append(data.source.floats(name)[data.segments.order])
         if bad := np.count_nonzero(~np.isfinite(columns[-1])):
             raise ValueError(
                 f"`vars` column {name!r} is missing or infinite in {checks.counted(bad, 'row')}. "

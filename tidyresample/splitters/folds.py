@@ -2,17 +2,20 @@
 
 from functools import partial
 
+import numpy as np
+
 from tidyresample import checks
-from tidyresample.frames.source import Names
-from tidyresample.plans.base import Plan
-from tidyresample.plans.partitions import Partitions, fold_sizes, label_rows
+from tidyresample.frames.adapter import Names
+from tidyresample.interface.resamples import Resamples
+from tidyresample.plans.arrays import Positions
+from tidyresample.plans.base import BySegment, Plan
+from tidyresample.plans.partitions import Partitions, fold_sizes
 from tidyresample.plans.streams import Seed
-from tidyresample.plans.subsets import Subsets
+from tidyresample.plans.subsets import Subsets, count_subsets
 from tidyresample.splitters.build import build
-from tidyresample.splitters.piece import Piece
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import FOLDS, LEAVE_OUT
-from tidyresample.table.layout import Scheme
-from tidyresample.table.resamples import Resamples
+from tidyresample.table.scheme import Scheme
 from tidyresample.table.split import FrameT
 
 
@@ -53,29 +56,30 @@ def vfold_cv(
     >>> folds.map(lambda split: sorted(split.assessment()["gearbox"]))
     [['auto', 'auto', 'manual', 'manual'], ['auto', 'auto', 'manual', 'manual']]
     """
-    v, repeats = checks.whole("v", v, least=2), checks.whole("repeats", repeats)
-    title = f"{v}-fold cross-validation" + repeated(repeats)
+    v, repeats = checks.integer("v", v, least=2), checks.integer("repeats", repeats)
+    title = f"{v}-fold cross-validation" + repeats_text(repeats)
     scheme = Scheme(title, FOLDS, partial(_plan_folds, v, repeats), "Fold", has_folds=True)
     return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
 
 
-def repeated(repeats: int) -> str:
+def repeats_text(repeats: int) -> str:
     return f", repeated {repeats:,} times" if repeats > 1 else ""
 
 
-def require_a_row_a_fold(v: int, piece: Piece) -> None:
-    if v > piece.n:
-        raise ValueError(
-            f"`v` can be at most the number of rows, {piece.n:,}, not {v}. Use fewer folds."
-        )
+def require_a_row_a_fold(v: int, data: SegmentData) -> None:
+    data.refuse(
+        data.sizes < min(v, data.source.n + 1),
+        lambda i: (
+            f"`v` can be at most the number of rows, {data.sizes[i]:,}, not {v}. Use fewer folds."
+        ),
+    )
 
 
-def _plan_folds(v: int, repeats: int, piece: Piece) -> Plan:
-    require_a_row_a_fold(v, piece)
-    piece.check_strata(least=v)
-    sizes = fold_sizes(piece.n, v)
-    label = partial(label_rows, piece.cells(), sizes, piece.stream)
-    return Partitions(label, repeats, range(v), sizes)
+def _plan_folds(v: int, repeats: int, data: SegmentData) -> Plan:
+    require_a_row_a_fold(v, data)
+    data.check_strata(least=v)
+    sizes = fold_sizes(data.sizes, v)
+    return Partitions(data.row_labeller(sizes), data.offsets, repeats, v, sizes.ravel())
 
 
 def loo_cv(data: FrameT, *, by: Names = None) -> Resamples[FrameT]:
@@ -102,15 +106,22 @@ def lpo_cv(data: FrameT, p: int, *, by: Names = None) -> Resamples[FrameT]:
     >>> len(pairs), pairs[-1].assessment_rows
     (28, array([6, 7]))
     """
-    p = checks.whole("p", p)
+    p = checks.integer("p", p)
     title = f"Leave-{p}-out cross-validation"
     return build(data, Scheme(title, LEAVE_OUT, partial(_plan_subsets, p), random=False), by=by)
 
 
-def _plan_subsets(p: int, piece: Piece) -> Plan:
-    if p >= piece.n:
-        raise ValueError(
+def _plan_subsets(p: int, data: SegmentData) -> Plan:
+    data.refuse(
+        data.sizes <= min(p, data.source.n),
+        lambda i: (
             f"Leaving out `p` = {p:,} needs `data` with more than {checks.counted(p, 'row')}, so "
-            f"that some are left to analyse, not {piece.n:,}."
-        )
-    return Subsets(piece.n, p)
+            f"that some are left to analyse, not {data.sizes[i]:,}."
+        ),
+    )
+    counts = np.array([count_subsets(n, p) for n in data.sizes.tolist()], dtype=np.intp)
+    return BySegment(partial(_subsets, p, data.sizes), counts, data.offsets)
+
+
+def _subsets(p: int, sizes: Positions, i: int) -> Plan:
+    return Subsets(int(sizes[i]), p)

@@ -1,32 +1,36 @@
 """Splitters that keep the rows of a group on one side."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames import open_frame
-from tidyresample.frames.source import Names, Source
-from tidyresample.plans.base import Array, Part, Plan, positions
+from tidyresample.frames.adapter import FrameAdapter, Names
+from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
+from tidyresample.interface.resamples import Resamples
+from tidyresample.plans.arrays import Positions
+from tidyresample.plans.base import Part, Plan
 from tidyresample.plans.codes import Codes
-from tidyresample.plans.groups import Loads, label_groups
 from tidyresample.plans.listed import number_draws
-from tidyresample.plans.partitions import Partitions
+from tidyresample.plans.offsets import count_within, elements_of, lengths_of, offsets_of
+from tidyresample.plans.partitions import Labeller, Partitions
 from tidyresample.plans.streams import Seed
 from tidyresample.splitters.bootstraps import plan_bootstraps
 from tidyresample.splitters.build import build
-from tidyresample.splitters.folds import repeated
+from tidyresample.splitters.folds import repeats_text
 from tidyresample.splitters.holdouts import percent, three_way
-from tidyresample.splitters.piece import Piece
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import BOOTSTRAP, FOLDS, HOLDOUTS
-from tidyresample.table.initial import InitialSplit, ThreeWaySplit
-from tidyresample.table.layout import Scheme, Segment
-from tidyresample.table.resamples import Resamples
+from tidyresample.table.layout import Segment
+from tidyresample.table.scheme import Scheme
 from tidyresample.table.split import FrameT
+
+Balance: TypeAlias = Literal["observations", "groups"]
 
 _FEW_GROUPS = 16
 
@@ -36,7 +40,7 @@ def group_vfold_cv(
     group: Names,
     v: int | None = None,
     repeats: int = 1,
-    balance: str = "observations",
+    balance: Balance = "observations",
     *,
     strata: Names = None,
     breaks: int | None = None,
@@ -63,16 +67,16 @@ def group_vfold_cv(
     [{'Ash'}, {'Elm'}, {'Fir'}, {'Oak'}]
     """
     v, repeats = (
-        None if v is None else checks.whole("v", v, least=2),
-        checks.whole("repeats", repeats),
+        None if v is None else checks.integer("v", v, least=2),
+        checks.integer("repeats", repeats),
     )
-    checks.one_of("balance", balance, ("observations", "groups"))
+    checks.one_of("balance", balance, get_args(Balance))
     if v is None and strata is not None:
         raise ValueError("`strata` has no effect when each group is a fold. Give `v`, such as v=5.")
     title = (
         (f"Grouped {v}-fold" if v else "Leave-one-group-out")
         + " cross-validation"
-        + repeated(repeats)
+        + repeats_text(repeats)
     )
     scheme = Scheme(title, FOLDS, partial(_plan_folds, v, repeats, balance), has_folds=True)
     return build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool, by=by)
@@ -100,7 +104,7 @@ def group_mc_cv(
     >>> tr.group_mc_cv(cars, "maker", times=10, seed=1)[0]
     <Split Resample01: 6 analysis, 2 assessment>
     """
-    share, times = checks.share("prop", prop), checks.whole("times", times)
+    share, times = checks.proportion("prop", prop), checks.integer("times", times)
     title = f"Grouped Monte Carlo cross-validation ({percent(share)} analysis)"
     scheme = Scheme(title, HOLDOUTS, partial(_plan_holdouts, share, times))
     return build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool, by=by)
@@ -147,7 +151,7 @@ def group_initial_validation_split(
     # group: maker (4 groups)
     # seed: 1
     """
-    planner = partial(_plan_three_way, checks.two_shares("prop", prop))
+    planner = partial(_plan_three_way, checks.two_proportions("prop", prop))
     scheme = Scheme("Grouped three-way split", HOLDOUTS, planner)
     return ThreeWaySplit(
         *build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool)
@@ -192,85 +196,103 @@ def group_bootstraps(
     scheme = Scheme(
         "Group bootstrap",
         BOOTSTRAP,
-        partial(_plan_draws, checks.whole("times", times)),
+        partial(_plan_draws, checks.integer("times", times)),
         "Bootstrap",
         apparent=checks.flag("apparent", apparent),
-        edit=None if draw_id is None else DrawNumbers((draw_id,)),
+        override=None if draw_id is None else DrawNumbers((draw_id,)),
     )
     return build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool, by=by)
 
 
 def _groups(
-    piece: Piece, least: int, need: str, remedy: str = "Check the `group` columns."
+    data: SegmentData, least: int, need: str, remedy: str = "Check the `group` columns."
 ) -> Codes:
-    if piece.groups is None:
+    if data.groups is None:
         raise TypeError(
             "`group` must name the column, or columns, that identify a group, not None."
         )
-    if len(piece.groups.sizes) < least:
-        raise ValueError(
+    counts = lengths_of(data.groups.starts)
+    data.refuse(
+        counts < min(least, data.source.n + 1),
+        lambda i: (
             f"{need} needs at least {least:,} groups, but `group` "
-            f"({checks.listing(piece.roles.group)}) gives {len(piece.groups.sizes):,}. {remedy}"
-        )
-    return piece.groups
-
-
-def _labeller(
-    piece: Piece, groups: Codes, shares: Array, by_count: bool = False
-) -> Callable[[int], Array]:
-    loads = Loads.of(groups, [levels.codes for levels in piece.strata], by_count=by_count)
-    piece.check_strata(least=-(-shares.sum() // shares[1:].min()), unit="group")
-    return partial(label_groups, loads, shares, piece.stream)
-
-
-def _plan_folds(v: int | None, repeats: int, balance: str, piece: Piece) -> Plan:
-    groups = (
-        _groups(piece, v, f"`v` = {v}", "Use fewer folds.") if v else _groups(piece, 2, "A split")
+            f"({checks.listing(data.keys.group)}) gives {counts[i]:,}. {remedy}"
+        ),
     )
-    if v and v < len(groups.sizes):
-        label = _labeller(piece, groups, np.ones(v, dtype=np.int64), by_count=balance == "groups")
-        return Partitions(label, repeats, range(v))
-    if repeats > 1:
-        raise ValueError(
-            f"`repeats` must be 1 when each of the {len(groups.sizes):,} groups is a fold, as "
-            f"every repeat would be the same, not {repeats}. Give a smaller `v`."
-        )
-    return Partitions([groups.of_row].__getitem__, 1, range(len(groups.sizes)), groups.sizes)
+    return data.groups
 
 
-def _holdout_labeller(shares: Sequence[Fraction], piece: Piece) -> Callable[[int], Array]:
-    groups = _groups(piece, len(shares) + 1, f"A split into {len(shares) + 1} parts")
+def _labeller(data: SegmentData, shares: Positions, by_count: bool = False) -> Labeller:
+    label = data.group_labeller(shares, by_count)
+    data.check_strata(least=-(-shares.sum() // shares[1:].min()), unit="group")
+    return label
+
+
+def _plan_folds(v: int | None, repeats: int, balance: Balance, data: SegmentData) -> Plan:
+    groups = (
+        _groups(data, v, f"`v` = {v}", "Use fewer folds.") if v else _groups(data, 2, "A split")
+    )
+    counts = lengths_of(groups.starts)
+    one_each = counts == (v or counts)
+    data.refuse(
+        one_each & (repeats > 1),
+        lambda i: (
+            f"`repeats` must be 1 when each of the {counts[i]:,} groups is a fold, as every "
+            f"repeat would be the same, not {repeats}. Give a smaller `v`."
+        ),
+    )
+    if v is None or one_each.all():
+        return Partitions.given(groups.local()[None], data.offsets, counts, groups.sizes)
+    label = _labeller(data, np.ones(v, dtype=np.int64), by_count=balance == "groups")
+    if not one_each.any():
+        return Partitions(label, data.offsets, repeats, v)
+    labels, searched = groups.local(), np.flatnonzero(~one_each)
+    labels[elements_of(data.offsets, searched)] = label(searched, np.zeros_like(searched))
+    return Partitions.given(labels[None], data.offsets, v)
+
+
+def _holdout_labeller(shares: Sequence[Fraction], data: SegmentData) -> Labeller:
+    _groups(data, len(shares) + 1, f"A split into {len(shares) + 1} parts")
     # In a number that halves, thirds and tenths all divide.
     parts = [max(round(share * 720_000), 1) for share in (*shares, 1 - sum(shares))]
-    return _labeller(piece, groups, np.array(parts))
+    return _labeller(data, np.array(parts))
 
 
-def _plan_holdouts(share: Fraction, times: int, piece: Piece) -> Plan:
-    label = _holdout_labeller([share], piece)
-    few = piece.groups is not None and len(piece.groups.sizes) <= _FEW_GROUPS
-    if few and times > 1 and all((label(k) == label(0)).all() for k in range(1, min(times, 12))):
-        piece.caution(
+def _plan_holdouts(share: Fraction, times: int, data: SegmentData) -> Plan:
+    label = _holdout_labeller([share], data)
+    assert data.groups is not None
+    alike = (lengths_of(data.groups.starts) <= _FEW_GROUPS) & (times > 1)
+    for draws in (np.arange(2), np.arange(min(times, 12))):  # two draws nearly always settle it
+        if len(few := np.flatnonzero(alike)):
+            labels = label(np.tile(few, len(draws)), draws.repeat(len(few))).reshape(len(draws), -1)
+            alike[few] = (
+                count_within((labels != labels[0]).any(axis=0), offsets_of(data.sizes[few])) == 0
+            )
+    data.caution(
+        alike,
+        lambda _: (
             "The groups are so few that the holdouts which meet `prop` come out the same, so their "
             "scores will not vary. Use `group_vfold_cv` to assess every group."
-        )
-    return Partitions(label, times, range(1, 2))
+        ),
+    )
+    return Partitions(label, data.offsets, times, 1, first_label=1)
 
 
-def _plan_three_way(shares: Sequence[Fraction], piece: Piece) -> Plan:
-    return three_way(_holdout_labeller(shares, piece)(0))
+def _plan_three_way(shares: Sequence[Fraction], data: SegmentData) -> Plan:
+    return three_way(_holdout_labeller(shares, data))
 
 
-def _plan_draws(times: int, piece: Piece) -> Plan:
-    _groups(piece, 2, "A group bootstrap")
-    return plan_bootstraps(times, None, piece)
+def _plan_draws(times: int, data: SegmentData) -> Plan:
+    _groups(data, 2, "A group bootstrap")
+    return plan_bootstraps(times, None, data)
 
 
 @dataclass(frozen=True)
 class DrawNumbers:
     columns: tuple[Hashable, ...]
 
-    def values(self, source: Source, segment: Segment, k: int, part: Part) -> list[Any]:
-        assert segment.groups is not None
-        (rows,) = segment.own_rows(range(k, k + 1), part)
+    def values(self, source: FrameAdapter, segment: Segment, k: int, part: Part) -> list[Any]:
+        assert segment.layout.groups is not None
+        groups = segment.layout.groups.segment(segment.place)
         unseen = part == "assessment" and k < segment.plan.count
-        return [number_draws(positions(rows), segment.groups) + unseen * len(segment.groups.sizes)]
+        return [number_draws(segment.own_rows(k, part), groups) + unseen * len(groups.sizes)]

@@ -1,6 +1,6 @@
 """Random holdouts: one, many, or three-way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
 
@@ -8,19 +8,22 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames import wrap
-from tidyresample.frames.source import Names
-from tidyresample.plans.base import Array, Plan
+from tidyresample.frames.adapter import Names
+from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
+from tidyresample.interface.resamples import Resamples
+from tidyresample.plans.arrays import Positions
+from tidyresample.plans.base import Plan, RowSets
 from tidyresample.plans.listed import Listed
-from tidyresample.plans.partitions import Partitions, holdout_sizes, label_rows
+from tidyresample.plans.partitions import Labeller, Partitions, holdout_sizes
 from tidyresample.plans.streams import Seed
 from tidyresample.plans.windows import Windows
 from tidyresample.splitters.build import build
-from tidyresample.splitters.piece import Piece
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import FORECASTS, HOLDOUTS
-from tidyresample.table.initial import InitialSplit, ThreeWaySplit
 from tidyresample.table.labels import Named
-from tidyresample.table.layout import Layout, Scheme, Segment
-from tidyresample.table.resamples import Resamples
+from tidyresample.table.layout import Layout
+from tidyresample.table.scheme import Scheme
+from tidyresample.table.segments import Segments
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT
 
@@ -52,7 +55,7 @@ def mc_cv(
     >>> tr.mc_cv(cars, prop=0.75, times=3, seed=1)[0]
     <Split Resample1: 6 analysis, 2 assessment>
     """
-    share, times = checks.share("prop", prop), checks.whole("times", times)
+    share, times = checks.proportion("prop", prop), checks.integer("times", times)
     title = f"Monte Carlo cross-validation ({percent(share)} analysis)"
     scheme = Scheme(title, HOLDOUTS, partial(_plan_holdouts, share, times))
     return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
@@ -106,7 +109,7 @@ def initial_validation_split(
     <ThreeWaySplit: 4 training, 2 validation, 2 testing>
     # seed: 1
     """
-    planner = partial(_plan_three_way, checks.two_shares("prop", prop))
+    planner = partial(_plan_three_way, checks.two_proportions("prop", prop))
     scheme = Scheme("Three-way split", HOLDOUTS, planner)
     return ThreeWaySplit(*build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool))
 
@@ -131,11 +134,10 @@ def validation_set(split: ThreeWaySplit[FrameT]) -> Resamples[FrameT]:
     reader, rows = split._validating._reader, (split.training_rows, split.validation_rows)
     source = wrap(reader.source.take(np.concatenate(rows)))
     plan = Windows(np.array([[0], [len(rows[0])], [len(rows[0])], [source.n]]))
-    stream = reader.layout.segments[0].stream
-    segment = Segment(slice(0, source.n), plan, Named(["validation"]), stream)
-    roles = reader.layout.roles.handed_down()
-    design = reader.layout.design & FORECASTS
-    layout = Layout(Scheme("Validation set", design, random=False), roles, [segment], stream=stream)
+    segments = Segments.one(slice(0, source.n), source.n, reader.layout.segments.stream)
+    scheme = Scheme("Validation set", reader.layout.design & FORECASTS, random=False)
+    labels = Named(["validation"], np.arange(1))
+    layout = Layout(scheme, reader.layout.keys.handed_down(), segments, plan, labels)
     return Resamples(Selection.whole(source, layout))
 
 
@@ -143,33 +145,36 @@ def percent(share: Fraction) -> str:
     return f"{float(100 * share):.4g}%"
 
 
-def checked_sizes(n: int, shares: Sequence[Fraction]) -> Array:
-    sizes = holdout_sizes(n, shares)
-    if not sizes.all():
-        prop = ", ".join(f"{float(share):g}" for share in shares)
-        raise ValueError(
+def checked_sizes(shares: Sequence[Fraction], data: SegmentData) -> Positions:
+    sizes, prop = holdout_sizes(data.sizes, shares), ", ".join(f"{float(s):g}" for s in shares)
+    data.refuse(
+        sizes.min(axis=1) == 0,
+        lambda i: (
             f"`prop` ({prop}) must leave a row in every part, but it cuts "
-            f"{checks.counted(n, 'row')} into {sizes.tolist()}. Change `prop`, or use more rows."
-        )
+            f"{checks.counted(data.sizes[i], 'row')} into {sizes[i].tolist()}. Change `prop`, or "
+            "use more rows."
+        ),
+    )
     return sizes
 
 
-def three_way(labels: Array) -> Plan:
+def three_way(label: Labeller) -> Plan:
     """Two splits with one analysis set: one assesses the validation rows, one the testing rows."""
+    labels = label(np.arange(1), np.arange(1))
     training, validation, testing = (np.flatnonzero(labels == part) for part in range(3))
-    return Listed([(training, validation), (training, testing)])
+    return Listed(RowSets.of([training, training]), RowSets.of([validation, testing]))
 
 
-def _labeller(shares: Sequence[Fraction], piece: Piece) -> tuple[Callable[[int], Array], Array]:
-    sizes = checked_sizes(piece.n, shares)
-    piece.check_strata(least=-(-piece.n // sizes[1:].min()))
-    return partial(label_rows, piece.cells(), sizes, piece.stream), sizes
+def _part_sizes(shares: Sequence[Fraction], data: SegmentData) -> Positions:
+    sizes = checked_sizes(shares, data)
+    data.check_strata(least=-(-data.sizes // sizes[:, 1:].min(axis=1)))
+    return sizes
 
 
-def _plan_holdouts(share: Fraction, times: int, piece: Piece) -> Plan:
-    label, sizes = _labeller([share], piece)
-    return Partitions(label, times, range(1, 2), sizes)
+def _plan_holdouts(share: Fraction, times: int, data: SegmentData) -> Plan:
+    sizes = _part_sizes([share], data)
+    return Partitions(data.row_labeller(sizes), data.offsets, times, 1, sizes[:, 1], first_label=1)
 
 
-def _plan_three_way(shares: Sequence[Fraction], piece: Piece) -> Plan:
-    return three_way(_labeller(shares, piece)[0](0))
+def _plan_three_way(shares: Sequence[Fraction], data: SegmentData) -> Plan:
+    return three_way(data.row_labeller(_part_sizes(shares, data)))

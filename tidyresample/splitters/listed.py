@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames.source import Source
-from tidyresample.plans.base import Array, Plan, RowSets
-from tidyresample.plans.draws import ListedBootstrap
+from tidyresample.plans.arrays import Positions
+from tidyresample.plans.base import PARTS, BySegment, Plan, RowSets
+from tidyresample.plans.draws import Bootstraps, ListedBootstrap
 from tidyresample.plans.listed import Listed
+from tidyresample.plans.offsets import lengths_of, offsets_of, segment_at
 from tidyresample.splitters.bootstraps import plan_bootstraps
-from tidyresample.splitters.build import pieces_of
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.labels import Named
-from tidyresample.table.layout import Layout, Segment
-from tidyresample.table.reader import Reader
-from tidyresample.table.selection import Selection
+from tidyresample.table.layout import Layout
+from tidyresample.table.scheme import Scheme
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class Listing:
     ids: Sequence[str]
     analysis: RowSets
     assessment: RowSets
-    numbers: Array  # each split's number in its segment's stream; -1 marks an apparent split
-    folds: Array | None = None  # a row of repeat numbers and a row of fold numbers
+    numbers: Positions  # as `Layout.own_numbers` gives them, with -1 for an apparent split
+    folds: Positions | None = None  # a row of repeat numbers and a row of fold numbers
 
     def require_sound(self, n: int) -> None:
         if not self.analysis.sizes.all():
@@ -41,32 +42,33 @@ class Listing:
                     "one side; for all rows on both, use `apparent`."
                 )
 
+    def lay_out(self, scheme: Scheme, data: SegmentData) -> tuple[Layout, Positions]:
+        """The layout, which goes segment by segment, and the number that each split has in it."""
+        place = np.empty(data.source.n, dtype=np.intp)
+        place[data.segments.order] = np.arange(data.offsets[-1])
+        homes = segment_at(data.offsets, place[self.analysis.rows[self.analysis.offsets[:-1]]])
+        drawn = np.flatnonzero(self.numbers >= 0)
+        drawn = drawn[homes[drawn].argsort(kind="stable")]
+        starts = offsets_of(np.bincount(homes[drawn], minlength=len(data.segments)))
+        sides = (side.take(drawn) for side in (self.analysis, self.assessment))
+        fitted, held = (RowSets(place[side.rows], side.offsets) for side in sides)
+        plan: Plan = Listed(fitted, held, starts)
+        folds = None if self.folds is None else self.folds[:, drawn]
+        labels = Named([self.ids[k] for k in drawn.tolist()], self.numbers[drawn], folds)
+        if scheme.design.replicates:
+            design = plan_bootstraps(0, scheme.blocks, data)
+            own_plan = partial(_replicates, plan, labels.numbers, design)
+            plan = BySegment(own_plan, lengths_of(starts), data.offsets)
+        scheme = replace(scheme, apparent=len(drawn) < len(self.ids))
+        layout = data.layout(scheme, plan, labels)
+        numbers = layout.starts[homes + 1] - 1
+        numbers[drawn] = np.arange(len(drawn)) + homes[drawn] * scheme.apparent
+        return layout, numbers
 
-def listed_table(
-    source: Source, layout: Layout, listing: Listing, order: Array | None = None
-) -> Selection:
-    """`layout` has no segments yet. `order` lists the rows as they stood when they were split."""
-    pieces = list(pieces_of(source, layout.roles, layout.stream, order))
-    segment_of, own = np.empty((2, source.n), dtype=np.intp)
-    for place, (piece, _, _) in enumerate(pieces):
-        segment_of[piece.rows], own[piece.rows] = place, np.arange(piece.n)
-    homes = segment_of[listing.analysis.rows[listing.analysis.offsets[:-1]]]
-    sides = [RowSets(own[s.rows], s.offsets) for s in (listing.analysis, listing.assessment)]
-    apparent = listing.numbers < 0
-    drawn = np.flatnonzero(~apparent)
-    counts = np.bincount(homes[drawn], minlength=len(pieces))
-    members = np.split(drawn[homes[drawn].argsort(kind="stable")], counts.cumsum()[:-1])
-    scheme = replace(layout.scheme, apparent=bool(apparent.any()))
-    ends = (counts + scheme.apparent).cumsum()
-    numbers, segments = ends[homes] - 1, []
-    for (piece, key, label), ks, end in zip(pieces, members, ends, strict=True):
-        numbers[ks] = end - scheme.apparent - np.arange(len(ks), 0, -1)
-        plan: Plan = Listed([(sides[0][k], sides[1][k]) for k in ks], listing.numbers[ks])
-        if scheme.design.replicates and len(ks):
-            plan = ListedBootstrap(plan, plan_bootstraps(0, scheme.blocks, piece))
-        folds = None if listing.folds is None else listing.folds[:, ks].T
-        labels = Named([listing.ids[k] for k in ks], folds)
-        segments.append(
-            Segment(piece.rows, plan, labels, piece.stream, key, label, piece.strata, piece.groups)
-        )
-    return Selection(Reader(source, replace(layout, scheme=scheme, segments=segments)), numbers)
+
+def _replicates(listed: Plan, numbers: Positions, design: BySegment, i: int) -> Plan:
+    ks, drawn_like = np.arange(*listed.starts[i : i + 2]), design.segment(i)
+    assert isinstance(drawn_like, Bootstraps)
+    sides = (listed.bulk(ks, part) for part in PARTS)
+    fitted, held = (RowSets(side.rows - design.offsets[i], side.offsets) for side in sides)
+    return ListedBootstrap(Listed(fitted, held), numbers[ks], drawn_like)

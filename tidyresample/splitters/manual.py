@@ -1,7 +1,7 @@
 """Splits made by hand, and tables made from other tables."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, overload
@@ -10,17 +10,20 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames import open_frame
-from tidyresample.frames.source import Source
-from tidyresample.plans.base import Array, Plan, RowSets, complement
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Array, complement
+from tidyresample.plans.base import Plan, RowSets
 from tidyresample.plans.listed import Reversed
-from tidyresample.plans.streams import Seed
+from tidyresample.plans.streams import Seed, Stream
 from tidyresample.splitters.build import lay_out
-from tidyresample.splitters.listed import Listing, listed_table
+from tidyresample.splitters.listed import Listing
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import BOOTSTRAP, Design
-from tidyresample.table.labels import Numbered
-from tidyresample.table.layout import Layout, Roles, Scheme
+from tidyresample.table.layout import Layout
 from tidyresample.table.reader import Reader
-from tidyresample.table.resamples import Resamples, splits_of
+from tidyresample.table.scheme import KeyColumns, Scheme
+from tidyresample.table.segments import Segments
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
 
@@ -50,9 +53,7 @@ def make_splits(data: FrameT, analysis: Any, assessment: Any = None) -> Split[Fr
     )
     design = BOOTSTRAP if len(fitted) == source.n else Design()
     listing = Listing(["Split1"], RowSets.of([fitted]), RowSets.of([held]), np.arange(1))
-    listing.require_sound(source.n)
-    layout = Layout(Scheme(_TITLE, design, random=False), Roles(), ())
-    return listed_table(source, layout, listing).split(0)
+    return _table(source, Scheme(_TITLE, design, random=False), KeyColumns(), listing)[0]
 
 
 def manual_rset(
@@ -81,15 +82,15 @@ def manual_rset(
     first = listed[0]._reader
     readers = list(dict.fromkeys(split._reader for split in listed))
     for reader in readers:
-        if reader.layout.scheme.edit is not None:
+        if reader.layout.scheme.override is not None:
             raise ValueError(
                 "`splits` cannot come from `permutations` or use `draw_id`, which change columns."
             )
         if not first.source.holds_the_same(reader.source):
             raise ValueError("`splits` must all be splits of the same frame. Make them from one.")
     numbers = np.array([split._number for split in listed])
-    layout = _common_layout([reader.layout for reader in readers], numbers)
-    folds = Selection(first, numbers).folds() if layout.scheme.has_folds else None
+    scheme, keys = _in_common([reader.layout for reader in readers], numbers)
+    folds = Selection(first, numbers).folds() if scheme.has_folds else None
     listing = Listing(
         _ids(ids, len(listed)),
         RowSets.of([split.analysis_rows for split in listed]),
@@ -97,8 +98,7 @@ def manual_rset(
         np.arange(len(listed)),
         None if folds is None else np.array(list(folds.values())),
     )
-    listing.require_sound(first.source.n)
-    return Resamples(listed_table(first.source, layout, listing))
+    return _table(first.source, scheme, keys, listing, first.layout.originals)
 
 
 @overload
@@ -132,8 +132,7 @@ def reverse_splits(x: Any) -> Any:
         planner=planner,
         inner=None,
     )
-    segments = [replace(segment, plan=Reversed(segment.plan)) for segment in layout.segments]
-    reader = Reader(splits.source, replace(layout, scheme=scheme, segments=segments))
+    reader = Reader(splits.source, replace(layout, scheme=scheme, plan=Reversed(layout.plan)))
     return Resamples(Selection(reader, splits.numbers))
 
 
@@ -153,33 +152,46 @@ def reshuffle_rset(rs: Resamples[FrameT], seed: Seed = None) -> Resamples[FrameT
             f"`rs` must come from a random splitter, such as `vfold_cv`, to be drawn again. "
             f"This one is: {scheme.title}."
         )
-    layout, _ = lay_out(splits.source, scheme, splits.layout.roles, seed)
+    layout, _ = lay_out(splits.source, scheme, splits.layout.keys, seed)
     return Resamples(Selection(Reader(splits.source, layout), splits.numbers))
 
 
-def _common_layout(layouts: Sequence[Layout], numbers: Array) -> Layout:
-    """A layout without segments, which claims only what holds for the splits of all of these."""
-    first, every = layouts[0], [layout.roles for layout in layouts]
+def _table(
+    source: FrameAdapter,
+    scheme: Scheme,
+    keys: KeyColumns,
+    listing: Listing,
+    originals: Array | None = None,
+) -> Resamples[Any]:
+    listing.require_sound(source.n)
+    data = SegmentData.read(source, keys, Segments.read(source, keys.by, Stream()))
+    layout, numbers = listing.lay_out(scheme, data)
+    return Resamples(Selection(Reader(source, replace(layout, originals=originals)), numbers))
+
+
+def _in_common(layouts: Sequence[Layout], numbers: Array) -> tuple[Scheme, KeyColumns]:
+    """A scheme and keys that claim only what holds for the splits of all of these layouts."""
+    first, every = layouts[0], [layout.keys for layout in layouts]
     design = reduce(operator.and_, (layout.design for layout in layouts))
     one_table = len(layouts) == 1 and len(np.unique(numbers)) == len(numbers)
-    alike = len({(layout.roles, layout.scheme.blocks) for layout in layouts}) == 1
+    alike = len({(layout.keys, layout.scheme.blocks) for layout in layouts}) == 1
     design = replace(
         design,
         partitions=design.partitions and one_table,
         replicates=design.replicates and alike,
         ordered=any(layout.design.ordered for layout in layouts),
-        forecasts=design.forecasts and len({roles.index for roles in every}) == 1,
+        forecasts=design.forecasts and len({keys.index for keys in every}) == 1,
     )
     # Inner splits are safer for following a key that only some of the splits follow.
-    roles = (
-        first.roles
+    keys = (
+        first.keys
         if alike
-        else Roles(
-            by=first.roles.by if len({roles.by for roles in every}) == 1 else (),
-            group=next((roles.group for roles in every if roles.group), ()),
-            index=next((roles.index for roles in every if roles.index), ()),
-            clusters=next((roles.clusters for roles in every if roles.clusters), ()),
-            inherited=tuple(dict.fromkeys(name for roles in every for name in roles.keys)),
+        else KeyColumns(
+            by=first.keys.by if len({keys.by for keys in every}) == 1 else (),
+            group=next((keys.group for keys in every if keys.group), ()),
+            index=next((keys.index for keys in every if keys.index), ()),
+            clusters=next((keys.clusters for keys in every if keys.clusters), ()),
+            inherited=tuple(dict.fromkeys(name for keys in every for name in keys.identifying)),
         )
     )
     scheme = Scheme(
@@ -190,10 +202,10 @@ def _common_layout(layouts: Sequence[Layout], numbers: Array) -> Layout:
         inner=first.scheme.inner if len(layouts) == 1 else None,
         blocks=first.scheme.blocks,
     )
-    return Layout(scheme, roles, (), originals=first.originals)
+    return scheme, keys
 
 
-def _read_rows(name: str, given: Any, source: Source) -> Array:
+def _read_rows(name: str, given: Any, source: FrameAdapter) -> Array:
     if source.mislabels(given):
         raise ValueError(
             f"`{name}` is read by position, but it holds index labels, or a mask with another "
@@ -226,7 +238,7 @@ def _read_rows(name: str, given: Any, source: Source) -> Array:
 
 def _ids(ids: Sequence[str] | None, count: int) -> list[str]:
     if ids is None:
-        return list(map(Numbered("Split", count).id, range(count)))
+        return [f"Split{k + 1:0{len(str(count))}}" for k in range(count)]
     names = [ids] if isinstance(ids, str) else [str(name) for name in ids]
     if len(names) != count or len(set(names)) != count or "Apparent" in names:
         raise ValueError(
@@ -236,5 +248,5 @@ def _ids(ids: Sequence[str] | None, count: int) -> list[str]:
     return names
 
 
-def _plan_reversed(planner: Any, piece: Any) -> Plan:
-    return Reversed(planner(piece))
+def _plan_reversed(planner: Callable[[SegmentData], Plan], data: SegmentData) -> Plan:
+    return Reversed(planner(data))

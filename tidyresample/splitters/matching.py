@@ -7,27 +7,28 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tidyresample import checks
+from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
-from tidyresample.frames.source import Source
-from tidyresample.plans.base import PARTS, Array
+from tidyresample.plans.arrays import Array
+from tidyresample.plans.base import PARTS
 from tidyresample.plans.codes import Codes, factorize
-from tidyresample.table.membership import require_identifier
+from tidyresample.reports.membership import require_identifier
 
 NO_SHUFFLES = "A tidy table does not record shuffles. Call `permutations` with the same seed."
 
 
-def known_names(source: Source) -> dict[str, Hashable]:
+def known_names(source: FrameAdapter) -> dict[str, Hashable]:
     """The frame's names by their text, which is all that a file keeps of them."""
     return {str(name): name for name in [*source.index_levels(), *source.places]}
 
 
-def saved_codes(saved: Source, name: Hashable) -> Codes:
+def saved_codes(saved: FrameAdapter, name: Hashable) -> Codes:
     column = saved.column(name)
     column.require_complete("table", name)
     return factorize(column.values)
 
 
-def whole_numbers(saved: Source, name: Hashable) -> Array:
+def whole_numbers(saved: FrameAdapter, name: Hashable) -> Array:
     column = saved.column(name)
     column.require_complete("table", name)
     numbers = column.values.astype(np.intp, copy=False)
@@ -36,7 +37,7 @@ def whole_numbers(saved: Source, name: Hashable) -> Array:
     return numbers
 
 
-def is_assessed(saved: Source, name: Hashable) -> Array:
+def is_assessed(saved: FrameAdapter, name: Hashable) -> Array:
     parts = saved_codes(saved, name)
     names = saved.values(name, parts.examples())
     if not set(names) <= set(PARTS):
@@ -44,7 +45,7 @@ def is_assessed(saved: Source, name: Hashable) -> Array:
     return np.asarray(np.equal(names, "assessment")[parts.of_row])
 
 
-def matched_rows(source: Source, saved: Source, name: Hashable) -> Array:
+def matched_rows(source: FrameAdapter, saved: FrameAdapter, name: Hashable) -> Array:
     """For each saved line, the row of the data that has the same id."""
     heading = known_names(saved).get(str(name))
     if heading is None:
@@ -67,7 +68,7 @@ def matched_rows(source: Source, saved: Source, name: Hashable) -> Array:
     return rows
 
 
-def _matched_as_text(source: Source, name: Hashable, wanted: list[Any]) -> Array:
+def _matched_as_text(source: FrameAdapter, name: Hashable, wanted: list[Any]) -> Array:
     """A file may have changed the ids' type. -1 marks one that no row has."""
     own = source.values(name, np.arange(source.n))
     if isinstance(wanted[0], str) and isinstance(own[0], dt.date):

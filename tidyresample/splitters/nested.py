@@ -10,17 +10,19 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames import open_frame, wrap
-from tidyresample.frames.source import Names
-from tidyresample.plans.base import PARTS, Array, positions, ranges
+from tidyresample.frames.adapter import Names
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Array, positions, ranges
+from tidyresample.plans.base import PARTS
 from tidyresample.plans.codes import factorize
 from tidyresample.plans.listed import Copied
+from tidyresample.plans.offsets import lengths_of, offsets_of
 from tidyresample.plans.streams import Seed, Stream, resolve_seed
+from tidyresample.running.notes import listen
 from tidyresample.splitters.build import lay_out
 from tidyresample.splitters.inner import inherited_keys, leak, originals
 from tidyresample.table.layout import Layout
-from tidyresample.table.notes import listen
 from tidyresample.table.reader import Reader
-from tidyresample.table.resamples import Resamples, splits_of
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
 
@@ -87,7 +89,7 @@ def nested_cv(
     nested = Selection(Reader(outer.source, layout), outer.numbers, results)
     if len(nested):
         split = _most_telling(nested)
-        inner = splits_of(_inner(inside, False, split, layout)).without_apparent()
+        inner = splits_of(_inner(inside, False, split)).without_apparent()
         if message := leak(split, zip(*map(inner.rows, PARTS), strict=True)):
             checks.warn(message)
     return Resamples(nested)
@@ -98,13 +100,11 @@ def _seeded(splits: Selection, seed: int) -> Layout:
     layout = splits.layout
     if not (layout.seed_was_drawn and layout.scheme.random and layout.scheme.planner):
         return layout
-    return lay_out(splits.source, layout.scheme, layout.roles, seed)[0]
+    return lay_out(splits.source, layout.scheme, layout.keys, seed)[0]
 
 
-def _inner(
-    inside: Callable[[Any], Any], quiet: bool, split: Split[Any], outer: Layout
-) -> Resamples[Any]:
-    source, rows = wrap(split.analysis()), originals(split)
+def _inner(inside: Callable[[Any], Any], quiet: bool, split: Split[Any]) -> Resamples[Any]:
+    outer, source, rows = split._reader.layout, wrap(split.analysis()), originals(split)
     repeats = not (np.diff(rows) > 0).all() and len(np.unique(rows)) < len(rows)
     copies = factorize(rows) if repeats else None
     firsts = None if copies is None else copies.order()[copies.sizes.cumsum() - copies.sizes]
@@ -122,7 +122,7 @@ def _inner(
             "`inside` must split the frame that it is given, without sorting or filtering it."
         )
     layout = _seeded(made, Stream().child("inner", outer.seed or 0, split.seed).seed())
-    layout = replace(layout, roles=replace(layout.roles, inherited=inherited_keys(outer)))
+    layout = replace(layout, keys=replace(layout.keys, inherited=inherited_keys(outer)))
     if copies is not None:
         layout = replace(_with_copies(layout, copies.order(), copies.sizes), originals=rows)
     return Resamples(Selection(Reader(source, layout), made.numbers))
@@ -130,20 +130,22 @@ def _inner(
 
 def _with_copies(layout: Layout, order: Array, sizes: Array) -> Layout:
     """Turn splits of the distinct rows into splits of all their copies."""
-    if layout.scheme.edit is not None:
+    if layout.scheme.override is not None:
         raise ValueError("Inside a bootstrap, `inside` cannot use `permutations` or `draw_id`.")
-    starts, segments = sizes.cumsum() - sizes, []
-    for segment in layout.segments:
-        own = positions(segment.rows)
-        rows, plan = order[ranges(starts[own], sizes[own])], Copied(segment.plan, sizes[own])
-        segments.append(replace(segment, rows=rows, plan=plan))
+    distinct = positions(layout.segments.order)
+    copies, first_copy = sizes[distinct], (sizes.cumsum() - sizes)[distinct]
+    rows, offsets = order[ranges(first_copy, copies)], offsets_of(copies)[layout.segments.offsets]
     design = replace(layout.design, replicates=False, forecasts=False)
-    scheme = replace(layout.scheme, design=design, planner=None)
-    return replace(layout, scheme=scheme, segments=segments)
+    return replace(
+        layout,
+        scheme=replace(layout.scheme, design=design, planner=None),
+        segments=replace(layout.segments, order=rows, offsets=offsets),
+        plan=Copied(layout.plan, copies),
+    )
 
 
 def _most_telling(nested: Selection) -> Split[Any]:
     """A split of the segment with most rows that share a group, or else with most rows."""
-    firsts = {places[0]: segment for segment, places, _ in nested.layout.by_segment(nested.numbers)}
-    shared = {place: s.n - (len(s.groups.sizes) if s.groups else 0) for place, s in firsts.items()}
-    return nested.split(max(shared, key=shared.__getitem__))
+    layout = nested.layout
+    shared = layout.segments.sizes - (lengths_of(layout.groups.starts) if layout.groups else 0)
+    return nested.split(int(shared[nested.segment_places()].argmax()))

@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames.source import Names
+from tidyresample.frames.adapter import Names
+from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
+from tidyresample.interface.resamples import Resamples
 from tidyresample.plans.base import Plan
+from tidyresample.plans.offsets import lengths_of
+from tidyresample.plans.slides import every
 from tidyresample.plans.windows import Windows, cut_between_times
 from tidyresample.splitters.build import build
 from tidyresample.splitters.holdouts import checked_sizes
-from tidyresample.splitters.piece import Piece
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import FORECASTS
-from tidyresample.table.initial import InitialSplit, ThreeWaySplit
-from tidyresample.table.layout import Scheme
-from tidyresample.table.resamples import Resamples
+from tidyresample.table.scheme import Scheme
 from tidyresample.table.split import FrameT
+
+Anchor: TypeAlias = Literal["start", "end"]
 
 
 def initial_time_split(
@@ -42,7 +47,7 @@ def initial_time_split(
     array([ 9, 10, 11])
     """
     planner = partial(
-        _plan_initial, [checks.share("prop", prop)], checks.whole("gap", gap, least=0)
+        _plan_initial, [checks.proportion("prop", prop)], checks.integer("gap", gap, least=0)
     )
     return InitialSplit.of(build(data, time_scheme("Time split", planner), index=index)[0])
 
@@ -62,7 +67,7 @@ def initial_validation_time_split(
     # ordered by: day
     """
     planner = partial(
-        _plan_initial, checks.two_shares("prop", prop), checks.whole("gap", gap, least=0)
+        _plan_initial, checks.two_proportions("prop", prop), checks.integer("gap", gap, least=0)
     )
     return ThreeWaySplit(*build(data, time_scheme("Three-way time split", planner), index=index))
 
@@ -75,7 +80,7 @@ def rolling_origin(
     skip: int = 0,
     *,
     gap: int = 0,
-    anchor: str = "start",
+    anchor: Anchor = "start",
     index: Names = None,
     by: Names = None,
 ) -> Resamples[FrameT]:
@@ -116,11 +121,11 @@ def rolling_origin(
     """
     planner = partial(
         _plan_rolling,
-        initial=checks.whole("initial", initial),
-        assess=checks.whole("assess", assess),
+        initial=checks.integer("initial", initial),
+        assess=checks.integer("assess", assess),
         cumulative=checks.flag("cumulative", cumulative),
-        step=checks.whole("skip", skip, least=0) + 1,
-        gap=checks.whole("gap", gap, least=0),
+        step=checks.integer("skip", skip, least=0) + 1,
+        gap=checks.integer("gap", gap, least=0),
         from_end=counts_from_end(anchor),
     )
     return build(data, time_scheme("Rolling origin", planner), index=index, by=by)
@@ -130,18 +135,18 @@ def time_scheme(title: str, planner: "partial[Plan]") -> Scheme:
     return Scheme(title, FORECASTS, planner, "Slice", random=False)
 
 
-def counts_from_end(anchor: str) -> bool:
-    checks.one_of("anchor", anchor, ("start", "end"))
+def counts_from_end(anchor: Anchor) -> bool:
+    checks.one_of("anchor", anchor, get_args(Anchor))
     return anchor == "end"
 
 
-def _plan_initial(shares: Sequence[Fraction], gap: int, piece: Piece) -> Plan:
-    checked_sizes(piece.n, shares)
-    bounds = piece.time_bounds()
+def _plan_initial(shares: Sequence[Fraction], gap: int, data: SegmentData) -> Plan:
+    checked_sizes(shares, data)
+    bounds = data.time_bounds
     if len(bounds) - 1 <= len(shares):
         raise ValueError(
             f"A split into {len(shares) + 1} parts needs as many times, but `index` has "
-            f"{piece.count_times(bounds)}. Check the index column."
+            f"{data.count_times(0)}. Check the index column."
         )
     cuts = np.array([*cut_between_times(bounds, shares), len(bounds) - 1])
     if gap >= np.diff(cuts).min():
@@ -153,7 +158,7 @@ def _plan_initial(shares: Sequence[Fraction], gap: int, piece: Piece) -> Plan:
 
 
 def _plan_rolling(
-    piece: Piece,
+    data: SegmentData,
     *,
     initial: int,
     assess: int,
@@ -162,13 +167,16 @@ def _plan_rolling(
     gap: int,
     from_end: bool,
 ) -> Plan:
-    bounds = piece.time_bounds()
-    last = len(bounds) - 1 - gap - assess
-    if last < initial:
-        raise ValueError(
-            f"`initial` + `gap` + `assess` is {initial + gap + assess:,}, which is longer than the "
-            f"data's {piece.count_times(bounds)}. Shorten the windows."
-        )
-    ends = np.arange(initial + (last - initial) % step * from_end, last + 1, min(step, last))
-    starts = np.zeros_like(ends) if cumulative else ends - initial
-    return Windows(bounds[np.array([starts, ends, ends + gap, ends + gap + assess])])
+    span, firsts = initial + gap + assess, data.first_times
+    counts = lengths_of(firsts) - min(span, data.source.n + 1) + 1
+    data.refuse(
+        counts < 1,
+        lambda i: (
+            f"`initial` + `gap` + `assess` is {span:,}, which is longer than the data's "
+            f"{data.count_times(i)}. Shorten the windows."
+        ),
+    )
+    segments, ends = every(step, firsts[:-1] + initial, counts, from_end)
+    starts = firsts[segments] if cumulative else ends - initial
+    edges = np.array([starts, ends, ends + gap, ends + gap + assess])
+    return Windows(data.time_bounds[edges], data.offsets)

@@ -3,21 +3,23 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
-
-import numpy as np
+from typing import Any, cast
 
 from tidyresample import checks
 from tidyresample.frames import open_frame
-from tidyresample.frames.source import Names, Source
-from tidyresample.plans.base import Part, Plan, within
+from tidyresample.frames.adapter import FrameAdapter, Names
+from tidyresample.interface.resamples import Resamples
+from tidyresample.plans.arrays import within
+from tidyresample.plans.base import Part, Plan
+from tidyresample.plans.offsets import count_within
 from tidyresample.plans.shuffles import Shuffles
-from tidyresample.plans.streams import Seed
+from tidyresample.plans.strata import Cells
+from tidyresample.plans.streams import Seed, Streams
 from tidyresample.splitters.build import build
-from tidyresample.splitters.piece import Piece
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import PERMUTATIONS
-from tidyresample.table.layout import Scheme, Segment
-from tidyresample.table.resamples import Resamples
+from tidyresample.table.layout import Segment
+from tidyresample.table.scheme import Scheme
 from tidyresample.table.split import FrameT
 
 
@@ -63,43 +65,45 @@ def permutations(
     scheme = Scheme(
         f"Permutations of {', '.join(map(str, names))}",
         PERMUTATIONS,
-        partial(_plan, names, checks.whole("times", times)),
+        partial(_plan, names, checks.integer("times", times)),
         "Permutations",
         apparent=checks.flag("apparent", apparent),
-        edit=_Shuffled(names),
+        override=_Shuffled(names),
     )
     return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
 
 
-def _plan(names: tuple[Hashable, ...], times: int, piece: Piece) -> Plan:
-    binned = {
-        name for name, levels in zip(piece.roles.strata, piece.strata, strict=True) if levels.binned
-    }
-    if set(names) <= {*piece.roles.strata, *piece.roles.by} - binned:
+def _plan(names: tuple[Hashable, ...], times: int, data: SegmentData) -> Plan:
+    strata = zip(data.keys.strata, data.strata, strict=True)
+    fixed = {*data.keys.by, *(name for name, levels in strata if not levels.binned.any())}
+    if set(names) <= fixed:
         raise ValueError(
             f"`permute` names only {checks.listing(names)}, which `strata` or `by` holds fixed, so "
             "nothing would move. Permute another column."
         )
-    cells = piece.cells()
-    alone = np.count_nonzero(cells.sizes == 1)
-    if piece.strata and 2 * alone > piece.n > 1:
-        problem = (
-            f"{alone:,} of {piece.n:,} rows are alone in their stratum, and cannot move. Pass "
-            "`breaks` to cut measurements into bins, or use fewer `strata`."
-        )
-        if not piece.roles.bins and any(column.kind != "class" for column in piece.columns):
-            raise ValueError(problem)
-        piece.caution(problem)
-    return Shuffles(cells, times, piece.stream)
+    alone = count_within(data.cells.sizes == 1, data.cells.first_cell)
+    measured = (data.source.column(name).kind != "class" for name in data.keys.strata)
+    (data.refuse if not data.keys.bins and any(measured) else data.caution)(
+        (2 * alone > data.sizes) & (data.sizes > 1),
+        lambda i: (
+            f"{alone[i]:,} of {data.sizes[i]:,} rows are alone in their stratum, and cannot move. "
+            "Pass `breaks` to cut measurements into bins, or use fewer `strata`."
+        ),
+    )
+    return data.by_segment(times, partial(_shuffles, times, data.cells, data.segments.streams))
+
+
+def _shuffles(times: int, cells: Cells, streams: Streams, i: int) -> Plan:
+    return Shuffles(cells.segment(i), times, streams[i])
 
 
 @dataclass(frozen=True)
 class _Shuffled:
     columns: tuple[Hashable, ...]
 
-    def values(self, source: Source, segment: Segment, k: int, part: Part) -> list[Any]:
-        plan = segment.plan
-        if not isinstance(plan, Shuffles) or k == plan.count:
+    def values(self, source: FrameAdapter, segment: Segment, k: int, part: Part) -> list[Any]:
+        plan = cast(Shuffles, segment.plan)
+        if k == plan.count:  # the apparent split
             return []
-        donors = within(segment.rows, plan.donors(range(k, k + 1))[0])
-        return [source.series(name, donors) for name in self.columns]
+        rows = within(segment.rows, plan.permutation(range(k, k + 1))[0])
+        return [source.series(name, rows) for name in self.columns]

@@ -9,15 +9,19 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tidyresample import checks
+from tidyresample.frames.adapter import Names
 from tidyresample.frames.columns import Times
-from tidyresample.frames.source import Names
-from tidyresample.plans.base import Array, Plan
-from tidyresample.plans.calendar import PERIODS, Clock, Duration
-from tidyresample.plans.windows import Offset, Slide, Windows, numbered_runs
+from tidyresample.interface.resamples import Resamples
+from tidyresample.plans.arrays import Array, Positions
+from tidyresample.plans.base import Plan
+from tidyresample.plans.calendar import PERIODS, Clock, Duration, Period
+from tidyresample.plans.offsets import segment_at
+from tidyresample.plans.slides import Slide
+from tidyresample.plans.timeline import Offset, Timeline, numbered_runs
+from tidyresample.plans.windows import Windows
 from tidyresample.splitters.build import build
-from tidyresample.splitters.origins import counts_from_end, time_scheme
-from tidyresample.splitters.piece import Piece
-from tidyresample.table.resamples import Resamples
+from tidyresample.splitters.origins import Anchor, counts_from_end, time_scheme
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.split import FrameT
 
 Length: TypeAlias = float | str | dt.timedelta | np.timedelta64
@@ -35,7 +39,7 @@ def sliding_window(
     complete: bool = True,
     step: int = 1,
     skip: int = 0,
-    anchor: str = "start",
+    anchor: Anchor = "start",
     index: Names = None,
     by: Names = None,
 ) -> Resamples[FrameT]:
@@ -85,7 +89,7 @@ def sliding_index(
     complete: bool = True,
     step: int | str | dt.timedelta = 1,
     skip: int = 0,
-    anchor: str = "start",
+    anchor: Anchor = "start",
     by: Names = None,
 ) -> Resamples[FrameT]:
     """Windows measured along an index, so that gaps in the data count as time.
@@ -121,8 +125,8 @@ def sliding_index(
         0 if assess_start is None else _length("assess_start", assess_start),
         1 if assess_stop is None else _length("assess_stop", assess_stop),
         checks.flag("complete", complete),
-        checks.whole("step", step) if checks.is_number(step) else _duration("step", step),
-        checks.whole("skip", skip, least=0),
+        checks.integer("step", step) if checks.is_number(step) else _duration("step", step),
+        checks.integer("skip", skip, least=0),
         counts_from_end(anchor),
     )
     return build(
@@ -136,7 +140,7 @@ def sliding_index(
 def sliding_period(
     data: FrameT,
     index: Names = None,
-    period: str = checks.REQUIRED,
+    period: Period = checks.REQUIRED,
     *,
     lookback: float = 0,
     assess_start: int = 1,
@@ -146,7 +150,7 @@ def sliding_period(
     skip: int = 0,
     every: int = 1,
     origin: str | dt.date | np.datetime64 | None = None,
-    anchor: str = "start",
+    anchor: Anchor = "start",
     by: Names = None,
 ) -> Resamples[FrameT]:
     """Windows counted in calendar periods. A period with no rows still counts as distance.
@@ -179,20 +183,20 @@ def sliding_period(
     checks.one_of("period", period, PERIODS)
     slide = _counted_slide(lookback, assess_start, assess_stop, complete, step, skip, anchor)
     start = (_FIRST_MONDAY if period == "week" else _EPOCH) if origin is None else _moment(origin)
-    planner = partial(_plan_periods, slide, period, checks.whole("every", every), start)
+    planner = partial(_plan_periods, slide, period, checks.integer("every", every), start)
     return build(data, time_scheme(f"Sliding period ({period})", planner), index=index, by=by)
 
 
 def _counted_slide(
-    lookback: float, start: int, stop: float, complete: bool, step: int, skip: int, anchor: str
+    lookback: float, start: int, stop: float, complete: bool, step: int, skip: int, anchor: Anchor
 ) -> Slide:
     slide = Slide(
-        lookback if lookback == math.inf else checks.whole("lookback", lookback, least=0),
-        checks.whole("assess_start", start),
-        stop if stop == math.inf else checks.whole("assess_stop", stop),
+        lookback if lookback == math.inf else checks.integer("lookback", lookback, least=0),
+        checks.integer("assess_start", start),
+        stop if stop == math.inf else checks.integer("assess_stop", stop),
         checks.flag("complete", complete),
-        checks.whole("step", step),
-        checks.whole("skip", skip, least=0),
+        checks.integer("step", step),
+        checks.integer("skip", skip, least=0),
         counts_from_end(anchor),
     )
     _require_order(start, stop)
@@ -231,36 +235,26 @@ def _moment(origin: Any) -> dt.datetime:
         ) from None
 
 
-def _plan_window(slide: Slide, piece: Piece) -> Plan:
-    bounds = piece.time_bounds()
-    return _windows(piece, bounds, slide.edges(np.arange(len(bounds) - 1)))
+def _plan_window(slide: Slide, data: SegmentData) -> Plan:
+    line = Timeline(np.arange(data.first_times[-1], dtype=np.int64), data.first_times)
+    return _windows(slide, data, line, data.time_bounds)
 
 
-def _plan_index(slide: Slide, stop_given: bool, piece: Piece) -> Plan:
-    times, bounds = _times(piece), piece.time_bounds()
-    keys, clock = times.keys[bounds[:-1]], None
+def _plan_index(slide: Slide, stop_given: bool, data: SegmentData) -> Plan:
+    times = _times(data)
     if times.per_second and not stop_given:
         raise TypeError(
             "`assess_stop` is required on an index of dates or times. Say how far ahead to assess, "
             'as in assess_stop="7d".'
         )
     _require_units(slide, times)
-    if times.per_second:
-        clock = Clock(times.per_second, times.to_wall)
-        clock = clock.suited_to(keys) if times.dated else clock
-        closest = np.diff(keys).min(initial=2**62) / times.per_second
-        if (
-            isinstance(slide.step, Duration)
-            and not slide.step.months
-            and slide.step.about() < closest
-        ):
-            slide = replace(slide, step=1)
-    elif slide.start == 0 and not isinstance(slide.stop, Duration) and slide.stop >= 1:
+    start, stop = (n.about() if isinstance(n, Duration) else n for n in (slide.start, slide.stop))
+    if not times.per_second and start == 0 and stop >= 1:
         slide = replace(slide, start=1)
-    _require_order(
-        *(n.about() if isinstance(n, Duration) else n for n in (slide.start, slide.stop))
-    )
-    return _windows(piece, bounds, slide.edges(keys, clock))
+    _require_order(start, stop)
+    clock = Clock(times.per_second, times.to_wall) if times.per_second else None
+    line = Timeline(times.keys[data.time_bounds[:-1]], data.first_times, clock)
+    return _windows(slide, data, line, data.time_bounds)
 
 
 def _require_units(slide: Slide, times: Times) -> None:
@@ -279,12 +273,14 @@ def _require_units(slide: Slide, times: Times) -> None:
             )
 
 
-def _plan_periods(slide: Slide, period: str, every: int, origin: dt.datetime, piece: Piece) -> Plan:
-    times = _times(piece)
+def _plan_periods(
+    slide: Slide, period: Period, every: int, origin: dt.datetime, data: SegmentData
+) -> Plan:
+    times = _times(data)
     if not times.dated or times.per_second is None:
         raise ValueError(
             "`sliding_period` needs an `index` of dates or datetimes, and "
-            f"{piece.roles.index[0]!r} is not one. Convert it, or use `sliding_index`."
+            f"{data.keys.index[0]!r} is not one. Convert it, or use `sliding_index`."
         )
     clock = Clock(times.per_second, times.to_wall)
     if origin.tzinfo and times.to_wall is None:
@@ -293,34 +289,49 @@ def _plan_periods(slide: Slide, period: str, every: int, origin: dt.datetime, pi
     microseconds = elapsed // dt.timedelta(microseconds=1)
     ticks = np.array([microseconds * (times.per_second // 10**6)], dtype=np.int64)
     start = ticks if origin.tzinfo else clock.instant(ticks)
+    starts = np.repeat(start, len(data.segments))
     if origin == _EPOCH and period in ("hour", "minute"):
-        start = clock.on_the_hour(start, times.keys[:1])
-    number = partial(clock.periods, period=period, every=every, origin=start)
-    bounds, numbers = numbered_runs(number, times.keys)
-    return _windows(piece, bounds, slide.edges(numbers))
+        starts = clock.on_the_hour(starts, times.keys[data.offsets[:-1]])
+
+    def number(rows: Positions) -> Array:
+        return clock.periods(
+            times.keys[rows], period, every, starts[segment_at(data.offsets, rows)]
+        )
+
+    bounds, numbers = numbered_runs(number, data.offsets)
+    return _windows(slide, data, Timeline(numbers, bounds.searchsorted(data.offsets)), bounds)
 
 
-def _times(piece: Piece) -> Times:
-    if piece.times is None:
+def _times(data: SegmentData) -> Times:
+    if data.times is None:
         raise ValueError(
             "`index` must name the column that holds the time, as the frame has no time index."
         )
-    return piece.times
+    return data.times
 
 
-def _windows(piece: Piece, bounds: Array, edges: Array) -> Plan:
-    usable = (edges[0] < edges[1]) & (edges[2] < edges[3])
-    if not usable.any():
-        raise ValueError(
-            f"No split fits the data's {piece.count_times(piece.time_bounds())}: every window is "
-            "longer than the data, skipped, or has nothing to assess. Change `lookback`, "
-            "`assess_stop` or `skip`, or pass `complete=False`."
-        )
-    if not usable.all():
-        side = "assess" if (edges[0] < edges[1]).all() else "analyse or assess"
-        piece.caution(
-            f"Dropped {np.count_nonzero(~usable):,} of {len(usable):,} splits, which had nothing "
-            f"to {side}."
-        )
-        edges = edges[:, usable]
-    return Windows(bounds[edges])
+def _windows(slide: Slide, data: SegmentData, line: Timeline, bounds: Positions) -> Plan:
+    """`bounds` are the rows at which the timeline's keys start."""
+    segments, edges = slide.edges(line)
+    analyses = edges[0] < edges[1]
+    usable = analyses & (edges[2] < edges[3])
+    made, kept, analysing = (
+        np.bincount(segments[chosen], minlength=len(data.segments))
+        for chosen in (slice(None), usable, analyses)
+    )
+    data.refuse(
+        kept == 0,
+        lambda i: (
+            f"No split fits the data's {data.count_times(i)}: every window is longer than the "
+            "data, skipped, or has nothing to assess. Change `lookback`, `assess_stop` or `skip`, "
+            "or pass `complete=False`."
+        ),
+    )
+    data.caution(
+        kept < made,
+        lambda i: (
+            f"Dropped {made[i] - kept[i]:,} of {made[i]:,} splits, which had nothing to "
+            f"{'assess' if analysing[i] == made[i] else 'analyse or assess'}."
+        ),
+    )
+    return Windows(bounds[edges if usable.all() else edges[:, usable]], data.offsets)

@@ -1,6 +1,7 @@
-"""Rebuilding a table from its `tidy()` frame, which `table/saving.py` wrote."""
+"""Rebuilding a table from its `tidy()` frame, which `reports/saving.py` wrote."""
 
 import json
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NoReturn
 
@@ -8,12 +9,19 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames import open_frame
-from tidyresample.frames.source import Implicit, Names, Source
-from tidyresample.plans.base import PARTS, Array, RowSets, complement
+from tidyresample.frames.adapter import FrameAdapter, Implicit, Names
+from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
+from tidyresample.interface.resamples import Resamples
+from tidyresample.plans.arrays import Array, complement
+from tidyresample.plans.base import PARTS, RowSets
+from tidyresample.plans.codes import order_within
+from tidyresample.plans.strata import inverse
 from tidyresample.plans.streams import Stream
+from tidyresample.reports import saving
+from tidyresample.reports.output import stem
 from tidyresample.splitters import stored_v1
 from tidyresample.splitters.grouped import DrawNumbers
-from tidyresample.splitters.listed import Listing, listed_table
+from tidyresample.splitters.listed import Listing
 from tidyresample.splitters.matching import (
     NO_SHUFFLES,
     is_assessed,
@@ -23,11 +31,11 @@ from tidyresample.splitters.matching import (
     saved_codes,
     whole_numbers,
 )
-from tidyresample.table import saving
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import FORECASTS, Design
-from tidyresample.table.initial import InitialSplit, ThreeWaySplit
-from tidyresample.table.layout import Layout, Roles, Scheme
-from tidyresample.table.resamples import Resamples
+from tidyresample.table.reader import Reader
+from tidyresample.table.scheme import KeyColumns, Scheme
+from tidyresample.table.segments import Segments
 from tidyresample.table.selection import Selection
 
 
@@ -57,16 +65,16 @@ def from_tidy(
     True
     """
     source, saved = open_frame(data), open_frame(table, "table")
-    told = Roles(group=source.names("group", group), index=source.names("index", index))
+    told = KeyColumns(group=source.names("group", group), index=source.names("index", index))
     manifest = _manifest(saved)
     if manifest is None:
         return Resamples(stored_v1.read(source, saved, row_id, told))
-    layout = _layout(source, manifest)
-    if told.group not in ((), layout.roles.group) or told.index not in ((), layout.roles.index):
+    scheme, keys = _scheme_and_keys(source, manifest)
+    if told.group not in ((), keys.group) or told.index not in ((), keys.index):
         raise ValueError(
             "`group` and `index` differ from those that `table` records. Leave them out."
         )
-    splits = _read(source, saved, manifest, layout, row_id)
+    splits = _read(source, saved, manifest, scheme, keys, row_id)
     if saving.binned_strata(splits.layout) != manifest["binned"]:
         misfit(f"the strata {checks.listing(manifest['strata'])} have changed their type")
     if manifest["shape"] == "three-way":
@@ -74,10 +82,10 @@ def from_tidy(
     return InitialSplit.of(splits.split(0)) if manifest["shape"] == "initial" else Resamples(splits)
 
 
-def _manifest(saved: Source) -> dict[str, Any] | None:
+def _manifest(saved: FrameAdapter) -> dict[str, Any] | None:
     """None if the table has no column of ours called `design`."""
     for name in saved.columns:
-        if str(name).rstrip("_") != "design":
+        if stem(name) != "design":
             continue
         texts = map(str, saved.values(name, saved_codes(saved, name).examples()))
         pieces = [text.partition(saving.SEPARATOR) for text in texts]
@@ -94,7 +102,7 @@ def _manifest(saved: Source) -> dict[str, Any] | None:
     return None
 
 
-def _layout(source: Source, manifest: dict[str, Any]) -> Layout:
+def _scheme_and_keys(source: FrameAdapter, manifest: dict[str, Any]) -> tuple[Scheme, KeyColumns]:
     design, known = Design(**dict.fromkeys(manifest["traits"], True)), known_names(source)
     if design.permutes:
         raise ValueError(NO_SHUFFLES)
@@ -106,42 +114,50 @@ def _layout(source: Source, manifest: dict[str, Any]) -> Layout:
     manifest["inherited"] = [name for name in manifest["inherited"] if name in known]
     if manifest["index"] == [str(Implicit.INDEX)] and source.time_index(None) is Implicit.INDEX:
         known[str(Implicit.INDEX)] = Implicit.INDEX
-    if lost := [name for role in saving.ROLES for name in manifest[role] if name not in known]:
+    if lost := [name for role in saving.KEY_ROLES for name in manifest[role] if name not in known]:
         misfit(f"the splits depend on {checks.listing(lost)}, which `data` lacks")
-    names: Any = {role: tuple(known[name] for name in manifest[role]) for role in saving.ROLES}
-    roles = Roles(**names, breaks=manifest["breaks"], pool=Fraction(manifest["pool"]))
+    names: Any = {role: tuple(known[name] for name in manifest[role]) for role in saving.KEY_ROLES}
+    keys = KeyColumns(**names, breaks=manifest["breaks"], pool=Fraction(manifest["pool"]))
     scheme = Scheme(
         manifest["title"],
         design,
         random=False,
         has_folds=bool(manifest["folds"]),
-        edit=DrawNumbers(tuple(manifest["written"])) if manifest["written"] else None,
+        override=DrawNumbers(tuple(manifest["written"])) if manifest["written"] else None,
         inner=_unsaved_inner if manifest["nested"] else None,
         blocks=manifest["blocks"] and tuple(manifest["blocks"]),
     )
-    stream = Stream(bytes.fromhex(manifest["stream"]))
-    return Layout(scheme, roles, (), manifest["seed"], stream=stream)
+    return scheme, keys
 
 
 def _read(
-    source: Source, saved: Source, manifest: dict[str, Any], layout: Layout, row_id: Names
+    source: FrameAdapter,
+    saved: FrameAdapter,
+    manifest: dict[str, Any],
+    scheme: Scheme,
+    keys: KeyColumns,
+    row_id: Names,
 ) -> Selection:
     sizes, n = np.array(manifest["sizes"]), manifest["n_rows"]
     lines, rows = _lines_and_rows(saved, manifest)
     listed = saving.listed_rows(rows, n)
     # Windows and hand-made splits leave rows out by design, so their data may have grown.
-    if source.n != n and layout.design & FORECASTS != layout.design:
+    if source.n != n and scheme.design & FORECASTS != scheme.design:
         misfit(f"it was made for {n:,} rows, not {source.n:,}")
+    segments = Segments.read(source, keys.by, Stream(bytes.fromhex(manifest["stream"])))
     if row_id is None:
         _require_unmoved(source, saved, manifest, lines, rows)
-        place, order = np.arange(n), None
+        place = np.arange(n)
     else:
         place = np.zeros(n, dtype=np.intp)
         place[rows] = matched_rows(source, saved, source.name("row_id", row_id))[lines]
         if len(np.unique(place[listed])) < len(listed):
             misfit(f"{row_id!r} finds the same row for different rows of `table`")
-        order = np.concatenate([place[listed], complement(place[listed], source.n)])
-    found = saving.key_checks(source, layout.roles, place[listed])
+        # In their original order, the rows give the original inner splits.
+        before = inverse(np.append(place[listed], complement(place[listed], source.n)))
+        if (order := order_within(before[segments.order], segments.offsets)) is not None:
+            segments = segments.rearranged(order)
+    found = saving.key_checks(source, keys, place[listed])
     if changed := [name for name, check in manifest["key_checks"].items() if found[name] != check]:
         misfit(f"the rows have moved, or the key {checks.listing(changed)} has been edited")
     sets, ks = RowSets.sized(place[rows], sizes.T.ravel()), np.arange(sizes.shape[1])
@@ -152,10 +168,11 @@ def _read(
         np.array(manifest["numbers"]),
         np.array(manifest["folds"]) if manifest["folds"] else None,
     )
-    return listed_table(source, layout, listing, order)
+    layout, numbers = listing.lay_out(scheme, SegmentData.read(source, keys, segments))
+    return Selection(Reader(source, replace(layout, seed=manifest["seed"])), numbers)
 
 
-def _lines_and_rows(saved: Source, manifest: dict[str, Any]) -> tuple[Array, Array]:
+def _lines_and_rows(saved: FrameAdapter, manifest: dict[str, Any]) -> tuple[Array, Array]:
     """Where each of the original lines now stands, and the row that it names."""
     headings, sizes = manifest["headings"], np.array(manifest["sizes"]).T.ravel()
     if lost := [name for name in headings.values() if name not in saved.places]:
@@ -175,7 +192,7 @@ def _lines_and_rows(saved: Source, manifest: dict[str, Any]) -> tuple[Array, Arr
 
 
 def _require_unmoved(
-    source: Source, saved: Source, manifest: dict[str, Any], lines: Array, rows: Array
+    source: FrameAdapter, saved: FrameAdapter, manifest: dict[str, Any], lines: Array, rows: Array
 ) -> None:
     if source.n < manifest["n_rows"]:
         misfit(f"it was made for {manifest['n_rows']:,} rows, not {source.n:,}")
@@ -200,7 +217,7 @@ def _require_unmoved(
         misfit("none of the columns holds the values that it held")
 
 
-def _unsaved_inner(split: Any, layout: Layout) -> NoReturn:
+def _unsaved_inner(split: Any) -> NoReturn:
     raise ValueError(
         "A saved table does not hold the `inside` function. Nest it again, with "
         "`nested_cv(data, outside=table, inside=...)`, which gives the same inner splits."

@@ -7,17 +7,20 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from math import comb
+from typing import Any
 
 import numpy as np
 
 from tidyresample import checks
+from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.frames.columns import key_text
-from tidyresample.frames.source import Names, Source
-from tidyresample.plans.base import Array, RowSets, positions
+from tidyresample.plans.arrays import Array
+from tidyresample.plans.base import RowSets
 from tidyresample.plans.codes import Codes, stable_order
 from tidyresample.plans.strata import inverse
-from tidyresample.splitters.build import codes_of, segments_of
-from tidyresample.splitters.listed import Listing, listed_table
+from tidyresample.plans.streams import Stream
+from tidyresample.reports.output import stem
+from tidyresample.splitters.listed import Listing
 from tidyresample.splitters.matching import (
     NO_SHUFFLES,
     is_assessed,
@@ -27,9 +30,12 @@ from tidyresample.splitters.matching import (
     saved_codes,
     whole_numbers,
 )
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import BOOTSTRAP, FOLDS, FORECASTS, LEAVE_OUT, Design
 from tidyresample.table.labels import APPARENT
-from tidyresample.table.layout import Layout, Roles, Scheme
+from tidyresample.table.reader import Reader
+from tidyresample.table.scheme import KeyColumns, Scheme
+from tidyresample.table.segments import Segments, codes_of
 from tidyresample.table.selection import Selection
 
 # Format 1 says which scheme made a split only through its id.
@@ -48,11 +54,11 @@ class _Headings:
     after: list[Hashable]
 
     @classmethod
-    def of(cls, saved: Source) -> "_Headings":
+    def of(cls, saved: FrameAdapter) -> "_Headings":
         names = saved.columns
         if saved.values(names[0], np.arange(min(saved.n, 3))) == [0, 1, 2]:
             names = names[1:]  # the line numbers that pandas writes to a CSV
-        stems = [str(name).rstrip("_") for name in names]
+        stems = list(map(stem, names))
         for ours in (["split_id", "repeat", "fold", "row", "part"], ["split_id", "row", "part"]):
             for start in range(len(names)):
                 if stems[start : (stop := start + len(ours))] == ours:
@@ -64,39 +70,43 @@ class _Headings:
         )
 
 
-def read(source: Source, saved: Source, row_id: Names, told: Roles) -> Selection:
+def read(source: FrameAdapter, saved: FrameAdapter, row_id: Names, told: KeyColumns) -> Selection:
     headings, known = _Headings.of(saved), known_names(source)
-    roles = replace(told, by=tuple(known[str(n)] for n in headings.before if str(n) in known))
-    listing = _listing(source, saved, headings, _rows(source, saved, headings, row_id), roles)
-    schemes, sizes = _check_segments(source, roles, listing)
+    keys = replace(told, by=tuple(known[str(n)] for n in headings.before if str(n) in known))
+    listing = _listing(source, saved, headings, _rows(source, saved, headings, row_id), keys)
+    data = SegmentData.read(source, keys, Segments.read(source, keys.by, Stream()))
+    schemes, sizes = _check_segments(data, listing)
     listing.require_sound(source.n)
     drawn = np.flatnonzero(listing.numbers >= 0)
     fitted, held = listing.analysis.take(drawn), listing.assessment.take(drawn)
     design = _design(fitted, held, sizes[drawn], listing.folds)
     # Draws of groups or of tied times vary in size. Reversed ones repeat their assessed rows.
     resampled = schemes == {"Bootstrap"} and not any(map(_repeats, held))
-    if roles.group:
-        groups = codes_of([source.column(name) for name in roles.by + roles.group])
+    if keys.group:
+        groups = codes_of([source.column(name) for name in keys.by + keys.group])
         _require_whole_groups(groups, fitted, held)
         design = BOOTSTRAP if resampled else design
-    if roles.index or schemes == {"Slice"}:
-        times = source.times(roles.index[0]).keys if roles.index else np.arange(source.n)
+    if keys.index or schemes == {"Slice"}:
+        times = source.times(keys.index[0]).keys if keys.index else np.arange(source.n)
         pairs = ((times[fitted[k]], times[held[k]]) for k in range(len(drawn)))
         if resampled:
             design = BOOTSTRAP
         elif all(len(later) and earlier.max() < later.min() for earlier, later in pairs):
             design = FORECASTS
-        elif roles.index and schemes == {"Slice"}:
-            misfit(f"its splits are not in the order of {roles.index[0]!r}")
-        design = replace(design, ordered=design.forecasts or bool(roles.index))
-    blocks = (0, "stationary") if design.replicates and design.ordered else None  # length unknown
+        elif keys.index and schemes == {"Slice"}:
+            misfit(f"its splits are not in the order of {keys.index[0]!r}")
+        design = replace(design, ordered=design.forecasts or bool(keys.index))
+    blocks: Any = (
+        (0, "stationary") if design.replicates and design.ordered else None
+    )  # length unknown
     scheme = Scheme(
         "Saved splits", design, random=False, has_folds=listing.folds is not None, blocks=blocks
     )
-    return listed_table(source, Layout(scheme, roles, ()), listing)
+    layout, numbers = listing.lay_out(scheme, data)
+    return Selection(Reader(source, layout), numbers)
 
 
-def _rows(source: Source, saved: Source, headings: _Headings, row_id: Names) -> Array:
+def _rows(source: FrameAdapter, saved: FrameAdapter, headings: _Headings, row_id: Names) -> Array:
     """Each saved line's position in the data."""
     if row_id is not None:
         return matched_rows(source, saved, source.name("row_id", row_id))
@@ -110,7 +120,7 @@ def _rows(source: Source, saved: Source, headings: _Headings, row_id: Names) -> 
 
 
 def _listing(
-    source: Source, saved: Source, headings: _Headings, rows: Array, roles: Roles
+    source: FrameAdapter, saved: FrameAdapter, headings: _Headings, rows: Array, keys: KeyColumns
 ) -> Listing:
     ids = saved_codes(saved, headings.split_id)
     firsts = ids.order()[ids.sizes.cumsum() - ids.sizes]
@@ -120,8 +130,8 @@ def _listing(
     sets = 2 * inverse(order)[ids.of_row] + is_assessed(saved, headings.part)
     sizes, ks = np.bincount(sets, minlength=2 * len(order)), np.arange(len(order))
     lines = stable_order(sets, len(sizes))
-    if roles.index and not any(text.rpartition("/")[2].startswith("Bootstrap") for text in texts):
-        lines = np.lexsort([source.times(roles.index[0]).keys[rows], sets])
+    if keys.index and not any(text.rpartition("/")[2].startswith("Bootstrap") for text in texts):
+        lines = np.lexsort([source.times(keys.index[0]).keys[rows], sets])
     both = RowSets.sized(rows[lines], sizes)
     folds = np.array([whole_numbers(saved, name)[firsts[order]] for name in headings.folds])
     return Listing(
@@ -133,21 +143,18 @@ def _listing(
     )
 
 
-def _check_segments(source: Source, roles: Roles, listing: Listing) -> tuple[set[str], Array]:
+def _check_segments(data: SegmentData, listing: Listing) -> tuple[set[str], Array]:
     """The schemes that the ids name, and the size of each split's segment."""
-    found = list(segments_of(source, roles.by))
-    segment_of, schemes, sizes = np.empty(source.n, dtype=np.intp), set[str](), []
-    for place, (members, _, _) in enumerate(found):
-        segment_of[members] = place
+    homes, schemes, sizes = data.segments.of_rows(data.source.n), set[str](), []
     for k, name in enumerate(listing.ids):
         held = listing.assessment[k]
         rows = np.concatenate([listing.analysis[k], held])
-        members, _, label = found[segment_of[rows[0]]]
-        if np.ptp(segment_of[rows]) or not name.startswith(label):
-            misfit(f"split {name} holds rows of another segment of {checks.listing(roles.by)}")
+        label = data.segments.labels[homes[rows[0]]]
+        if np.ptp(homes[rows]) or not name.startswith(label):
+            misfit(f"split {name} holds rows of another segment of {checks.listing(data.keys.by)}")
         match = _SCHEME_IN_ID.fullmatch(name.removeprefix(label))
         scheme, distinct = match[1] if match else "", len(np.unique(rows))
-        sizes.append(len(positions(members)))
+        sizes.append(data.sizes[homes[rows[0]]])
         if scheme == "Permutations" and not len(held):
             raise ValueError(NO_SHUFFLES)
         if (scheme not in ("", "Slice") or listing.numbers[k] < 0) and distinct < sizes[-1]:

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from tidyresample.frames import is_frame, is_series, open_frame
-from tidyresample.frames.source import Names
+from tidyresample.frames.adapter import Names
 from tidyresample.plans.codes import cross
-from tidyresample.splitters.build import read_roles
-from tidyresample.table.strata import distinct_texts, level_names, levels_of
+from tidyresample.plans.streams import Stream
+from tidyresample.splitters.build import read_keys
+from tidyresample.table.segments import Segments, distinct_texts
+from tidyresample.table.strata import level_names, levels_of
 
 
 def make_strata(x: Any, breaks: int | None = None, *, pool: float = 0, strata: Names = None) -> Any:
@@ -42,15 +44,15 @@ def make_strata(x: Any, breaks: int | None = None, *, pool: float = 0, strata: N
             "in one."
         )
     source = open_frame(x.to_frame() if is_series(x) else x, "x")
-    roles = read_roles(
+    keys = read_keys(
         source, strata=source.columns if strata is None else strata, breaks=breaks, pool=pool
     )
-    columns = {name: source.column(name) for name in roles.strata}
-    levels = {name: levels_of(column, roles) for name, column in columns.items()}
+    whole = Segments.read(source, (), Stream())
+    levels = {name: levels_of(source, name, keys, whole) for name in keys.strata}
     cells = cross([each.codes for each in levels.values()])
     examples, parts = cells.examples(), []
     for name, each in levels.items():
-        names = level_names(source, name, columns[name], slice(0, source.n), each)
+        names = level_names(source, name, whole, each)
         parts.append([names[code] for code in each.codes.of_row[examples]])
     labels = distinct_texts([" / ".join(cell) for cell in zip(*parts, strict=True)])
     return source.as_series("strata", np.array(labels, dtype=object)[cells.of_row])

@@ -1,1 +1,1 @@
-"""The resample table: its splits, running functions over them, and what it prints."""
+"""What a table is: its design, its segments, and the rows and ids of its splits."""

@@ -1,127 +1,51 @@
-"""Which rows are in which split: plans, with segments and labels applied around them."""
+"""Which rows are in which split: a plan, with segments, labels and apparent splits around it."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
-from typing import Any, Protocol, TypeAlias
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tidyresample.frames.source import Source
-from tidyresample.plans.base import Array, Part, Plan, Rows, size, within
+from tidyresample.plans.arrays import (
+    Array,
+    Mask,
+    Numbers,
+    Positions,
+    Rows,
+    positions,
+    ranges,
+    within,
+)
+from tidyresample.plans.base import Part, Plan, RowSets
 from tidyresample.plans.codes import Codes
+from tidyresample.plans.offsets import runs_within, segment_at, segment_of
 from tidyresample.plans.strata import Levels
 from tidyresample.plans.streams import Stream
 from tidyresample.table.design import Design
-from tidyresample.table.labels import APPARENT, Labels, Named
-
-Numbers: TypeAlias = range | Array
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The columns that shaped the splits."""
-
-    by: tuple[Hashable, ...] = ()
-    strata: tuple[Hashable, ...] = ()
-    breaks: int | None = None
-    pool: Fraction = Fraction(0)
-    bins: bool = True  # whether numeric strata may be cut into bins
-    group: tuple[Hashable, ...] = ()
-    index: tuple[Hashable, ...] = ()  # one column at most
-    clusters: tuple[Hashable, ...] = ()  # rows that are close in these columns stay together
-    inherited: tuple[Hashable, ...] = ()  # keys of the table that these splits came from
-
-    @property
-    def keys(self) -> tuple[Hashable, ...]:
-        """Columns that identify rows, and so are not features."""
-        return self.by + self.group + self.index + self.inherited
-
-    def handed_down(self) -> "Roles":
-        """The roles for a table that is made from this one's splits."""
-        return replace(
-            self,
-            by=(),
-            strata=(),
-            breaks=None,
-            pool=Fraction(0),
-            inherited=self.by + self.inherited,
-        )
-
-
-class Edit(Protocol):
-    """Columns that a scheme writes into the frames that it hands out."""
-
-    @property
-    def columns(self) -> tuple[Hashable, ...]: ...
-
-    def values(self, source: Source, segment: "Segment", k: int, part: Part) -> list[Any]: ...
-
-
-@dataclass(frozen=True)
-class Scheme:
-    """A way of resampling, apart from any data or seed."""
-
-    title: str
-    design: Design
-    planner: Callable[[Any], Plan] | None = None  # None if the splits cannot be made again
-    prefix: str = "Resample"
-    padded: bool = True
-    random: bool = True
-    apparent: bool = False
-    has_folds: bool = False
-    edit: Edit | None = None
-    inner: Callable[[Any, Any], Any] | None = None
-    blocks: tuple[int, str] | None = None  # a block bootstrap's length and method
-
-
-@dataclass(frozen=True, eq=False)
-class Segment:
-    """The splits of one `by` key. Its apparent split, if any, comes after the plan's."""
-
-    rows: Rows
-    plan: Plan
-    labels: Labels
-    stream: Stream = field(default_factory=Stream)
-    key: tuple[Any, ...] = ()
-    label: str = ""
-    strata: tuple[Levels, ...] = ()
-    groups: Codes | None = None
-
-    @property
-    def n(self) -> int:
-        return size(self.rows)
-
-    def id(self, k: int) -> str:
-        return self.labels.id(k, self.label) if k < self.plan.count else self.label + APPARENT
-
-    def own_rows(self, ks: range, part: Part) -> list[Rows]:
-        """Positions within the segment."""
-        planned = range(ks.start, min(ks.stop, self.plan.count))
-        rows = self.plan.batch(planned, part) if planned else []
-        return rows + [slice(0, self.n)] * (len(ks) - len(planned))
-
-    def sizes(self, ks: range, part: Part) -> Array:
-        planned = range(ks.start, min(ks.stop, self.plan.count))
-        sizes = np.full(len(ks), self.n)
-        if planned:
-            sizes[: len(planned)] = self.plan.sizes(planned, part)
-        return sizes
+from tidyresample.table.labels import APPARENT, Labels
+from tidyresample.table.scheme import KeyColumns, Scheme
+from tidyresample.table.segments import Segments
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Every split of a table, numbered from 0 through the segments."""
+    """Every split of a table, numbered from 0 through the segments.
+
+    A segment's apparent split, if the scheme has one, follows its planned splits. `strata` and
+    `groups` describe the rows in `segments.order`.
+    """
 
     scheme: Scheme
-    roles: Roles
-    segments: Sequence[Segment]
+    keys: KeyColumns
+    segments: Segments
+    plan: Plan
+    labels: Labels
+    strata: tuple[Levels, ...] = ()
+    groups: Codes | None = None
     seed: int | None = None
     seed_was_drawn: bool = False
-    stream: Stream = field(default_factory=Stream)  # the parent of the segments' streams
     originals: Array | None = None  # if the data repeats rows: the row that each is a copy of
 
     @property
@@ -129,91 +53,156 @@ class Layout:
         return self.scheme.design
 
     @cached_property
-    def starts(self) -> list[int]:
-        counts = (segment.plan.count + self.scheme.apparent for segment in self.segments)
-        return list(accumulate(counts, initial=0))
+    def starts(self) -> Positions:
+        """The number of each segment's first split, then the total."""
+        return self.plan.starts + np.arange(len(self.plan.starts)) * self.scheme.apparent
 
-    def locate(self, number: int) -> tuple[Segment, int]:
-        place = bisect_right(self.starts, number) - 1
-        return self.segments[place], number - self.starts[place]
+    @cached_property
+    def count(self) -> int:
+        return int(self.starts[-1])
+
+    # One split
+
+    def locate(self, number: int) -> tuple["Segment", int]:
+        """A split's segment, and its number there."""
+        place = int(segment_at(self.starts, number))
+        return Segment(self, place), number - int(self.starts[place])
+
+    def rows(self, number: int, part: Part) -> Rows:
+        """Positions in the data."""
+        return within(self.segments.order, self.ordered_rows(number, part))
+
+    def ordered_rows(self, number: int, part: Part) -> Rows:
+        """Positions in `segments.order`."""
+        place, k = self._in_plan(number)
+        if k is None:
+            return slice(*self.segments.offsets[place : place + 2].tolist())
+        return self.plan.rows(k, part)
+
+    def id(self, number: int) -> str:
+        place, k = self._in_plan(number)
+        return self.segments.labels[place] + APPARENT if k is None else self.labels.id(k)
 
     def find(self, split_id: str) -> int | None:
-        if split_id in self._given_ids:
-            return self._given_ids[split_id]
-        ends = [0] + [place + 1 for place, letter in enumerate(split_id) if letter == "/"]
-        for end in ends:
-            if (place := self._places.get(split_id[:end])) is not None:
-                segment, label = self.segments[place], split_id[end:]
-                is_apparent = self.scheme.apparent and label == APPARENT
-                k = segment.plan.count if is_apparent else segment.labels.find(label)
-                if k is not None:
-                    return self.starts[place] + k
-        return None
+        if (k := self.labels.find(split_id)) is not None:
+            return k + int(segment_at(self.plan.starts, k)) * self.scheme.apparent
+        place = self.segments.places.get(split_id.removesuffix(APPARENT))
+        found = self.scheme.apparent and split_id.endswith(APPARENT)
+        return int(self.starts[place + 1]) - 1 if found and place is not None else None
 
-    @cached_property
-    def _given_ids(self) -> dict[str, int]:
-        named = zip(self.starts, (segment.labels for segment in self.segments), strict=False)
-        return {
-            text: start + k
-            for start, labels in named
-            if isinstance(labels, Named)
-            for k, text in enumerate(labels.ids)
-        }
+    def _in_plan(self, number: int) -> tuple[int, int | None]:
+        """None stands for the apparent split of the segment at that place."""
+        if not self.scheme.apparent:
+            return 0, number
+        place = int(segment_at(self.starts, number))
+        return place, None if number + 1 == self.starts[place + 1] else number - place
 
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {segment.label: place for place, segment in enumerate(self.segments)}
+    # Many splits
 
-    def runs(self, numbers: Numbers) -> Iterator[tuple[Segment, range]]:
-        """The numbers, in order, as stretches of consecutive splits within a segment."""
-        for run in consecutive(numbers):
-            start = run.start
-            while start < run.stop:
-                segment, k = self.locate(start)
-                length = min(run.stop - start, segment.plan.count + self.scheme.apparent - k)
-                yield segment, range(k, k + length)
-                start += length
+    def segment_places(self, numbers: Numbers) -> Positions:
+        return segment_at(self.starts, positions(numbers))
 
-    def by_segment(self, numbers: Numbers) -> Iterator[tuple[Segment, Array, Array]]:
-        """Each segment that occurs, its places in `numbers`, and those splits' own numbers."""
-        numbers = as_array(numbers)
-        places = self.segment_places(numbers)
-        order = np.argsort(places, kind="stable")
-        for chosen in np.split(order, np.flatnonzero(np.diff(places[order])) + 1):
-            if len(chosen):
-                place = places[chosen[0]]
-                yield self.segments[place], chosen, numbers[chosen] - self.starts[place]
-
-    def segment_places(self, numbers: Numbers) -> Array:
-        return self._start_array.searchsorted(as_array(numbers), side="right") - 1
-
-    def is_apparent(self, numbers: Numbers) -> Array:
-        is_last = as_array(numbers) + 1 == self._start_array[self.segment_places(numbers) + 1]
+    def is_apparent(self, numbers: Numbers) -> Mask:
+        is_last = positions(numbers) + 1 == self.starts[self.segment_places(numbers) + 1]
         return np.asarray(is_last & self.scheme.apparent)
 
-    @cached_property
-    def _start_array(self) -> Array:
-        return np.array(self.starts)
+    def planned(self, numbers: Numbers) -> tuple[Positions, Positions]:
+        """The places in `numbers` of the splits that are not apparent, and the plan's numbers."""
+        numbers = positions(numbers)
+        if not self.scheme.apparent:
+            return np.arange(len(numbers)), numbers
+        places = np.flatnonzero(~self.is_apparent(numbers))
+        return places, numbers[places] - self.segment_places(numbers[places])
 
-    def rows(self, numbers: Numbers, part: Part) -> list[Rows]:
+    def bulk(self, numbers: Numbers, part: Part) -> RowSets:
         """Positions in the data."""
-        runs = self.runs(numbers)
-        return [within(seg.rows, rows) for seg, ks in runs for rows in seg.own_rows(ks, part)]
+        sets = self.ordered_bulk(numbers, part)
+        return RowSets(positions(within(self.segments.order, sets.rows)), sets.offsets)
 
-    def sizes(self, numbers: Numbers, part: Part) -> Array:
-        sizes = [segment.sizes(ks, part) for segment, ks in self.runs(numbers)]
-        return np.concatenate([np.empty(0, dtype=np.intp), *sizes])
+    def ordered_bulk(self, numbers: Numbers, part: Part) -> RowSets:
+        """Positions in `segments.order`."""
+        places, ks = self.planned(numbers)
+        sets = self.plan.bulk(ks, part)
+        if len(ks) == len(numbers):
+            return sets
+        apparent = np.flatnonzero(self.is_apparent(numbers))
+        segments = self.segment_places(numbers)[apparent]
+        sizes = self.segments.sizes[segments]
+        wholes = RowSets.sized(ranges(self.segments.offsets[segments], sizes), sizes)
+        return RowSets.chained([sets, wholes]).take(np.append(places, apparent).argsort())
+
+    def assessed(self, numbers: Numbers) -> tuple[Positions, Positions]:
+        """Every assessed row of the data, in any order, and its split's place in `numbers`."""
+        places, ks = self.planned(numbers)
+        if len(places) < len(numbers):
+            sets = self.bulk(numbers, "assessment")
+            return sets.rows, segment_of(sets.sizes)
+        rows, places = self.plan.assessed(ks)
+        return positions(within(self.segments.order, rows)), places
+
+    def sizes(self, numbers: Numbers, part: Part) -> Positions:
+        sizes, (places, ks) = (
+            self.segments.sizes[self.segment_places(numbers)],
+            self.planned(numbers),
+        )
+        sizes[places] = self.plan.sizes(ks, part)
+        return sizes
+
+    def ids(self, numbers: Numbers) -> list[str]:
+        places, ks = self.planned(numbers)
+        if len(ks) == len(numbers):
+            return self.labels.ids(ks)
+        ids = np.array(self.segments.labels, dtype=object)[self.segment_places(numbers)] + APPARENT
+        ids[places] = self.labels.ids(ks)
+        return list(ids)
+
+    def own_numbers(self, numbers: Numbers) -> Positions:
+        """What each split's seed is made from: its number in its segment, or -1 if apparent."""
+        own, (places, ks) = np.full(len(numbers), -1), self.planned(numbers)
+        own[places] = self.labels.own_numbers(ks)
+        return own
+
+    def by_segment(self, numbers: Numbers) -> Iterator[tuple["Segment", Positions, Positions]]:
+        """Each segment that occurs, its places in `numbers`, and those splits' numbers in it."""
+        segments = self.segment_places(numbers)
+        order = np.argsort(segments, kind="stable")
+        own, segments = (positions(numbers) - self.starts[segments])[order], segments[order]
+        for start, stop in pairwise(runs_within(segments, np.array([0, len(order)])).tolist()):
+            yield Segment(self, int(segments[start])), order[start:stop], own[start:stop]
 
 
-def as_array(numbers: Numbers) -> Array:
-    if isinstance(numbers, range):
-        return np.arange(numbers.start, numbers.stop, numbers.step)
-    return numbers
+class Segment(NamedTuple):
+    """A view of one segment of a layout."""
 
+    layout: Layout
+    place: int
 
-def consecutive(numbers: Numbers) -> list[range]:
-    if isinstance(numbers, range) and numbers.step == 1:
-        return [numbers]
-    numbers = as_array(numbers)
-    breaks = [*np.flatnonzero(np.diff(numbers, prepend=-2) != 1).tolist(), len(numbers)]
-    return [range(numbers[start], numbers[stop - 1] + 1) for start, stop in pairwise(breaks)]
+    @property
+    def n(self) -> int:
+        return int(self.layout.segments.sizes[self.place])
+
+    @property
+    def rows(self) -> Rows:
+        return self.layout.segments.rows(self.place)
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return self.layout.segments.key(self.place)
+
+    @property
+    def label(self) -> str:
+        return self.layout.segments.labels[self.place]
+
+    @property
+    def stream(self) -> Stream:
+        return self.layout.segments.streams[self.place]
+
+    @property
+    def plan(self) -> Plan:
+        """Its own plan, which bootstraps and permutations have."""
+        return self.layout.plan.segment(self.place)
+
+    def own_rows(self, k: int, part: Part) -> Positions:
+        """The rows of its split k, as positions in `rows`."""
+        rows = self.layout.ordered_rows(int(self.layout.starts[self.place]) + k, part)
+        return np.asarray(positions(rows) - self.layout.segments.offsets[self.place])

@@ -1,111 +1,114 @@
 """Taking a split's rows from the frame, and reading ahead when splits are read in order."""
 
+from bisect import bisect_right
 from collections.abc import Hashable
-from functools import cached_property
-from itertools import accumulate
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import Any, NamedTuple, TypeAlias
 
 from tidyresample.frames import wrap
-from tidyresample.frames.source import Source
-from tidyresample.plans.base import Part, Rows, compact
-from tidyresample.plans.windows import Windows
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.plans.arrays import Positions, Rows, compact
+from tidyresample.plans.base import Part, RowSets
 from tidyresample.table.layout import Layout
 
 Columns: TypeAlias = tuple[Hashable, ...] | None
 
-# Small splits cost mostly overhead, so up to this many share one draw and one gather.
-_MOST_SPLITS = 64
-_MOST_CELLS = 2**16
-_MOST_WINDOWS = 8
+# A small split costs mostly overhead, so neighbours share one draw and one gather.
+_POSITIONS_AT_ONCE = 2**17
+_CELLS_AT_ONCE = 2**18
+_MOST_SPLITS = 1024
+_MOST_COLUMN_SETS = 8
+
+
+class _Batch(NamedTuple):
+    """Consecutive splits, whose rows stand end to end in `rows`: as positions, or as a frame."""
+
+    numbers: range
+    bounds: list[int]
+    rows: Any
+
+    def span(self, number: int) -> slice:
+        place = number - self.numbers.start
+        return slice(self.bounds[place], self.bounds[place + 1])
 
 
 class Reader:
     """A frame and its layout, shared by a table and its splits."""
 
-    def __init__(self, source: Source, layout: Layout) -> None:
+    def __init__(self, source: FrameAdapter, layout: Layout) -> None:
         self.source, self.layout = source, layout
-        self._windows: dict[tuple[Part, Columns], _Window] = {}
+        self._sliced = layout.plan.contiguous and isinstance(layout.segments.order, slice)
+        self._drawn: dict[Part, _Batch] = {}
+        self._gathered: dict[tuple[Part, Columns], _Batch] = {}
+        self._narrowed: dict[Columns, FrameAdapter] = {None: source}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader, (self.source, self.layout)
 
     def rows(self, number: int, part: Part) -> Rows:
-        known = (
-            w
-            for (side, _), w in list(self._windows.items())
-            if side == part and number in w.numbers
-        )
-        window = next(known, None) or self._window(number, part, None)
-        return window.rows[number - window.numbers.start]
+        if self._sliced:
+            return self.layout.rows(number, part)
+        batch = self._draw(number, part)
+        rows: Positions = batch.rows[batch.span(number)]
+        return rows
 
     def frame(self, number: int, part: Part, columns: Any) -> Any:
-        source, edit = self.source, self.layout.scheme.edit
-        if edit is None:
+        source, override = self.source, self.layout.scheme.override
+        if override is None:
             names = None if columns is None else source.names("columns", columns, keys=False)
-            return self._window(number, part, names).frame(number)
-        frame = self._window(number, part, None).frame(number)
-        values = edit.values(source, *self.layout.locate(number), part)
-        for name, column in zip(edit.columns, values, strict=False):
+            return self._take(number, part, names)
+        frame = self._take(number, part, None)
+        values = override.values(source, *self.layout.locate(number), part)
+        for name, column in zip(override.columns, values, strict=False):
             frame = source.with_column(frame, name, column)
         if columns is None:
             return frame
-        edited = wrap(frame)
-        return edited.take(slice(0, edited.n), edited.names("columns", columns, keys=False))
+        written = wrap(frame)
+        return written.take(slice(0, written.n), written.names("columns", columns, keys=False))
 
-    def _window(self, number: int, part: Part, columns: Columns) -> "_Window":
-        window = self._windows.get((part, columns))
-        if window is None or number not in window.numbers:
-            source = self._narrowed(columns) if window is None else window.source
-            in_order = window is not None and number == window.numbers.stop
-            wanted = min(4 * len(window.numbers), _MOST_SPLITS) if window and in_order else 1
-            numbers = self._affordable(number, wanted, source.width)
-            window = _Window(source, numbers, self.layout.rows(numbers, part))
-            self._windows[part, columns] = window
-        return window
+    def _take(self, number: int, part: Part, columns: Columns) -> Any:
+        gathered = self._gathered.get((part, columns))
+        if gathered is None or number not in gathered.numbers:
+            source = self._narrow(columns)
+            if self._sliced:
+                return source.take(self.layout.rows(number, part))
+            drawn = self._draw(number, part)
+            first = number - drawn.numbers.start
+            start = drawn.bounds[first]
+            stop = bisect_right(drawn.bounds, start + _CELLS_AT_ONCE // source.width, first)
+            if stop - first <= 2:
+                return source.take(compact(drawn.rows[drawn.span(number)]))
+            bounds = [bound - start for bound in drawn.bounds[first:stop]]
+            frame = wrap(source.take(drawn.rows[start : start + bounds[-1]]))
+            gathered = _Batch(drawn.numbers[first : stop - 1], bounds, frame)
+            self._gathered[part, columns] = gathered
+        return gathered.rows.take(gathered.span(number))
 
-    def _narrowed(self, columns: Columns) -> Source:
+    def _draw(self, number: int, part: Part) -> _Batch:
+        batch = self._drawn.get(part)
+        if batch is None or number not in batch.numbers:
+            in_order = batch is not None and number == batch.numbers.stop
+            numbers = self._affordable(number, 8 * len(batch.numbers) if batch and in_order else 1)
+            if len(numbers) == 1:
+                sets = RowSets.of([self.layout.rows(number, part)])
+            else:
+                sets = self.layout.bulk(numbers, part)
+            batch = self._drawn[part] = _Batch(numbers, sets.offsets.tolist(), sets.rows)
+        return batch
+
+    def _affordable(self, start: int, wanted: int) -> range:
+        layout = self.layout
+        if wanted == 1 or layout.locate(start)[0].n > _POSITIONS_AT_ONCE // 2:
+            return range(start, start + 1)
+        numbers = range(start, min(start + min(wanted, _MOST_SPLITS), layout.count))
+        costs = layout.segments.sizes[layout.segment_places(numbers)].cumsum()
+        return numbers[: costs.searchsorted(_POSITIONS_AT_ONCE, side="right")]
+
+    def _narrow(self, columns: Columns) -> FrameAdapter:
         """The chosen columns, which the splits that follow will want too."""
-        for (_, chosen), window in list(self._windows.items()):
-            if chosen == columns:
-                return window.source
-        if len(self._windows) >= _MOST_WINDOWS:
-            self._windows = {}
-        return (
-            self.source
-            if columns is None
-            else wrap(self.source.take(slice(0, self.source.n), columns))
-        )
-
-    def _affordable(self, start: int, wanted: int, width: int) -> range:
-        stop, room = start, _MOST_CELLS // width
-        for segment, ks in self.layout.runs(
-            range(start, min(start + wanted, self.layout.starts[-1]))
-        ):
-            sliced = isinstance(segment.plan, Windows) and isinstance(segment.rows, slice)
-            cost = 1 if sliced else segment.n
-            stop += min(len(ks), max(room, 0) // cost)
-            room -= len(ks) * cost
-        return range(start, max(stop, start + 1))
-
-
-class _Window:
-    def __init__(self, source: Source, numbers: range, rows: list[Rows]) -> None:
-        self.source, self.numbers, self.rows = source, numbers, rows
-
-    def frame(self, number: int) -> Any:
-        place = number - self.numbers.start
-        rows = self.rows[place]
-        if isinstance(rows, slice) or len(self.rows) == 1:
-            return self.source.take(compact(rows))
-        gathered, bounds = self._gathered
-        return gathered.take(slice(bounds[place], bounds[place + 1]))
-
-    @cached_property
-    def _gathered(self) -> tuple[Source, list[int]]:
-        scattered = [
-            np.empty(0, np.intp) if isinstance(rows, slice) else rows for rows in self.rows
-        ]
-        frame = self.source.take(np.concatenate(scattered))
-        return wrap(frame), list(accumulate(map(len, scattered), initial=0))
+        narrowed = self._narrowed.get(columns)
+        if narrowed is None:
+            if len(self._narrowed) >= _MOST_COLUMN_SETS:
+                self._narrowed, self._gathered = {None: self.source}, {}
+            narrowed = wrap(self.source.take(slice(0, self.source.n), columns))
+            self._narrowed[columns] = narrowed
+        return narrowed

@@ -1,18 +1,22 @@
-"""Some of a layout's splits, with the id columns that every output starts with."""
+"""Some of a layout's splits, with their result columns."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames import wrap
-from tidyresample.frames.source import Source
-from tidyresample.plans.base import Array, Part, Rows, positions, within
-from tidyresample.table.layout import Layout, Numbers, Segment
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.plans.arrays import Array, Numbers, Positions, Rows, positions
+from tidyresample.plans.base import Part, RowSets
+from tidyresample.plans.offsets import runs_within
+from tidyresample.table.layout import Layout
 from tidyresample.table.reader import Reader
 from tidyresample.table.split import Split
+
+_BATCH_ROWS = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +28,11 @@ class Selection:
     results: Mapping[str, list[Any]] = field(default_factory=dict)
 
     @classmethod
-    def whole(cls, source: Source, layout: Layout) -> "Selection":
-        return cls(Reader(source, layout), range(layout.starts[-1]))
+    def whole(cls, source: FrameAdapter, layout: Layout) -> "Selection":
+        return cls(Reader(source, layout), range(layout.count))
 
     @property
-    def source(self) -> Source:
+    def source(self) -> FrameAdapter:
         return self.reader.source
 
     @property
@@ -39,7 +43,9 @@ class Selection:
         return len(self.numbers)
 
     def __iter__(self) -> Iterator[Split[Any]]:
-        return map(self.split, range(len(self.numbers)))
+        if self.results:
+            return map(self.split, range(len(self.numbers)))
+        return (Split(self.reader, int(number), {}) for number in self.numbers)
 
     def split(self, place: int) -> Split[Any]:
         results = {name: values[place] for name, values in self.results.items()}
@@ -68,54 +74,52 @@ class Selection:
             return self
         return self[np.flatnonzero(~self.layout.is_apparent(self.numbers))]
 
+    def apparent(self) -> "Selection":
+        """For each segment that occurs, a split with all of its rows on both sides."""
+        layout = replace(self.layout, scheme=replace(self.layout.scheme, apparent=True))
+        numbers = layout.starts[1:][np.unique(self.segment_places())] - 1
+        return Selection(Reader(self.source, layout), numbers)
+
     def rows(self, part: Part) -> Iterator[Rows]:
+        """One split at a time, so that memory does not grow with their number."""
         return (self.reader.rows(int(number), part) for number in self.numbers)
 
-    def sizes(self, part: Part) -> Array:
+    def bulk(self, part: Part) -> RowSets:
+        return self.layout.bulk(self.numbers, part)
+
+    def sizes(self, part: Part) -> Positions:
         return self.layout.sizes(self.numbers, part)
 
-    def ids(self) -> list[str]:
-        return [segment.id(k) for segment, ks in self.layout.runs(self.numbers) for k in ks]
+    def segment_places(self) -> Positions:
+        return self.layout.segment_places(self.numbers)
 
-    def folds(self) -> dict[str, Array]:
+    def ids(self) -> list[str]:
+        return self.layout.ids(self.numbers)
+
+    def folds(self) -> dict[str, Positions]:
         """The `repeat` and `fold` columns, if the scheme has them."""
         if not self.layout.scheme.has_folds:
             return {}
-        numbers = np.empty((2, len(self)), dtype=np.int64)
-        for segment, places, ks in self.layout.by_segment(self.numbers):
-            numbers[:, places] = segment.labels.repeat_and_fold(ks)
-        return {"repeat": numbers[0], "fold": numbers[1]}
+        repeat, fold = self.layout.labels.repeat_and_fold(positions(self.numbers))
+        return {"repeat": repeat, "fold": fold}
 
-    def keys(self, segments: Iterable[Segment]) -> dict[Hashable, Any]:
-        """The `by` columns in the data's own dtypes, with a line for each of `segments`."""
-        if not self.layout.roles.by:
-            return {}
-        firsts = [positions(within(segment.rows, slice(0, 1)))[0] for segment in segments]
-        rows = np.array(firsts, dtype=np.intp)
-        return {name: self.source.series(name, rows) for name in self.layout.roles.by}
-
-    def id_columns(self, lines: Array | None = None) -> tuple[dict[Hashable, Any], dict[str, Any]]:
-        """The `by` columns, and our own id columns, with so many `lines` for each split."""
-        places = np.arange(len(self)).repeat(1 if lines is None else lines)
-        keys = self.keys(self.layout.segments)
-        segments = self.layout.segment_places(self.numbers)[places] if keys else places
-        ids = {name: values[places] for name, values in self.folds().items()}
-        return (
-            {name: self.spread(values, segments) for name, values in keys.items()},
-            {"split_id": self.spread(self.ids() or [""], places), **ids},
+    def rough_sizes(self, part: Part) -> Array:
+        """Each split's size, judged by a few of them, as exact sizes may cost a draw each."""
+        lengths = self.layout.segments.sizes[self.segment_places()]
+        probes = np.unique(np.linspace(0, len(self) - 1, min(len(self), 3)).astype(np.intp))
+        return np.asarray(
+            lengths * (self[probes].sizes(part) / lengths[probes]).sum() / max(len(probes), 1)
         )
 
-    def spread(self, values: Any, places: Array) -> Any:
-        """`values[places]` as a Series, which is much faster for text than through a list."""
-        return wrap(self.source.build({"values": values})).series("values", places)
+    def batches(self, part: Part) -> Iterator["Selection"]:
+        """The splits in order, so many at a time that their `bulk` takes bounded memory."""
+        batch = (self.rough_sizes(part) + 1).cumsum() // _BATCH_ROWS
+        bounds = runs_within(batch, np.array([0, len(batch)])).tolist()
+        return (self[start:stop] for start, stop in pairwise(bounds))
 
-
-def named_apart(ours: Mapping[Any, Any], theirs: Iterable[Hashable]) -> dict[Hashable, Any]:
-    """Our columns, with underscores added to the names that the user's columns have."""
-    taken, renamed = set(theirs), {}
-    for name, values in ours.items():
-        while name in taken:
-            name = f"{name}_"
-        renamed[name] = values
-        taken.add(name)
-    return renamed
+    def times_assessed(self) -> Positions:
+        """For each row of the data, how many of these splits assess it."""
+        counts = np.zeros(self.source.n, dtype=np.intp)
+        for batch in self.batches("assessment"):
+            np.add.at(counts, self.layout.assessed(batch.numbers)[0], 1)
+        return counts

@@ -4,13 +4,14 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from tidyresample import checks
-from tidyresample.frames.source import Names
-from tidyresample.plans.base import Array, Part, positions
+from tidyresample.frames.adapter import Names
+from tidyresample.plans.arrays import Array, positions
+from tidyresample.plans.base import Part
 from tidyresample.table.layout import Segment
 from tidyresample.table.reader import Reader
 
 if TYPE_CHECKING:
-    from tidyresample.table.resamples import Resamples
+    from tidyresample.interface.resamples import Resamples
 
 FrameT = TypeVar("FrameT")
 
@@ -69,21 +70,18 @@ class Split(Generic[FrameT]):
     @property
     def id(self) -> str:
         """A label that is unique in the table, such as `Fold01` or `Duplex/Repeat1_Fold01`."""
-        segment, k = self._located
-        return segment.id(k)
+        return self._reader.layout.id(self._number)
 
     @property
     def key(self) -> dict[Hashable, Any]:
         """The segment's value in each `by` column."""
-        return dict(zip(self._reader.layout.roles.by, self._located[0].key, strict=True))
+        return dict(zip(self._reader.layout.keys.by, self._located[0].key, strict=True))
 
     @property
     def seed(self) -> int:
         """A reproducible number of the split's own, for a model's `random_state`."""
-        segment, k = self._located
-        return segment.stream.child(
-            "split", segment.plan.number(k) if k < segment.plan.count else -1
-        ).seed()
+        (own,) = self._reader.layout.own_numbers(range(self._number, self._number + 1))
+        return self._located[0].stream.child("split", own).seed()
 
     @property
     def inner(self) -> "Resamples[FrameT]":
@@ -91,7 +89,7 @@ class Split(Generic[FrameT]):
         build = self._reader.layout.scheme.inner
         if build is None:
             raise AttributeError("Only splits from `nested_cv` have an `inner` table.")
-        return cast("Resamples[FrameT]", build(self, self._reader.layout))
+        return cast("Resamples[FrameT]", build(self))
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._results:

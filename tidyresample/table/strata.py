@@ -1,49 +1,46 @@
 """Strata columns of a frame: reading them, and naming their levels for people."""
 
 from collections.abc import Hashable
+from itertools import pairwise
 
 import numpy as np
 
-from tidyresample.frames.columns import Column, key_text
-from tidyresample.frames.source import Source
-from tidyresample.plans.base import Array, Rows, positions
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.frames.columns import key_text
+from tidyresample.plans.arrays import Positions, positions, within
+from tidyresample.plans.offsets import lengths_of
 from tidyresample.plans.strata import Levels, read_levels
-from tidyresample.table.layout import Roles
+from tidyresample.table.scheme import KeyColumns
+from tidyresample.table.segments import Segments, distinct_texts
 
 
-def levels_of(column: Column, roles: Roles) -> Levels:
-    kind = column.kind if roles.bins else "class"
-    return read_levels(column.values, column.missing, kind, roles.breaks, roles.pool)
+def levels_of(source: FrameAdapter, name: Hashable, keys: KeyColumns, segments: Segments) -> Levels:
+    column = source.column(name)[segments.order]
+    kind = column.kind if keys.bins else "class"
+    return read_levels(
+        column.values, column.missing, kind, keys.breaks, keys.pool, segments.offsets
+    )
 
 
 def level_names(
-    source: Source, name: Hashable, column: Column, rows: Rows, levels: Levels
+    source: FrameAdapter, name: Hashable, segments: Segments, levels: Levels
 ) -> list[str]:
-    """`column` and `levels` cover `rows`. A bin is named by its least and greatest value."""
+    """A name for each level of each segment. A bin is named by its least and greatest value."""
+    codes = levels.codes
 
-    def texts(own_rows: Array) -> list[str]:
-        return [key_text(value) for value in source.values(name, positions(rows)[own_rows])]
+    def texts(rows: Positions) -> list[str]:
+        return list(map(key_text, source.values(name, positions(within(segments.order, rows)))))
 
-    names = texts(levels.codes.examples())
-    if levels.binned:
-        members = levels.codes.members()
-        members = members[: len(members) - levels.missing]
-        lows = texts(np.array([own[column.values[own].argmin()] for own in members]))
-        highs = texts(np.array([own[column.values[own].argmax()] for own in members]))
-        spans = zip(lows, highs, strict=True)
-        names[: len(members)] = [low if low == high else f"[{low}, {high}]" for low, high in spans]
-    if levels.pooled:
-        names[-1] = "<pooled>"
-    return distinct_texts(names)
-
-
-def distinct_texts(texts: list[str]) -> list[str]:
-    """Different keys can print alike: ("a/b", "c") and ("a", "b/c") do."""
-    if len(set(texts)) == len(texts):
-        return texts
-    seen: dict[str, None] = {}
-    for text in texts:
-        while text in seen:
-            text += "_"
-        seen[text] = None
-    return list(seen)
+    names, last = np.array(texts(codes.examples()), dtype=object), codes.starts[1:] - 1
+    is_bin = levels.binned.repeat(lengths_of(codes.starts))
+    is_bin[last[levels.missing]] = False
+    if is_bin.any():
+        values = source.column(name)[segments.order].values
+        order, bounds = np.lexsort([values, codes.of_row]), codes.bounds()
+        spans = zip(
+            texts(order[bounds[:-1][is_bin]]), texts(order[bounds[1:][is_bin] - 1]), strict=True
+        )
+        names[is_bin] = [low if low == high else f"[{low}, {high}]" for low, high in spans]
+    names[last[levels.pooled]] = "<pooled>"
+    listed = names.tolist()
+    return [n for a, b in pairwise(codes.starts.tolist()) for n in distinct_texts(listed[a:b])]

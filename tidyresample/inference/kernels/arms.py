@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tidyresample.inference.kernels.base import Kernel, Units, WeightedStatistic
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
 
 
 class Difference(Kernel):

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tidyresample.plans.base import Array, chunks
+from tidyresample.plans.arrays import Array, chunks
 from tidyresample.plans.buffers import Buffers
 
 # From replicates by units to an array of shape (estimate or standard error, replicate, term).

@@ -16,7 +16,7 @@ from tidyresample.inference.kernels.base import (
     one_term,
     sums_of_others,
 )
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
 
 _NOISE = 1e-13
 _BLOCK_CELLS = 2**17  # counts are turned into floats in blocks that stay in the cache

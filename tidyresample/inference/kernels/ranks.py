@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tidyresample.inference.kernels.base import Kernel, Units, WeightedStatistic, one_term
-from tidyresample.plans.base import Array
+from tidyresample.plans.arrays import Array
 from tidyresample.plans.codes import Codes
 
 _BLOCK = 128

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tidyresample.inference.kernels.base import Kernel, Units, WeightedStatistic, centre
-from tidyresample.plans.base import Array, ranges
+from tidyresample.plans.arrays import Array, ranges
 from tidyresample.plans.codes import Codes
 
 _SINGULAR = 1e-11

@@ -1,0 +1,53 @@
+"""Timing a job beside its peers over a sweep of sizes."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+from timing import LIBRARIES, best, heading, line, ms
+
+SIZES = (100, 1000, 10_000, 100_000, 1_000_000)
+
+
+class Job(NamedTuple):
+    work: str
+    peer: str
+    sizes: dict  # for each size, the least ratio that we accept, or None
+    unit: str
+    libraries: tuple
+    build: Callable
+
+
+JOBS = []
+
+
+def sweep(work, peer, sizes=SIZES, *, unit="rows", targets=None, libraries=tuple(LIBRARIES)):
+    """Register a job: a function of a frame constructor and a size.
+
+    It returns our work and then each peer's, of which the fastest counts.
+    """
+    sizes = dict.fromkeys(sorted({*sizes, *(targets or ())})) | (targets or {})
+
+    def register(build):
+        JOBS.append(Job(work, peer, sizes, unit, libraries, build))
+        return build
+
+    return register
+
+
+def main():
+    """Print a row for each job and size. An argument picks the jobs whose names hold it."""
+    warnings.simplefilter("ignore")
+    heading("Work", "Peer", "Size", *(f"{name}: ours / peer (ms)" for name in LIBRARIES), "Times faster", "Target")
+    for job in JOBS:
+        if "".join(sys.argv[1:]) not in job.work:
+            continue
+        for size, target in job.sizes.items():
+            times = {}
+            for name in job.libraries:
+                ours, *peers = best(*job.build(LIBRARIES[name], size))
+                times[name] = ours, min(peers)
+            cells = (" / ".join(map(ms, times.get(name, ()))) for name in LIBRARIES)
+            ratios = " and ".join(f"{peer / ours:.{2 if peer < ours else 1}f}" for ours, peer in times.values())
+            line(job.work, job.peer, f"{size:,} {job.unit}", *cells, ratios, target or "")

@@ -1,0 +1,261 @@
+"""What the rest of the package needs from a frame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from enum import Enum
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.frames.columns import Array, Column, Times
+
+Names: TypeAlias = Hashable | Sequence[Hashable]
+
+
+class Implicit(Enum):
+    """Stands for a pandas index that has no name."""
+
+    INDEX = "the frame's index"
+
+    def __repr__(self) -> str:
+        return str(self.value)
+
+    __str__ = __repr__
+
+
+class FrameAdapter(ABC):
+    """A frame of either library. Rows are chosen by position, never by label."""
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self.n: int = frame.shape[0]
+        self.width: int = frame.shape[1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.frame,)  # without what is cached
+
+    @cached_property
+    def columns(self) -> list[Hashable]:
+        return list(self.frame.columns)
+
+    @cached_property
+    def places(self) -> dict[Hashable, list[int]]:
+        """Where each column name stands. pandas lets a name repeat."""
+        places: dict[Hashable, list[int]] = {}
+        for place, name in enumerate(self.columns):
+            places.setdefault(name, []).append(place)
+        return places
+
+    def names(self, argument: str, value: Any, *, keys: bool = True) -> tuple[Hashable, ...]:
+        """Check one name or a list of them. Keys may be index levels, and must be unambiguous."""
+        if value is None:
+            return ()
+        levels = self.index_levels() if keys else []
+
+        def known(name: object) -> bool:
+            return _is_hashable(name) and (name in self.places or name in levels)
+
+        several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+        names = tuple(value) if several and not known(value) else (value,)
+        if isinstance(value, set | frozenset) or not names or len(names) > self.width + len(levels):
+            raise TypeError(
+                f"`{argument}` must be a column name or a list of names, not "
+                f"{type(value).__name__} of length {len(names):,}. "
+                "To use values that are not in the frame, add them as a column first."
+            )
+        for name in names:
+            if not known(name):
+                hint = checks.suggestion(name, [*self.places, *levels])
+                raise ValueError(f"`{argument}` names {name!r}, which is not a column. {hint}")
+            if keys and len(self.places.get(name, ())) > 1:
+                raise ValueError(
+                    f"`{argument}` names {name!r}, but two columns have that name. Rename one."
+                )
+        if len(set(names)) < len(names):
+            raise ValueError(f"`{argument}` names a column twice: {list(names)!r}. Name each once.")
+        return names
+
+    def name(self, argument: str, value: Any) -> Hashable:
+        names = self.names(argument, value)
+        if len(names) != 1:
+            raise TypeError(f"`{argument}` must name one column, not {value!r}.")
+        return names[0]
+
+    def has_key(self, name: Hashable) -> bool:
+        return name in self.places or name in self.index_levels()
+
+    def holds_the_same(self, other: "FrameAdapter") -> bool:
+        return other is self or (type(other) is type(self) and bool(self.frame.equals(other.frame)))
+
+    def index_levels(self) -> list[Hashable]:
+        return []
+
+    def time_index(self, index: Any, by: Any = None) -> Hashable | None:
+        """The name that orders rows in time, or None for row order. Takes the user's arguments."""
+        if index is False or index is np.False_:
+            return None
+        if index is not None:
+            return self.name("index", index)
+        if (own := self.own_time_index()) is not None:
+            return own
+        series = [self.column(name) for name in self.names("by", by)]
+        disordered = []
+        for name, column in self.date_columns():
+            rises, falls = column.directions(within=series)
+            if falls:
+                disordered.append(name)
+            elif rises:  # a constant date says nothing about the order
+                return None
+        if disordered:
+            raise ValueError(
+                "`index` must name the column that holds the time, because the rows are not in "
+                f"ascending order of {checks.listing(disordered)}, so a model could train on the "
+                f"future. Pass `index={disordered[0]!r}`, or `index=False` if row order is meant."
+            )
+        return None
+
+    def own_time_index(self) -> Hashable | None:
+        """The name under which to read the frame's own index, if that holds times."""
+        return None
+
+    def index_hash(self) -> str | None:
+        return None
+
+    def reorders(self, other: "FrameAdapter") -> bool:
+        """Whether this frame has the other's row labels, but in another order."""
+        return False
+
+    def mislabels(self, rows: object) -> bool:
+        """Whether `rows` are index labels, or a mask with other labels, posing as positions."""
+        return False
+
+    def floats(self, name: Hashable) -> Array:
+        """A numeric or boolean column, with NaN where it is missing."""
+        column = self.column(name)
+        present = slice(None) if column.missing is None else ~column.missing
+        floats = np.full(self.n, np.nan)
+        if column.kind == "number":
+            values = column.values[present]
+            floats[present] = values if column.ranked is None else column.ranked[values]
+            return floats
+        for example in self.values(name, np.arange(self.n)[present][:1]):
+            if not isinstance(example, bool | np.bool_):
+                raise TypeError(f"Column {name!r} must hold numbers, not {example!r}. Convert it.")
+        floats[present] = self.array(name)[present]
+        return floats
+
+    def times(self, name: Hashable) -> Times:
+        column = self.column(name)
+        column.require_complete("index", name)
+        if column.kind == "number":
+            amounts = column.values if column.ranked is None else column.ranked.astype(float)
+            if not np.isfinite(amounts).all():
+                raise ValueError(f"`index` column {name!r} has infinite values. Drop those rows.")
+            if column.ranked is not None:
+                return Times(_distances(name, column.ranked)[column.values])
+            small = column.values.dtype == np.uint64 and column.values.max() < 2**63
+            return Times(column.values.view(np.int64) if small else column.values)
+        times = self._moments(name)
+        if times is None:
+            raise TypeError(
+                f"`index` column {name!r} must hold numbers, dates or datetimes, not "
+                f"{self.values(name, np.array([0]))[0]!r}. Parse it first: {self._parsing(name)}"
+            )
+        return times
+
+    # Reading
+
+    @abstractmethod
+    def snapshot(self) -> Any:
+        """The whole frame, safe from edits in either direction."""
+
+    @abstractmethod
+    def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any: ...
+
+    @abstractmethod
+    def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
+        """A column in its own dtype, with no row labels."""
+
+    @abstractmethod
+    def column(self, name: Hashable) -> Column: ...
+
+    @abstractmethod
+    def values(self, name: Hashable, rows: Array) -> list[Any]:
+        """Python objects, with None for every kind of missing value."""
+
+    @abstractmethod
+    def array(self, name: Hashable) -> Array:
+        """The values that an estimator takes as its target."""
+
+    @abstractmethod
+    def is_matrix(self, columns: Sequence[Hashable]) -> bool:
+        """Whether `to_numpy` gives these columns as plain numbers."""
+
+    @abstractmethod
+    def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
+        """What a formula needs: plain dtypes, no unused categories, and no row labels."""
+
+    @abstractmethod
+    def date_columns(self) -> Iterator[tuple[Hashable, Column]]: ...
+
+    @abstractmethod
+    def _moments(self, name: Hashable) -> Times | None: ...
+
+    @abstractmethod
+    def _parsing(self, name: Hashable) -> str: ...
+
+    # Making frames of the same library
+
+    @abstractmethod
+    def build(self, columns: Mapping[Hashable, Any]) -> Any:
+        """From Series without labels, arrays and lists. An object array stays objects."""
+
+    @abstractmethod
+    def as_series(self, name: str, values: Array) -> Any:
+        """One value a row, ready to be added to the frame."""
+
+    @abstractmethod
+    def with_column(self, frame: Any, name: Hashable, values: Any) -> Any: ...
+
+    @abstractmethod
+    def renumbered(self, frame: Any) -> Any: ...
+
+    @abstractmethod
+    def beside(self, left: Any, right: Any) -> Any: ...
+
+    @abstractmethod
+    def stacked(self, frames: Sequence[Any]) -> Any:
+        """One under another. A column that some lack is missing there."""
+
+    def labels(self) -> dict[Hashable, list[Any]]:
+        """Each level of a pandas index, under a name that no column has."""
+        return {}
+
+    def is_labelled(self) -> bool:
+        """Whether the labels say more than which rows these were."""
+        return False
+
+    def labels_as_columns(self) -> "FrameAdapter":
+        """A result frame with any meaningful labels moved into columns."""
+        if not self.is_labelled():
+            return self
+        return type(self)(self.beside(self.build(self.labels()), self.frame))
+
+
+def _distances(name: Hashable, ascending: Array) -> Array:
+    """From the first number. Windows need only these, and they have fewer digits."""
+    distances = np.array([float(Fraction(value) - Fraction(ascending[0])) for value in ascending])
+    if not np.diff(distances).all():
+        raise ValueError(f"`index` column {name!r} has more digits than a float holds. Round it.")
+    return distances
+
+
+def _is_hashable(value: object) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,272 @@
+"""Reading and making pandas frames."""
+
+import datetime as dt
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tidyresample.frames.adapter import FrameAdapter, Implicit
+from tidyresample.frames.columns import (
+    Array,
+    Column,
+    Times,
+    from_distinct,
+    in_utc,
+    is_missing,
+    not_a_key,
+    spell_dates,
+)
+
+_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+class PandasAdapter(FrameAdapter):
+    def snapshot(self) -> Any:
+        return self.frame.copy(deep=not _COPY_ON_WRITE)
+
+    def index_levels(self) -> list[Hashable]:
+        return [name for name in self.frame.index.names if name is not None]
+
+    def own_time_index(self) -> Hashable | None:
+        timed = self._timed_levels()
+        if len(timed) > 1:
+            raise ValueError("The frame's index has several levels of times. Name one in `index`.")
+        if not timed:
+            return None
+        name: Hashable = self.frame.index.names[timed[0]]
+        return Implicit.INDEX if name is None or name in self.places else name
+
+    def _timed_levels(self) -> list[int]:
+        levels = getattr(self.frame.index, "levels", [self.frame.index])
+        dated = [place for place, level in enumerate(levels) if _holds_dates(level)]
+        return dated or [place for place, level in enumerate(levels) if level.dtype.kind == "m"]
+
+    def date_columns(self) -> Iterator[tuple[Hashable, Column]]:
+        frame, index = self.frame, self.frame.index
+        places = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "MOU"]
+        columns = [(self.columns[place], frame.iloc[:, place]) for place in places]
+        levels = [
+            (name, index.get_level_values(place).to_series())
+            for place, name in enumerate(index.names)
+            if name is not None
+        ]
+        for name, series in columns + levels:
+            if _holds_dates(series) or spell_dates(series.iloc[:100].dropna().tolist()):
+                yield name, PandasAdapter(series.to_frame(str(name))).column(str(name))
+
+    def index_hash(self) -> str:
+        hashes = pd.util.hash_pandas_object(self.frame.index).to_numpy()
+        return blake2b(hashes.tobytes(), digest_size=16).hexdigest()
+
+    def reorders(self, other: FrameAdapter) -> bool:
+        mine, theirs = self.frame.index, getattr(other.frame, "index", self.frame.index)
+        if mine.nlevels != theirs.nlevels:  # `groupby(...).apply` puts its keys before the labels
+            mine, theirs = mine.get_level_values(-1), theirs.get_level_values(-1)
+        # Labels 0, 1, 2, ... are what any new Series has, so they say nothing about order.
+        unlabelled = mine.equals(theirs) or mine.equals(pd.RangeIndex(self.n))
+        return not unlabelled and bool(mine.isin(theirs).all())
+
+    def mislabels(self, rows: object) -> bool:
+        index = self.frame.index
+        if isinstance(rows, pd.Series) and rows.dtype.kind == "b":
+            return not rows.index.equals(index)
+        return isinstance(rows, pd.Index) and not index.equals(pd.RangeIndex(self.n))
+
+    def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any:
+        frame = self.frame
+        if columns is not None:
+            places = [place for name in columns for place in self.places[name]]
+            # Either selection may copy, so make first the one that leaves less.
+            if isinstance(rows, slice) or len(rows) * self.width < self.n * len(places):
+                return self.take(rows).take(places, axis=1)
+            frame = frame.take(places, axis=1)
+        if not isinstance(rows, slice):
+            return frame.take(rows)
+        return frame.iloc[rows] if _COPY_ON_WRITE else frame.iloc[rows].copy()
+
+    def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
+        values = self._values(name)
+        values = values if rows is None else values[rows].copy()
+        return pd.Series(values, dtype=object if values.dtype == object else None, copy=False)
+
+    def _values(self, name: Hashable) -> Any:
+        if name in self.places:
+            holder = self.frame.iloc[:, self.places[name][0]]
+        elif name is Implicit.INDEX:
+            holder = self.frame.index.get_level_values(self._timed_levels()[0])
+        else:
+            holder = self.frame.index.get_level_values(name)
+        return holder.to_numpy() if isinstance(holder.dtype, np.dtype) else holder.array
+
+    def column(self, name: Hashable) -> Column:
+        series = self.series(name)
+        dtype = series.dtype
+        if isinstance(dtype, pd.CategoricalDtype):
+            codes = series.cat.codes.to_numpy()
+            return from_distinct(name, codes, dtype.categories.tolist(), label=True)
+        if dtype.kind in "biuf":
+            plain = np.dtype({"b": bool, "i": np.int64, "u": np.uint64, "f": float}[dtype.kind])
+            kind: Any = "class" if dtype.kind == "b" else "number"
+            if isinstance(dtype, np.dtype):
+                return Column.of(series.to_numpy(), None, kind)
+            values = series.to_numpy(dtype=plain, na_value=plain.type(0))
+            return Column.of(values, series.isna().to_numpy(), kind)
+        if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
+            times = self._moments(name)
+            assert times is not None
+            return Column.of(times.keys, series.isna().to_numpy(), "time")
+        try:
+            codes, distinct = _factorize(series)
+        except (TypeError, NotImplementedError):
+            raise not_a_key(name) from None
+        return from_distinct(name, codes, distinct.tolist(), label=_is_dictionary(dtype))
+
+    def values(self, name: Hashable, rows: Array) -> list[Any]:
+        values = self.series(name, rows).astype(object).tolist()
+        return [None if is_missing(value) else value for value in values]
+
+    def array(self, name: Hashable) -> Array:
+        values = np.asarray(self._values(name))
+        if values.dtype == object:
+            values = pd.Series(values, dtype=object).infer_objects().to_numpy()
+        decimal = values.dtype == object and Decimal in set(map(type, values))
+        return self.floats(name) if decimal else values
+
+    def is_matrix(self, columns: Sequence[Hashable]) -> bool:
+        dtypes = self.take(slice(0, 0), columns).dtypes
+        return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
+
+    def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
+        return pd.DataFrame({name: self._plain(name, rows) for name in columns})
+
+    def _plain(self, name: Hashable, rows: slice | Array) -> Any:
+        series = self.series(name, rows)
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            return series.cat.remove_unused_categories()
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+            return series
+        alone = PandasAdapter(self.build({name: series}))
+        if alone.column(name).kind == "number":
+            return alone.floats(name)
+        return pd.Series(alone.values(name, np.arange(alone.n)), dtype=object).infer_objects()
+
+    def _moments(self, name: Hashable) -> Times | None:
+        series = self.series(name)
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            series = series.astype(series.dtype.categories.dtype)
+        if series.dtype.kind in "iuf":
+            return PandasAdapter(series.to_frame(0)).times(0)
+        if series.dtype == object and pd.api.types.infer_dtype(series) in ("period", "datetime64"):
+            series = pd.Series(series.tolist())
+        if isinstance(series.dtype, pd.PeriodDtype):
+            series = series.dt.to_timestamp()
+        if series.dtype.kind not in "mM":
+            return _from_objects(name, series)
+        zone = _zone(series)
+        if isinstance(series.dtype, pd.ArrowDtype):
+            naive = series.dt.tz_convert("UTC").dt.tz_localize(None) if zone else series
+            return Times.of(np.asarray(naive.array.__arrow_array__()), zone and _wall_clock(zone))
+        naive = series.dt.tz_convert(None) if zone else series
+        return Times.of(naive.to_numpy(), zone and _wall_clock(zone))
+
+    def _parsing(self, name: Hashable) -> str:
+        return f"df[{name!r}] = pd.to_datetime(df[{name!r}])"
+
+    def build(self, columns: Mapping[Hashable, Any]) -> Any:
+        frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
+        frame.columns = pd.Index(list(columns), tupleize_cols=False)
+        return frame
+
+    def as_series(self, name: str, values: Array) -> Any:
+        return pd.Series(values, index=self.frame.index.copy(), name=name)
+
+    def with_column(self, frame: Any, name: Hashable, values: Any) -> Any:
+        # With the frame's own index nothing is aligned, which would undo a shuffle.
+        frame[name] = pd.Series(values, copy=False).set_axis(frame.index)
+        return frame
+
+    def renumbered(self, frame: Any) -> Any:
+        frame.index = pd.RangeIndex(len(frame))
+        return frame
+
+    def beside(self, left: Any, right: Any) -> Any:
+        right = right.reset_index(drop=True)
+        right.columns = right.columns.to_flat_index()
+        return pd.concat([left, right], axis=1)
+
+    def stacked(self, frames: Sequence[Any]) -> Any:
+        return pd.concat(frames, ignore_index=True)
+
+    def labels(self) -> dict[Hashable, list[Any]]:
+        index, labels = self.frame.index, {}
+        for level, name in enumerate(index.names):
+            name = "term" if name is None else name
+            while name in self.places or name in labels:
+                name = f"{name}_"
+            labels[name] = index.get_level_values(level).tolist()
+        return labels
+
+    def is_labelled(self) -> bool:
+        index = self.frame.index
+        return bool(index.names != [None] or (index.dtype.kind not in "iu" and self.n))
+
+
+def _holds_dates(values: Any) -> bool:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.dtype.categories
+    if values.dtype == object:
+        return pd.api.types.infer_dtype(values) in ("date", "datetime", "datetime64", "period")
+    return values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype)
+
+
+def _is_dictionary(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type")
+
+
+def _zone(series: Any) -> Any:
+    return getattr(getattr(series.dtype, "pyarrow_dtype", series.dtype), "tz", None)
+
+
+def _wall_clock(zone: Any) -> Any:
+    def to_wall(moments: Array) -> Array:
+        return (
+            pd.DatetimeIndex(moments)
+            .tz_localize("UTC")
+            .tz_convert(zone)
+            .tz_localize(None)
+            .to_numpy()
+        )
+
+    return to_wall
+
+
+def _factorize(series: Any) -> tuple[Array, Any]:
+    codes, distinct = pd.factorize(series)
+    if _holds_dates(distinct) and any(getattr(value, "tzinfo", None) for value in distinct):
+        return pd.factorize(pd.Series([in_utc(value) for value in series], dtype=object))
+    return codes, distinct
+
+
+def _from_objects(name: Hashable, series: Any) -> Times | None:
+    codes, distinct = _factorize(series)
+    if all(isinstance(value, dt.timedelta) for value in distinct):
+        return Times.of(pd.TimedeltaIndex(distinct).to_numpy()[codes])
+    if not all(isinstance(value, dt.date) for value in distinct):
+        return None
+    zones = {
+        str(zone): zone for zone in (getattr(value, "tzinfo", None) for value in series.unique())
+    }
+    if len(zones) > 1:
+        raise TypeError(
+            f"`index` column {name!r} mixes time zones. Convert it to one, for example with "
+            f"pd.to_datetime(df[{name!r}], utc=True)."
+        )
+    (zone,) = zones.values()
+    naive = [value.replace(tzinfo=None) if zone else value for value in distinct]
+    fine = any(getattr(value, "nanosecond", 0) for value in naive)
+    moments = pd.DatetimeIndex(naive).to_numpy() if fine else np.array(naive, "datetime64[us]")
+    return Times.of(moments[codes], zone and _wall_clock(zone))

@@ -1,0 +1,170 @@
+"""Reading and making polars frames."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.frames.columns import (
+    Array,
+    Column,
+    Times,
+    from_objects,
+    is_missing,
+    not_a_key,
+    spell_dates,
+)
+
+_FEW_CHUNKS = 8
+
+
+class PolarsAdapter(FrameAdapter):
+    def snapshot(self) -> Any:
+        return self.frame.clone()
+
+    def holds_the_same(self, other: FrameAdapter) -> bool:
+        if not isinstance(other, PolarsAdapter) or self.frame.schema != other.frame.schema:
+            return False
+        # polars cannot compare columns of Python objects.
+        mine, theirs = (each.frame.select(pl.exclude(pl.Object)) for each in (self, other))
+        return bool(mine.equals(theirs))
+
+    def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any:
+        frame = self.frame
+        if columns is not None:  # `select` reads some names as patterns
+            frame = self.build({name: frame.get_column(name) for name in columns})
+        if isinstance(rows, slice):
+            return frame.slice(rows.start, rows.stop - rows.start)
+        return (self._gatherable if columns is None else frame)[rows]
+
+    @cached_property
+    def _gatherable(self) -> Any:
+        """Each gather from many chunks would cost about as much as joining them once."""
+        return self.frame.rechunk() if self.frame.n_chunks() > _FEW_CHUNKS else self.frame
+
+    def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
+        series = self.frame.get_column(name).alias("")  # its methods read some names as patterns
+        return series if rows is None else series[rows]
+
+    def column(self, name: Hashable) -> Column:
+        series = self.series(name)
+        dtype = series.dtype
+        missing = series.is_null().to_numpy() if series.null_count() else None
+        if dtype.is_nested():
+            raise not_a_key(name)
+        if dtype in (pl.Categorical, pl.Enum):
+            distinct = series.drop_nulls().unique()
+            codes = distinct.to_physical().to_numpy()
+            ranks = np.zeros(int(codes.max(initial=0)) + 1, dtype=np.int64)
+            ranks[codes] = distinct.cast(pl.String).rank("ordinal").to_numpy()
+            return Column.of(ranks[_physical(series)], missing, "class")
+        if dtype == pl.String:
+            ordered = series.cast(pl.Enum(series.drop_nulls().unique().sort()))
+            return Column.of(_physical(ordered), missing, "class")
+        if dtype == pl.Boolean:
+            return Column.of(_physical(series.cast(pl.UInt8)), missing, "class")
+        if dtype.is_temporal():
+            return Column.of(_physical(series), missing, "time")
+        if _is_plain_number(dtype):
+            return Column.of(_physical(series), missing, "number")
+        return from_objects(name, series.to_list())
+
+    def values(self, name: Hashable, rows: Array) -> list[Any]:
+        return [None if is_missing(value) else value for value in self.series(name, rows).to_list()]
+
+    def array(self, name: Hashable) -> Array:
+        series = self.series(name)
+        return np.asarray(
+            (series.cast(pl.Float64) if series.dtype.is_decimal() else series).to_numpy()
+        )
+
+    def is_matrix(self, columns: Sequence[Hashable]) -> bool:
+        return all(map(_is_plain_number, self.take(slice(0, 0), columns).dtypes))
+
+    def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
+        from tidyresample.frames.pandas_adapter import PandasAdapter
+
+        # Only an Enum's order means something: text sorts, as it does in pandas.
+        frame = self.take(rows, columns).cast({pl.Categorical: pl.String}).to_pandas()
+        return PandasAdapter(frame).to_pandas(slice(0, len(frame)), columns)
+
+    def date_columns(self) -> Iterator[tuple[Hashable, Column]]:
+        for series in self.frame:
+            text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
+            if series.dtype in (pl.Date, pl.Datetime) or (
+                text and spell_dates(series.alias("")[:100].drop_nulls().to_list())
+            ):
+                yield series.name, self.column(series.name)
+
+    def _moments(self, name: Hashable) -> Times | None:
+        series = self.series(name)
+        if series.dtype not in (pl.Date, pl.Datetime, pl.Duration):
+            return None
+        zone = getattr(series.dtype, "time_zone", None)
+
+        def to_wall(moments: Array) -> Array:
+            aware = pl.Series(moments).dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
+            return aware.dt.replace_time_zone(None).to_numpy()
+
+        return Times.of(series.to_numpy(), to_wall if zone else None)
+
+    def _parsing(self, name: Hashable) -> str:
+        return f"df = df.with_columns(pl.col({name!r}).str.to_datetime())"
+
+    def build(self, columns: Mapping[Hashable, Any]) -> Any:
+        return pl.DataFrame(
+            {str(name): _series(str(name), values) for name, values in columns.items()}
+        )
+
+    def as_series(self, name: str, values: Array) -> Any:
+        return pl.Series(name, values.tolist() if values.dtype == object else values)
+
+    def with_column(self, frame: Any, name: Hashable, values: Any) -> Any:
+        return frame.with_columns(_series(str(name), values))
+
+    def renumbered(self, frame: Any) -> Any:
+        return frame
+
+    def beside(self, left: Any, right: Any) -> Any:
+        return left.hstack(right)
+
+    def stacked(self, frames: Sequence[Any]) -> Any:
+        return pl.concat(frames, how="diagonal_relaxed", rechunk=True)
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return bool(dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype)))
+
+
+def _physical(series: Any) -> Array:
+    physical = series.to_physical()
+    return np.asarray((physical.fill_null(0) if physical.null_count() else physical).to_numpy())
+
+
+def _series(name: str, values: Any) -> Any:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if isinstance(values, list):
+        values = [None if is_missing(value) else value for value in values]
+        if set(map(type, values)) - {type(None)} not in ({np.datetime64}, {np.timedelta64}):
+            return pl.Series(name, [_python(value) for value in values], strict=False)
+        dtype = np.array([value for value in values if value is not None]).dtype
+        values = np.array(values, dtype)
+    if values.dtype == object:
+        return pl.Series(name, values.tolist(), dtype=pl.Object)
+    if values.dtype.kind in "mM" and values.dtype not in ("M8[D]", "M8[ns]", "m8[ns]"):
+        values = _in_microseconds(values)  # polars has no seconds, hours or months
+    return pl.Series(name, values, nan_to_null=True)
+
+
+def _python(value: Any) -> Any:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = _in_microseconds(value)  # in nanoseconds, `item` gives an integer
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _in_microseconds(times: Any) -> Any:
+    return times.astype(f"{times.dtype.kind}8[us]")

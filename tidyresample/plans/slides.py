@@ -1,0 +1,89 @@
+"""Windows that slide along a timeline."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.plans.arrays import Array, Positions, ranges
+from tidyresample.plans.calendar import Duration
+from tidyresample.plans.offsets import lengths_of, places_within, search_within, segment_of
+from tidyresample.plans.timeline import Offset, Timeline
+
+
+@dataclass(frozen=True)
+class Slide:
+    """For an origin t: analyse [t - lookback, t], and assess [t + start, t + stop]."""
+
+    lookback: Offset
+    start: Offset  # 0 is just after the origin
+    stop: Offset
+    complete: bool = True
+    step: int | Duration = 1
+    skip: int = 0
+    from_end: bool = False
+
+    def edges(self, line: Timeline) -> tuple[Positions, Positions]:
+        """Each window's segment, and its edges as places in the keys. Either side may be empty."""
+        segments, origins = self._stepped(line, *self._candidates(line))
+        origin_stops = search_within(line.keys, line.starts, segments, origins, "right")
+        edges = np.array([
+            line.place(segments, origins, self.lookback, -1, "left"),
+            origin_stops,
+            np.maximum(line.place(segments, origins, self.start, 1, "left"), origin_stops),
+            line.place(segments, origins, self.stop, 1, "right"),
+        ])  # fmt: skip
+        if isinstance(self.step, Duration):  # steps finer than the data repeat a split
+            new = np.diff(edges, prepend=-1).any(axis=0)
+            return segments[new], edges[:, new]
+        return segments, edges
+
+    def _candidates(self, line: Timeline) -> tuple[Array, Positions]:
+        """The times whose windows fit in the data, and where each segment's start among them."""
+        keys, segments = line.keys, segment_of(lengths_of(line.starts))
+        fits = np.ones(len(keys), dtype=bool)
+        if self.stop != math.inf:
+            last = keys[line.starts[1:] - 1] + line.slack
+            fits &= line.moved(segments, keys, self.stop, 1) <= last[segments]
+        if self.complete and self.lookback != math.inf:
+            first = keys[line.starts[:-1]] - line.slack
+            fits &= line.moved(segments, keys, self.lookback, -1) >= first[segments]
+        places = fits.nonzero()[0]
+        return keys[places], places.searchsorted(line.starts)
+
+    def _stepped(self, line: Timeline, times: Array, starts: Positions) -> tuple[Positions, Array]:
+        """The origins that `skip` and `step` keep, and the segment of each."""
+        counts = (lengths_of(starts) - min(self.skip, len(times))).clip(0)
+        firsts = starts[1:] - counts
+        if not isinstance(self.step, Duration):
+            segments, places = every(self.step, firsts, counts, self.from_end)
+            return segments, times[places]
+        assert line.clock is not None
+        length = self.step.about() * line.clock.per_second
+        # A step that is shorter than any gap in the data keeps every time.
+        fine = (length < line.closest) & (not self.step.months)
+        gridded = np.flatnonzero(~fine & (counts > 0))
+        first, last = times[firsts[gridded]], times[starts[gridded + 1] - 1]
+        n_steps = (last.astype(float) - first) // length + 3
+        checks.split_count(int(n_steps.sum()))
+        each, steps = segment_of(n_steps.astype(np.intp)), places_within(n_steps.astype(np.intp))
+        if self.from_end:
+            steps -= n_steps.astype(np.intp)[each] - 1
+        anchors = (last if self.from_end else first)[each]
+        grid = line.moved(gridded[each], anchors, self.step, steps.astype(np.int64))
+        inside = (first[each] <= grid) & (grid <= last[each])
+        segments = np.append(gridded[each[inside]], segment_of(counts * fine))
+        order = segments.argsort(kind="stable")
+        return segments[order], np.append(grid[inside], times[ranges(firsts, counts * fine)])[order]
+
+
+def every(
+    step: int, firsts: Positions, counts: Positions, from_end: bool
+) -> tuple[Positions, Positions]:
+    """Every `step`-th of so many places from each first, and the segment of each."""
+    step = min(step, int(counts.max()) + 1)
+    kept = -(-counts // step)
+    checks.split_count(int(kept.sum()))
+    firsts, segments = firsts + (counts - 1) % step * from_end, segment_of(kept)
+    return segments, firsts[segments] + step * places_within(kept)

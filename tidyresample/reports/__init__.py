@@ -1,0 +1,1 @@
+"""What a table can say about itself: frames, text, hashes and scikit-learn splitters."""

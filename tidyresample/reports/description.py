@@ -1,0 +1,41 @@
+"""How a layout was made, in words."""
+
+from collections.abc import Hashable, Sequence
+
+from tidyresample import checks
+from tidyresample.plans.offsets import lengths_of
+from tidyresample.plans.strata import Levels
+from tidyresample.table.layout import Layout
+
+
+def describe(layout: Layout) -> list[str]:
+    keys, lines = layout.keys, []
+    if keys.by:
+        lines.append(f"by: {_names(keys.by)} ({checks.counted(len(layout.segments), 'segment')})")
+    if keys.strata:
+        lines.append(f"strata: {', '.join(map(_readings, keys.strata, layout.strata))}")
+    if keys.group:
+        count = f" ({checks.counted(len(layout.groups.sizes), 'group')})" if layout.groups else ""
+        lines.append(f"group: {_names(keys.group)}{count}")
+    if keys.index or layout.design.ordered:
+        lines.append(f"ordered by: {_names(keys.index) or 'row order'}")
+    if layout.seed is not None:
+        lines.append(f"seed: {layout.seed}")
+    return lines
+
+
+def _names(names: Sequence[Hashable]) -> str:
+    return ", ".join(map(str, names))
+
+
+def _readings(name: Hashable, levels: Levels) -> str:
+    counts = lengths_of(levels.codes.starts) - levels.missing - levels.pooled
+    flags = (each.tolist() for each in (counts, levels.binned, levels.missing, levels.pooled))
+    readings = [
+        checks.counted(count, "quantile bin" if binned else "class")
+        + " + missing" * missing
+        + " + pooled" * pooled
+        for count, binned, missing, pooled in dict.fromkeys(zip(*flags, strict=True))
+    ]
+    text = " or ".join(readings[:3]) + " or others" * (len(readings) > 3)
+    return f"{name} ({text}{', by segment' * (len(readings) > 1)})"

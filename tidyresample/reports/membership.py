@@ -1,0 +1,123 @@
+"""Which rows went where, as frames: `stack` and their kin."""
+
+from collections.abc import Hashable, Sequence
+from hashlib import blake2b
+from typing import Any, cast
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.frames import wrap
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.frames.columns import key_text
+from tidyresample.plans.arrays import positions
+from tidyresample.plans.base import Part
+from tidyresample.plans.codes import cross, factorize
+from tidyresample.plans.offsets import segment_of
+from tidyresample.plans.shuffles import Shuffles
+from tidyresample.reports.collect import with_ids
+from tidyresample.reports.output import build_frame, id_columns
+from tidyresample.table.selection import Selection
+
+_SPLITS_SAMPLED = 2**17
+
+
+def require_identifier(source: FrameAdapter, name: Hashable) -> None:
+    column = source.column(name)
+    column.require_complete("row_id", name)
+    if repeats := source.n - len(factorize(column.values).sizes):
+        raise ValueError(
+            f"`row_id` column {name!r} must identify each row, but {repeats:,} of its values are "
+            "repeats. Name a column that is unique."
+        )
+
+
+def stack(splits: Selection, part: Part, columns: Any) -> Any:
+    source, scheme = splits.source, splits.layout.scheme
+    checks.one_of("part", part, ("analysis", "assessment"))
+    if part == "assessment":
+        scheme.design.require_assessment()
+    overridden = scheme.override is not None and len(splits) > 0
+    names = None if columns is None or overridden else source.names("columns", columns, keys=False)
+    width = (
+        wrap(splits.reader.frame(0, part, columns)).width
+        if overridden
+        else len(names or source.columns)
+    )
+    require_room("stack", splits, [part], width + len(splits.layout.keys.by) + 1)
+    if overridden:
+        frames = [splits.reader.frame(int(k), part, columns) for k in splits.numbers]
+        return with_ids(splits, splits.sizes(part), wrap(source.stacked(frames)))
+    sets = splits.bulk(part)
+    body = wrap(source.take(sets.rows, names))
+    keys, ids = id_columns(splits, segment_of(sets.sizes), without=body.places)
+    return build_frame(source, keys, ids, body=body)
+
+
+def fold_column(splits: Selection, repeat: int) -> Any:
+    if not splits.layout.design.partitions:
+        raise ValueError(
+            f"`fold_column` needs v-fold splits, where each row is assessed once, not "
+            f"{splits.layout.scheme.title}. Use `rs.tidy()` for other schemes."
+        )
+    numbers = splits.folds()
+    chosen = np.flatnonzero(numbers["repeat"] == checks.integer("repeat", repeat))
+    if not len(chosen):
+        known = checks.listing(np.unique(numbers["repeat"]).tolist())
+        raise ValueError(f"`repeat` must be one of this table's repeats ({known}), not {repeat}.")
+    folds = np.zeros(splits.source.n, dtype=np.int64)
+    rows, places = splits.layout.assessed(splits[chosen].numbers)
+    folds[rows] = numbers["fold"][chosen][places]
+    if not folds.all():
+        raise ValueError(
+            "Some rows are in no fold of this table. Call `fold_column` before filtering."
+        )
+    return splits.source.as_series("fold", folds)
+
+
+def fingerprint(splits: Selection) -> str:
+    digest, layout = blake2b(digest_size=16), splits.layout
+    for number in map(int, splits.numbers):
+        sets = [
+            np.sort(positions(splits.reader.rows(number, part))) for part in layout.design.parts
+        ]
+        segment, k = layout.locate(number)
+        if layout.design.permutes and k < segment.plan.count:
+            sets.append(cast(Shuffles, segment.plan).permutation(range(k, k + 1))[0])
+        for rows in sets:
+            digest.update(len(rows).to_bytes(8, "little"))
+            digest.update(rows.astype("<i8", copy=False).tobytes())
+    return digest.hexdigest()
+
+
+def fingerprint_by(splits: Selection, columns: Any) -> str:
+    source, digest = splits.source, blake2b(digest_size=16)
+    names = source.names("columns", columns)
+    if not names or splits.layout.design.permutes:
+        raise ValueError(
+            "`fingerprint_by` needs the columns that identify rows, and splits that hold rows out. "
+            "For permutations, compare `fingerprint`."
+        )
+    read = [source.column(name) for name in names]
+    codes = cross([factorize(column.values, column.missing) for column in read])
+    keys = zip(*(map(key_text, source.values(n, codes.examples())) for n in names), strict=True)
+    hashes = b"".join(blake2b(ascii(key).encode(), digest_size=8).digest() for key in keys)
+    of_row = np.frombuffer(hashes, "<u8")[codes.of_row]
+    for sides in zip(*map(splits.rows, splits.layout.design.parts), strict=True):
+        digest.update(b"".join(int(of_row[rows].sum()).to_bytes(8, "little") for rows in sides))
+    return digest.hexdigest()
+
+
+def require_room(method: str, splits: Selection, parts: Sequence[Part], width: int) -> None:
+    if (
+        len(splits) * int(splits.layout.segments.sizes.max()) * len(parts) * width
+        <= checks.MAX_CELLS
+    ):
+        return
+    sample = splits[:: len(splits) // _SPLITS_SAMPLED + 1]
+    rows = len(splits) * sum(sample.rough_sizes(part).mean() for part in parts)
+    if rows * width > checks.MAX_CELLS:
+        raise ValueError(
+            f"`{method}` makes at most {checks.MAX_CELLS:,} cells, and this table needs more. "
+            "Take fewer splits with `rs[:n]`, or summarise each one with `rs.collect`."
+        )

@@ -1,0 +1,68 @@
+"""One line a split: the columns of `to_frame`, `notes` and the printed table."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tidyresample.plans.arrays import Array, positions, within
+from tidyresample.plans.base import Part
+from tidyresample.plans.offsets import segment_of
+from tidyresample.reports.output import Ours, build_frame, headings, id_columns, repeated
+from tidyresample.running.notes import Note
+from tidyresample.table.selection import Selection
+
+
+def size_columns(splits: Selection) -> dict[str, Array]:
+    return {f"n_{part}": splits.sizes(part) for part in splits.layout.design.parts}
+
+
+def end_rows(splits: Selection) -> dict[str, Array]:
+    """For time splits with an index, the rows that hold each part's first and last time."""
+    layout = splits.layout
+    if not layout.design.forecasts or not layout.keys.index:
+        return {}
+    ends = positions(within(layout.segments.order, layout.plan.ends(positions(splits.numbers))))
+    parts: Sequence[Part] = layout.design.parts
+    return dict(
+        zip((f"{part}_{end}" for part in parts for end in ("start", "end")), ends, strict=True)
+    )
+
+
+def to_frame(splits: Selection) -> Any:
+    source = splits.source
+    keys, ids = id_columns(splits, np.arange(len(splits)))
+    times = {
+        name: source.series(splits.layout.keys.index[0], rows)
+        for name, rows in end_rows(splits).items()
+    }
+    values = map(_result_column, splits.results.values())
+    results = dict(zip(result_headings(splits), values, strict=True))
+    last = Ours(splits=np.fromiter(splits, object, len(splits)))
+    return build_frame(source, keys, Ours(ids | size_columns(splits) | times), results, last)
+
+
+def result_headings(splits: Selection) -> list[Hashable]:
+    """Result columns give way to the `by` keys, and our own columns to both."""
+    return headings(dict.fromkeys(splits.layout.keys.by), Ours(splits.results))[1]
+
+
+def notes_frame(splits: Selection, notes: Sequence[Note]) -> Any:
+    by_number: dict[int, list[Note]] = {}
+    for note in notes:
+        by_number.setdefault(note.number, []).append(note)
+    noted = splits[np.flatnonzero(np.isin(positions(splits.numbers), list(by_number)))]
+    lines = [by_number[number] for number in noted.numbers]
+    keys, ids = id_columns(noted, segment_of(np.array([len(line) for line in lines], np.intp)))
+    for name in Note._fields[1:]:
+        texts = [getattr(note, name) for line in lines for note in line]
+        ids[name] = repeated(splits.source, texts, np.arange(len(texts)))
+    return build_frame(splits.source, keys, ids)
+
+
+def _result_column(values: list[Any]) -> Any:
+    present = [value for value in values if value is not None]
+    numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in present)
+    if numeric or all(isinstance(value, str) for value in present):
+        return values
+    return np.fromiter(values, object, len(values))

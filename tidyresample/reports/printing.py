@@ -1,0 +1,84 @@
+"""A table as text and as notebook HTML. Only the splits that are shown are worked out."""
+
+import datetime as dt
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.frames.columns import key_text
+from tidyresample.reports.description import describe
+from tidyresample.reports.overview import end_rows, size_columns
+from tidyresample.running.notes import Note
+from tidyresample.table.selection import Selection
+
+_AT_EACH_END = 5
+_WIDEST_CELL = 32
+
+
+def as_text(splits: Selection, notes: Sequence[Note]) -> str:
+    lines = _grid(splits)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    body = [
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
+        for first, *rest in lines
+    ]
+    return "\n".join([*(f"# {line}" for line in _heading(splits, notes)), *body])
+
+
+def as_html(splits: Selection, notes: Sequence[Note]) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    title, *details = map(escape, _heading(splits, notes))
+    header, *lines = _grid(splits)
+    # No colours of our own, so the notebook's theme applies. The classes turn MathJax off.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"<p>{'<br>'.join([f'<strong>{title}</strong>', *details])}</p>"
+        f'<table class="dataframe"><thead>{row(header, "th")}</thead>'
+        f"<tbody>{''.join(row(line, 'td') for line in lines)}</tbody></table></div>"
+    )
+
+
+def _heading(splits: Selection, notes: Sequence[Note]) -> list[str]:
+    counts = f"{checks.counted(len(splits), 'split')} of {checks.counted(splits.source.n, 'row')}"
+    lines = [f"{splits.layout.scheme.title}: {counts}", *describe(splits.layout)]
+    if notes:
+        errors = sum(note.kind == "error" for note in notes)
+        warned = checks.counted(len(notes) - errors, "warning")
+        lines.append(f"notes: {checks.counted(errors, 'error')}, {warned}; see .notes()")
+    return lines
+
+
+def _grid(splits: Selection) -> list[list[str]]:
+    if len(splits) <= 2 * _AT_EACH_END + 2:
+        return _cells(splits)
+    head, tail = _cells(splits[:_AT_EACH_END]), _cells(splits[-_AT_EACH_END:])
+    return [*head, ["..."] * len(head[0]), *tail[1:]]
+
+
+def _cells(splits: Selection) -> list[list[str]]:
+    columns = [["split_id", *splits.ids()]]
+    columns += [[name, *(f"{n:,}" for n in sizes)] for name, sizes in size_columns(splits).items()]
+    for name, rows in end_rows(splits).items():
+        columns.append([name, *map(_time, splits.source.values(splits.layout.keys.index[0], rows))])
+    columns += [[name, *map(_result, values)] for name, values in splits.results.items()]
+    return [list(line) for line in zip(*columns, strict=True)]
+
+
+def _time(value: Any) -> str:
+    return (
+        value.isoformat(" ") if isinstance(value, dt.datetime) and value.tzinfo else key_text(value)
+    )
+
+
+def _result(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:.6g}"
+    if value is not None and not np.isscalar(value):
+        return f"<{type(value).__name__}>"
+    text = " ".join(str(value).split())
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."

@@ -1,0 +1,1 @@
+"""Calling a function on every split, and reading what it returns."""

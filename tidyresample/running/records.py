@@ -1,0 +1,125 @@
+"""Reading whatever a user's function returns as rows of a table."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tidyresample.frames import is_frame, is_series, wrap
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.frames.columns import is_missing, key_text
+
+Lists: TypeAlias = dict[Hashable, list[Any]]
+
+
+def read(value: Any, name: str = "value") -> Lists | FrameAdapter:
+    """A frame stays a frame, so that it keeps its dtypes. Anything else becomes lists."""
+    if value is None:
+        return {}
+    if np.isscalar(value):
+        return {name: [value]}
+    if isinstance(value, Mapping):
+        return _from_mapping(value)
+    if is_frame(value):
+        return wrap(value).labels_as_columns()
+    if is_series(value):
+        labels = wrap(value.to_frame("values")).labels()
+        if not labels:
+            return {name: _as_list(name, value)}
+        return {"term": joined_labels(list(labels.values())), "estimate": _as_list(name, value)}
+    if hasattr(value, "params") and hasattr(value, "bse"):  # a fitted statsmodels model
+        return _from_model(value)
+    if _is_column(value) or _is_cell(value):
+        return _from_mapping({name: value})
+    raise TypeError(
+        f"A {type(value).__name__} cannot go into a tidy frame. Return a number, a dict, a Series, "
+        "a frame or a fitted statsmodels model, or keep the objects with `rs.assign` or `rs.map`."
+    )
+
+
+def _from_model(fit: Any) -> Lists:
+    """The terms as the model's `summary()` has them."""
+    terms = fit.params.index if is_series(fit.params) else fit.model.data.param_names
+    estimates, std_errors = np.array(fit.params, dtype=float), np.array(fit.bse, dtype=float)
+    if hasattr(fit, "cov_re"):  # a mixed model holds its variances relative to the residual's
+        estimates[fit.k_fe :] *= fit.scale
+        std_errors[fit.k_fe :] *= np.sqrt(fit.scale)
+    return _from_mapping({"term": terms, "estimate": estimates, "std_error": std_errors})
+
+
+def length(record: Lists | FrameAdapter) -> int:
+    return record.n if isinstance(record, FrameAdapter) else len(next(iter(record.values()), ()))
+
+
+def as_lists(record: Lists | FrameAdapter) -> Lists:
+    if not isinstance(record, FrameAdapter):
+        return record
+    return {name: record.values(name, np.arange(record.n)) for name in record.columns}
+
+
+def _from_mapping(value: Mapping[Any, Any]) -> Lists:
+    columns = {name: _as_list(name, item) for name, item in value.items() if not _is_cell(item)}
+    lengths = {len(column) for column in columns.values()} or {1}
+    if len(lengths) > 1:
+        found = {name: len(column) for name, column in columns.items()}
+        raise ValueError(f"The arrays in a returned dict must have one length, not {found}.")
+    (n,) = lengths
+    cells = {name: columns[name] if name in columns else [_cell(value[name])] * n for name in value}
+    series = [wrap(each.to_frame("values")) for each in value.values() if is_series(each)]
+    return _shared_labels(series) | cells
+
+
+def _shared_labels(series: Sequence[FrameAdapter]) -> Lists:
+    """The meaningful labels of a dict's Series, which are joined by position."""
+    labels = [each.labels() for each in series if each.is_labelled()]
+    found = {repr(list(each.values())) for each in labels}
+    if len(found) > 1 or any(each.reorders(series[0]) for each in series):
+        raise ValueError(
+            "The Series in a returned dict have different labels, or the same in another order. "
+            "Return `pd.DataFrame(the_dict)`, which aligns them."
+        )
+    return labels[0] if labels else {}
+
+
+def joined_labels(columns: Sequence[list[Any]]) -> list[Any]:
+    if len(columns) == 1:
+        return columns[0]
+    return [", ".join(map(key_text, line)) for line in zip(*columns, strict=True)]
+
+
+def _as_list(name: Hashable, values: Any) -> list[Any]:
+    if not _is_column(values):
+        raise TypeError(
+            f"{name!r} must be a single value or a 1-D array to go into a tidy frame, not "
+            f"{type(values).__name__}. Keep other objects with `rs.assign` or `rs.map`."
+        )
+    if is_series(values):
+        return as_lists(wrap(values.to_frame("values")))["values"]
+    return (
+        values.tolist()
+        if hasattr(values, "tolist") and values.dtype.kind not in "mM"
+        else list(values)
+    )
+
+
+def _is_column(value: Any) -> bool:
+    if isinstance(value, list | tuple | range):
+        return all(map(_is_cell, value))
+    return getattr(value, "ndim", None) == 1 or is_series(value)
+
+
+def _is_cell(value: Any) -> bool:
+    """A number, text, date or missing value."""
+    return (
+        is_missing(value)
+        or np.isscalar(value)
+        or hasattr(value, "isoformat")
+        or hasattr(value, "total_seconds")
+        or getattr(value, "ndim", None) == 0
+    )
+
+
+def _cell(value: Any) -> Any:
+    if is_missing(value) and not isinstance(value, float):
+        return None
+    return value[()] if isinstance(value, np.ndarray) else value

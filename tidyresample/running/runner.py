@@ -1,0 +1,126 @@
+"""Calling a function on every split: serially or through joblib, with progress and notes."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from tidyresample import checks
+from tidyresample.running.notes import Note, listen
+from tidyresample.running.workers import in_workers
+from tidyresample.table.selection import Selection
+from tidyresample.table.split import Split
+
+OnError: TypeAlias = Literal["raise", "record"]
+Function: TypeAlias = Callable[[Split[Any]], Any]
+
+# joblib sends the frame with each task, so tasks are few. Several a worker even out the load.
+_CHUNKS_A_WORKER = 4
+_SECONDS_BEFORE_A_BAR = 2
+
+
+class Outcome(NamedTuple):
+    """A value for each split, which is None where the function failed."""
+
+    values: list[Any]
+    notes: list[Note]
+
+
+@dataclass(frozen=True)
+class Runner:
+    n_jobs: int | None = None
+    progress: bool | None = None
+    on_error: OnError = "raise"
+
+    def __post_init__(self) -> None:
+        checks.one_of("on_error", self.on_error, ("raise", "record"))
+        if self.progress is not None:
+            checks.flag("progress", self.progress)
+        jobs = self.n_jobs
+        if jobs is not None and not (checks.is_number(jobs) and jobs and jobs % 1 == 0):
+            raise ValueError(f"`n_jobs` must be a count of workers, or -1 for all, not {jobs!r}.")
+
+    def run(self, splits: Selection, function: Function, step: str = "") -> Outcome:
+        values: list[Any] = []
+        notes: list[Note] = []
+        for value, noted in self.watched(self._outcomes(splits, function, step), len(splits), step):
+            values.append(value)
+            notes += noted
+        return Outcome(values, notes)
+
+    def values(self, splits: Selection, argument: str, source: Function | str) -> list[Any]:
+        """A result column, or the values of a function, for a caller that cannot keep notes."""
+        if isinstance(source, str):
+            return splits.column(argument, source)
+        checks.function(argument, source)
+        values, notes = self.run(splits, source)
+        report(splits, notes, "Use `rs.assign(...)` and `notes()` to see them all.")
+        return values
+
+    def _outcomes(self, splits: Selection, function: Function, step: str) -> Iterator[Any]:
+        from joblib import effective_n_jobs
+
+        record = self.on_error == "record"
+        workers = effective_n_jobs(self.n_jobs)
+        if workers == 1:
+            yield from _each(splits, function, step, record)
+            return
+        length = -(-len(splits) // (workers * _CHUNKS_A_WORKER)) or 1
+        chunks = (splits[start : start + length] for start in range(0, len(splits), length))
+        tasks = (partial(_each, chunk, function, step, record) for chunk in chunks)
+        yield from in_workers(tasks, self.n_jobs)
+
+    def watched(
+        self, outcomes: Iterator[Any], total: int, step: str, unit: str = "split"
+    ) -> Iterable[Any]:
+        watching = getattr(sys.stderr, "isatty", bool)() or "ipykernel" in sys.modules
+        if not (watching if self.progress is None else self.progress):
+            return outcomes
+        from tqdm import tqdm
+
+        delay = 0 if self.progress else _SECONDS_BEFORE_A_BAR
+        bar: Iterable[Any] = tqdm(outcomes, desc=step or None, total=total, unit=unit, delay=delay)
+        return bar
+
+
+def report(splits: Selection, notes: Sequence[Note], where: str = "See `notes()`.") -> None:
+    """One warning for everything that was recorded."""
+    if not notes:
+        return
+    errors = [note for note in notes if note.kind == "error"]
+    failed = len({note.number for note in errors})
+    warned = len({note.number for note in notes if note.kind == "warning"})
+    first = (errors or notes)[0]
+    outcomes = {"failed": failed, "gave warnings": warned}
+    counts = [f"{n:,} of {len(splits):,} splits {verb}" for verb, n in outcomes.items() if n]
+    headline = first.message.partition("\n")[0]
+    example = f"In {splits.layout.id(first.number)}: {first.category}: {headline}"
+    checks.warn(f"{' and '.join(counts)}. {where} {example}")
+
+
+def _each(splits: Selection, function: Function, step: str, record: bool) -> Iterator[Any]:
+    for number, split in zip(splits.numbers, splits, strict=True):
+        if record:
+            yield _recorded(function, split, int(number), step)
+            continue
+        try:
+            value = function(split)
+        except Exception as error:
+            segment = f", segment {split.key}" if split.key else ""
+            error.add_note(
+                f"Raised in split {split.id}{segment}" + (f", by {step}." if step else ".")
+            )
+            raise
+        yield value, ()
+
+
+def _recorded(function: Function, split: Split[Any], number: int, step: str) -> Any:
+    value, errors = None, []
+    with listen() as heard:
+        try:
+            value = function(split)
+        except Exception as error:
+            errors.append(Note(number, step, "error", type(error).__name__, str(error)))
+    warned = (Note(number, step, "warning", type(each).__name__, str(each)) for each in heard)
+    return value, [*dict.fromkeys(warned), *errors]

@@ -1,0 +1,98 @@
+"""Running tasks through joblib, so that they behave as they would in the caller."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from types import FunctionType
+from typing import Any, TypeAlias
+from uuid import uuid4
+
+import numpy as np
+
+from tidyresample.running.notes import Shared
+
+Task: TypeAlias = Callable[[], Iterable[Any]]
+
+_IMPORT = uuid4()  # a process id alone may repeat on another machine
+
+
+def in_workers(tasks: Iterable[Task], n_jobs: int | None) -> Iterator[Any]:
+    """Everything that the tasks yield, in order."""
+    from joblib import Parallel, delayed
+    from joblib.parallel import MultiprocessingBackend, get_active_backend
+
+    backend, default_jobs = get_active_backend()
+    # That back end cannot send a lambda, and it forks, which can hang polars and OpenMP.
+    forks = isinstance(backend, MultiprocessingBackend)
+    parallel = Parallel(
+        n_jobs or default_jobs,
+        backend="loky" if forks else None,
+        return_as="generator" if forks or backend.supports_return_generator else "list",
+        batch_size=1,
+    )
+    settings = _Settings()
+    try:
+        for done in parallel(delayed(_run)(task, settings) for task in tasks):
+            yield from done
+    except _DismantledError as parts:
+        raise parts.rebuilt() from parts.__cause__
+
+
+@contextmanager
+def _filtering(filters: list[Any]) -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.resetwarnings()
+        warnings.filters[:] = filters  # type: ignore[index]
+        yield
+
+
+_filtered = Shared(_filtering)
+
+
+class _Settings:
+    """The caller's state that can change a result, and that a worker does not inherit."""
+
+    def __init__(self) -> None:
+        self.process = (_IMPORT, os.getpid())
+        self.filters = list(warnings.filters)
+        self.numpy: dict[str, Any] = {**np.geterr(), "call": np.geterrcall()}
+        sklearn = sys.modules.get("sklearn")
+        self.sklearn = sklearn.get_config() if sklearn else None
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        with np.errstate(**self.numpy), ExitStack() as stack:
+            if self.sklearn:
+                from sklearn import config_context
+
+                stack.enter_context(config_context(**self.sklearn))
+            if self.process != (_IMPORT, os.getpid()):  # the caller's threads share its filters
+                stack.enter_context(_filtered(self.filters))
+            yield
+
+
+class _DismantledError(Exception):
+    """Another exception's class, `args` and attributes."""
+
+    def rebuilt(self) -> Exception:
+        kind, args, attributes = self.args
+        error: Exception = kind.__new__(kind)
+        error.__setstate__({**attributes, "args": args})
+        return error
+
+
+def _run(task: Task, settings: _Settings) -> list[Any]:
+    from joblib import parallel_config
+
+    # Otherwise a model's own `n_jobs=None` would fan out again, and add up in another order.
+    with parallel_config("threading", n_jobs=1), settings.applied():
+        try:
+            return list(task())
+        except Exception as error:
+            # Pickle would call the class with its `args`, which many a custom `__init__` refuses.
+            kind = type(error)
+            if isinstance(kind.__init__, FunctionType) and kind.__reduce__ is Exception.__reduce__:
+                raise _DismantledError(kind, error.args, vars(error)) from error
+            raise

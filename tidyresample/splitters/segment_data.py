@@ -1,0 +1,188 @@
+"""Every segment's key columns, as a planner sees them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.frames.columns import Times, key_text
+from tidyresample.plans.arrays import Array, Mask, Positions
+from tidyresample.plans.balancing import GroupTotals, label_groups, label_rows
+from tidyresample.plans.base import BySegment, Plan
+from tidyresample.plans.codes import Codes, cross, factorize_within, order_within
+from tidyresample.plans.offsets import count_within, lengths_of, runs_within
+from tidyresample.plans.partitions import Labeller
+from tidyresample.plans.strata import Cells, Levels
+from tidyresample.table.labels import Labels, Numbered
+from tidyresample.table.layout import Layout
+from tidyresample.table.scheme import KeyColumns, Scheme
+from tidyresample.table.segments import Segments, codes_of
+from tidyresample.table.strata import level_names, levels_of
+
+# A message is worded on demand, from a segment's place: of thousands, only the first is quoted.
+Message = Callable[[int], str]
+
+# Within s strata, n rows vary as n - s would, so a bootstrap's variance falls short by s / n.
+_FEW_STRATA = 4
+_ROWS_A_STRATUM = 10
+
+
+@dataclass(eq=False)
+class SegmentData:
+    """Each column follows `segments.order`, in which times ascend within a segment."""
+
+    source: FrameAdapter
+    keys: KeyColumns
+    segments: Segments
+    strata: tuple[Levels, ...]
+    groups: Codes | None
+    times: Times | None
+    cautions: list[tuple[Mask, Message]] = field(default_factory=list)
+
+    @classmethod
+    def read(
+        cls, source: FrameAdapter, keys: KeyColumns, segments: Segments, times: Times | None = None
+    ) -> "SegmentData":
+        """`times` stand in for the `index` column, if they are given."""
+        columns = [source.column(name) for name in keys.group]
+        for name, column in zip(keys.group, columns, strict=True):
+            column.require_complete("group", name)
+        if times := times or (source.times(keys.index[0]) if keys.index else None):
+            ticks = times.keys[segments.order]
+            if (order := order_within(ticks, segments.offsets)) is not None:
+                segments, ticks = segments.rearranged(order), ticks[order]
+            times = replace(times, keys=ticks)
+        strata = tuple(levels_of(source, name, keys, segments) for name in keys.strata)
+        groups = None
+        if columns:
+            codes = codes_of([column[segments.order] for column in columns])
+            groups = factorize_within(codes, segments.offsets)
+        return cls(source, keys, segments, strata, groups, times)
+
+    @property
+    def offsets(self) -> Positions:
+        return self.segments.offsets
+
+    @property
+    def sizes(self) -> Positions:
+        return self.segments.sizes
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells.crossing(self.offsets, [levels.codes for levels in self.strata])
+
+    @cached_property
+    def time_bounds(self) -> Positions:
+        """Where each distinct time starts, and the last one stops. Without an index, each row."""
+        if self.times is None:
+            return np.arange(self.offsets[-1] + 1)
+        return runs_within(self.times.keys, self.offsets)
+
+    @cached_property
+    def first_times(self) -> Positions:
+        """The place in `time_bounds` where each segment starts, then the total."""
+        return self.time_bounds.searchsorted(self.offsets)
+
+    def count_times(self, i: int) -> str:
+        count = self.first_times[i + 1] - self.first_times[i]
+        return checks.counted(count, "row" if self.times is None else "distinct time")
+
+    def layout(self, scheme: Scheme, plan: Plan, labels: Labels | None = None) -> Layout:
+        labels = labels or Numbered(
+            scheme.prefix, self.segments, plan.starts, plan.repeats, scheme.padded
+        )
+        return Layout(scheme, self.keys, self.segments, plan, labels, self.strata, self.groups)
+
+    def by_segment(self, times: int, plan_of: Callable[[int], Plan]) -> BySegment:
+        """A plan of `times` splits in each segment, which `plan_of` makes from its place."""
+        checks.split_count(times * len(self.segments))
+        return BySegment(plan_of, np.full(len(self.segments), times), self.offsets)
+
+    def row_labeller(self, part_sizes: Positions) -> Labeller:
+        """Labels for parts of exactly these sizes. `part_sizes` has a row for each segment."""
+        return partial(label_rows, self.cells, part_sizes, self.segments.streams)
+
+    def group_labeller(self, shares: Positions, by_count: bool = False) -> Labeller:
+        """Labels for parts of whole groups, in about these proportions."""
+        assert self.groups is not None
+        strata = [levels.codes for levels in self.strata]
+        totals = GroupTotals.of(self.groups, strata, self.offsets, by_count=by_count)
+        return partial(label_groups, totals, shares, self.segments.streams)
+
+    def refuse(self, segments: Mask, message: Message) -> None:
+        """Raise an error if any segment is marked."""
+        if segments.any():
+            raise ValueError(self.where(first := int(segments.argmax())) + message(first))
+
+    def caution(self, segments: Mask, message: Message) -> None:
+        if segments.any():
+            self.cautions.append((segments, message))
+
+    def warning(self) -> str:
+        """One message for all the cautions, or "" if there are none."""
+        if not self.cautions:
+            return ""
+        marked = np.flatnonzero(np.any([segments for segments, _ in self.cautions], axis=0))
+        first = int(marked[0])
+        text = self.where(first) + " ".join(
+            say(first) for mask, say in self.cautions if mask[first]
+        )
+        others = checks.counted(len(marked) - 1, "other segment")
+        return text + f" The same problem is in {others}." * (len(marked) > 1)
+
+    def check_strata(self, least: Positions | int, unit: str = "row") -> None:
+        """Caution against ids, and against levels with too few units to reach every part."""
+        least = np.broadcast_to(least, len(self.segments))
+        for place, levels in enumerate(self.strata):
+            n_levels = lengths_of(levels.codes.starts)
+            is_id = ~levels.binned & (n_levels > np.maximum(self.sizes / 2, 10))
+            rare = self._count_units(levels.codes) < least.repeat(n_levels)
+            self.caution(is_id, partial(self._looks_like_an_id, place))
+            self.caution(
+                ~is_id & (count_within(rare, levels.codes.starts) > 0),
+                partial(self._too_rare, place, rare, least, unit),
+            )
+
+    def check_variance(self, cells: Cells, unit: str) -> None:
+        n, n_cells = lengths_of(cells.offsets), lengths_of(cells.first_cell)
+        self.caution(
+            n_cells > np.maximum(_FEW_STRATA, n / _ROWS_A_STRATUM),
+            lambda i: (
+                f"`strata` cuts {n[i]:,} {unit}s into {n_cells[i]:,} strata, so the bootstrap "
+                f"understates the variance by about {n_cells[i] / n[i]:.0%}. Use fewer strata."
+            ),
+        )
+
+    def where(self, i: int) -> str:
+        """The words that open a message about one segment."""
+        key = zip(self.keys.by, self.segments.key(i), strict=True)
+        pairs = ", ".join(f"{name!r} is {key_text(value)}" for name, value in key)
+        return f"In the segment where {pairs}: " if pairs else ""
+
+    def _count_units(self, levels: Codes) -> Array:
+        """How many groups, or else rows, each level has."""
+        if self.groups is None:
+            return levels.sizes
+        pairs = cross([levels, self.groups])
+        return np.bincount(levels.of_row[pairs.examples()], minlength=len(levels.sizes))
+
+    def _looks_like_an_id(self, place: int, i: int) -> str:
+        n_levels = lengths_of(self.strata[place].codes.starts)[i]
+        return (
+            f"`strata` column {self.keys.strata[place]!r} looks like an id, with {n_levels:,} "
+            f"values in {self.sizes[i]:,} rows, so it cannot be balanced. To keep rows with the "
+            "same id together, use a grouped splitter such as `group_vfold_cv`."
+        )
+
+    def _too_rare(self, place: int, rare: Mask, least: Positions, unit: str, i: int) -> str:
+        name, levels = self.keys.strata[place], self.strata[place]
+        own = slice(*levels.codes.starts[i : i + 2])
+        names = np.array(level_names(self.source, name, self.segments, levels), dtype=object)
+        return (
+            f"`strata` column {name!r} has levels too rare to reach every assessment set, with "
+            f"fewer than {least[i]:,} {unit}s: {checks.listing(names[own][rare[own]])}. "
+            "They are still spread as evenly as possible; `pool=` merges rare classes."
+        )
