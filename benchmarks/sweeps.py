@@ -39,7 +39,14 @@ def sweep(work, peer, sizes=SIZES, *, unit="rows", targets=None, libraries=tuple
 def main():
     """Print a row for each job and size. An argument picks the jobs whose names hold it."""
     warnings.simplefilter("ignore")
-    heading("Work", "Peer", "Size", *(f"{name}: ours / peer (ms)" for name in LIBRARIES), "Times faster", "Target")
+    heading(
+        "Work",
+        "Peer",
+        "Size",
+        *(f"{name}: ours / peer (ms)" for name in LIBRARIES),
+        "Times faster",
+        "Target",
+    )
     for job in JOBS:
         if "".join(sys.argv[1:]) not in job.work:
             continue
@@ -49,5 +56,7 @@ def main():
                 ours, *peers = best(*job.build(LIBRARIES[name], size))
                 times[name] = ours, min(peers)
             cells = (" / ".join(map(ms, times.get(name, ()))) for name in LIBRARIES)
-            ratios = " and ".join(f"{peer / ours:.{2 if peer < ours else 1}f}" for ours, peer in times.values())
+            ratios = " and ".join(
+                f"{peer / ours:.{2 if peer < ours else 1}f}" for ours, peer in times.values()
+            )
             line(job.work, job.peer, f"{size:,} {job.unit}", *cells, ratios, target or "")

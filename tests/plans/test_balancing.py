@@ -73,10 +73,11 @@ def test_each_segment_has_its_own_sorted_codes(values):
 def test_each_segment_is_read_as_if_alone(name, options):
     together = levels(name, **options)
     for i, rows in enumerate(SPANS):
-        own, expected = together.segment(i), levels(name, rows, **options).segment(0)
-        assert own[1:] == expected[1:]
-        assert_array_equal(own.codes.of_row, expected.codes.of_row)
-        assert_array_equal(own.codes.sizes, np.bincount(expected.codes.of_row))
+        alone, own = levels(name, rows, **options), together.codes.segment(i)
+        for trait in ("binned", "missing", "pooled"):
+            assert getattr(together, trait)[i] == getattr(alone, trait)[0]
+        assert_array_equal(own.of_row, alone.codes.of_row)
+        assert_array_equal(own.sizes, np.bincount(alone.codes.of_row))
 
 
 def cells_of(names, rows=None):
