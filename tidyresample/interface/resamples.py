@@ -253,7 +253,10 @@ class Resamples(Generic[FrameT]):
         return frame
 
     def fold_column(self, repeat: int = 1) -> Any:
-        """A Series with each row's fold, from 1. `group_vfold_cv` on it gives the folds back."""
+        """A Series with each row's fold, from 1. `group_vfold_cv` on it gives the folds back.
+
+        It is missing for the rows of a segment that `skip_small` left out.
+        """
         return membership.fold_column(self._splits, repeat)
 
     def as_cv(self) -> CrossValidator:
@@ -264,7 +267,10 @@ class Resamples(Generic[FrameT]):
         return CrossValidator(self._splits)
 
     def notes(self) -> FrameT:
-        """What `on_error="record"` kept: id columns, `step`, `kind`, `category` and `message`."""
+        """What `on_error="record"` kept, and the segments that `skip_small` left out.
+
+        The id columns are followed by `step`, `kind`, `category` and `message`.
+        """
         frame: FrameT = overview.notes_frame(self._splits, self._notes)
         return frame
 

@@ -12,6 +12,9 @@ def describe(layout: Layout) -> list[str]:
     keys, lines = layout.keys, []
     if keys.by:
         lines.append(f"by: {_names(keys.by)} ({checks.counted(len(layout.segments), 'segment')})")
+    if skipped := [segment.label for segment in layout.segments.skipped]:
+        count = checks.counted(len(skipped), "small segment")
+        lines.append(f"skipped: {count} ({checks.listing(skipped)}); see .notes()")
     if keys.strata:
         lines.append(f"strata: {', '.join(map(_readings, keys.strata, layout.strata))}")
     if keys.group:

@@ -68,10 +68,12 @@ def fold_column(splits: Selection, repeat: int) -> Any:
     folds = np.zeros(splits.source.n, dtype=np.int64)
     rows, places = splits.layout.assessed(splits[chosen].numbers)
     folds[rows] = numbers["fold"][chosen][places]
-    if not folds.all():
+    if len(rows) < splits.layout.segments.offsets[-1]:
         raise ValueError(
             "Some rows are in no fold of this table. Call `fold_column` before filtering."
         )
+    if splits.layout.segments.skipped:
+        folds = np.where(folds, folds, np.array(None))
     return splits.source.as_series("fold", folds)
 
 

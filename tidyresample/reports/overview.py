@@ -8,7 +8,7 @@ import numpy as np
 from tidyresample.plans.arrays import Array, positions, within
 from tidyresample.plans.base import Part
 from tidyresample.plans.offsets import segment_of
-from tidyresample.reports.output import Ours, build_frame, headings, id_columns, repeated
+from tidyresample.reports.output import Ours, build_frame, headings, id_columns, repeated, tiled
 from tidyresample.running.notes import Note
 from tidyresample.table.selection import Selection
 
@@ -57,7 +57,18 @@ def notes_frame(splits: Selection, notes: Sequence[Note]) -> Any:
     for name in Note._fields[1:]:
         texts = [getattr(note, name) for line in lines for note in line]
         ids[name] = repeated(splits.source, texts, np.arange(len(texts)))
-    return build_frame(splits.source, keys, ids)
+    frame = build_frame(splits.source, keys, ids)
+    if not splits.layout.segments.skipped:
+        return frame
+    return splits.source.renumbered(splits.source.stacked([frame, _skipped_notes(splits)]))
+
+
+def _skipped_notes(splits: Selection) -> Any:
+    _, examples, reasons = zip(*splits.layout.segments.skipped, strict=True)
+    keys = {name: splits.source.series(name, np.array(examples)) for name in splits.layout.keys.by}
+    alike = {"step": ["split"], "kind": ["skipped"], "category": ["SmallSegment"]}
+    notes = tiled(splits.source, alike, len(reasons))
+    return build_frame(splits.source, keys, notes, Ours(message=list(reasons)))
 
 
 def _result_column(values: list[Any]) -> Any:

@@ -34,6 +34,7 @@ def bootstraps(
     breaks: int | None = None,
     pool: float = 0,
     by: Names = None,
+    skip_small: bool = False,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """The bootstrap: analyse n rows drawn with replacement, and assess those never drawn.
@@ -46,7 +47,7 @@ def bootstraps(
         The number of replicates. Raising it keeps the earlier ones.
     apparent : bool
         Add a last split with all rows on both sides. No summary counts it.
-    strata, breaks, pool, by, seed
+    strata, breaks, pool, by, skip_small, seed
         As in `vfold_cv`. Each stratum keeps its size in every replicate.
 
     Examples
@@ -58,7 +59,9 @@ def bootstraps(
     scheme = Scheme(
         "Bootstrap", BOOTSTRAP, planner, "Bootstrap", apparent=checks.flag("apparent", apparent)
     )
-    return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
+    return build(
+        data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by, skip_small=skip_small
+    )
 
 
 def plan_bootstraps(
@@ -67,7 +70,7 @@ def plan_bootstraps(
     """Draws of blocks of times if `blocks` gives their length and method, or of groups or rows."""
     streams, groups = data.segments.streams, data.groups
     if blocks is not None:
-        data.refuse(
+        data.refuse_small(
             lengths_of(data.first_times) <= min(blocks[0], data.source.n),
             lambda i: (
                 f"`block_length` must be shorter than the data's {data.count_times(i)}, not "
@@ -76,6 +79,7 @@ def plan_bootstraps(
         )
         plan_of = partial(_blocks, times, blocks, data.time_bounds, data.first_times, streams)
         return data.by_segment(times, plan_of)
+    data.skip_lone_units()
     cells = data.cells if groups is None else _cells_of_groups(data, groups)
     data.check_variance(cells, unit="row" if groups is None else "group")
     return data.by_segment(times, partial(_multinomial, times, cells, groups, streams))
@@ -128,6 +132,7 @@ def block_bootstraps(
     *,
     apparent: bool = False,
     by: Names = None,
+    skip_small: bool = False,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """A bootstrap for time series, which joins random blocks of neighbouring times.
@@ -143,7 +148,7 @@ def block_bootstraps(
         the last time to the first. Moving blocks do not, so they draw both ends less often.
     index : name or False, optional
         As in `rolling_origin`.
-    times, apparent, by, seed
+    times, apparent, by, skip_small, seed
         As in `bootstraps`.
 
     Examples
@@ -163,10 +168,10 @@ def block_bootstraps(
         blocks=(length, method),
         apparent=checks.flag("apparent", apparent),
     )
-    return build(data, scheme, seed, index=index, by=by)
+    return build(data, scheme, seed, index=index, by=by, skip_small=skip_small)
 
 
-def apparent(data: FrameT, *, by: Names = None) -> Resamples[FrameT]:
+def apparent(data: FrameT, *, by: Names = None, skip_small: bool = False) -> Resamples[FrameT]:
     """One split with all rows on both sides, for the optimistic score. No summary counts it.
 
     Examples
@@ -175,7 +180,10 @@ def apparent(data: FrameT, *, by: Names = None) -> Resamples[FrameT]:
     <Split Apparent: 8 analysis, 8 assessment>
     """
     return build(
-        data, Scheme("Apparent split", Design(), _plan_none, random=False, apparent=True), by=by
+        data,
+        Scheme("Apparent split", Design(), _plan_none, random=False, apparent=True),
+        by=by,
+        skip_small=skip_small,
     )
 
 

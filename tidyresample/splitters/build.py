@@ -8,7 +8,7 @@ from tidyresample.frames import open_frame
 from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.interface.resamples import Resamples
 from tidyresample.plans.streams import Seed, Stream, resolve_seed
-from tidyresample.splitters.segment_data import SegmentData
+from tidyresample.splitters.segment_data import SegmentData, SmallSegments
 from tidyresample.table.layout import Layout
 from tidyresample.table.scheme import KeyColumns, Scheme
 from tidyresample.table.segments import Segments
@@ -33,26 +33,32 @@ def read_keys(
     *,
     timed: bool = False,
     by: Names = None,
+    skip_small: bool = False,
     strata: Names = None,
     breaks: int | None = None,
     pool: float = 0,
     group: Names = None,
     index: Names = None,
+    label_end: Names = None,
     clusters: Names = None,
 ) -> KeyColumns:
     index = source.time_index(index, by) if timed else None
     keys = KeyColumns(
         by=source.names("by", by),
+        skip_small=checks.flag("skip_small", skip_small),
         strata=source.names("strata", strata),
         breaks=None if breaks is None else checks.integer("breaks", breaks, least=2),
         pool=checks.proportion("pool", pool, zero=True),
         group=source.names("group", group),
         clusters=source.names("vars", clusters),
         index=() if index is None else (index,),
+        label_end=source.names("label_end", label_end),
     )
     if not keys.strata and (keys.breaks or keys.pool):
         name = "breaks" if keys.breaks else "pool"
         raise ValueError(f"`{name}` has no effect without `strata`. Name the strata, or drop it.")
+    if keys.skip_small and not keys.by:
+        raise ValueError("`skip_small` has no effect without `by`. Name the segments, or drop it.")
     return keys
 
 
@@ -63,7 +69,12 @@ def lay_out(
     assert scheme.planner is not None
     number = resolve_seed(seed) if scheme.random else None
     segments = Segments.read(source, keys.by, Stream().child(scheme.prefix, number or 0))
-    data = SegmentData.read(source, keys, segments)
-    layout = data.layout(scheme, scheme.planner(data))
+    while True:
+        data = SegmentData.read(source, keys, segments)
+        try:
+            layout = data.layout(scheme, scheme.planner(data))
+            break
+        except SmallSegments as small:
+            segments = segments.without(*small.args)
     checks.split_count(layout.count)
     return replace(layout, seed=number, seed_was_drawn=not checks.is_number(seed)), data.warning()

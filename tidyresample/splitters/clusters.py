@@ -32,6 +32,7 @@ def clustering_cv(
     cluster_function: Literal["kmeans", "hclust"] | Callable[[Array, int], Any] = "kmeans",
     *,
     by: Names = None,
+    skip_small: bool = False,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """Cross-validation in which each fold is a cluster, to test a model far from what it saw.
@@ -43,7 +44,7 @@ def clustering_cv(
     cluster_function : {"kmeans", "hclust"} or function
         scikit-learn's k-means or complete linkage, or a function of `(matrix, v)` that returns a
         label for each row. A seed's clusters may change with the version of scikit-learn.
-    v, repeats, by, seed
+    v, repeats, by, skip_small, seed
         As in `vfold_cv`.
 
     Examples
@@ -62,7 +63,12 @@ def clustering_cv(
     title = f"{v}-cluster cross-validation" + repeats_text(repeats)
     planner = partial(_plan, v, repeats, cluster_function)
     return build(
-        data, Scheme(title, FOLDS, planner, "Fold", has_folds=True), seed, by=by, clusters=vars
+        data,
+        Scheme(title, FOLDS, planner, "Fold", has_folds=True),
+        seed,
+        by=by,
+        skip_small=skip_small,
+        clusters=vars,
     )
 
 
@@ -76,6 +82,12 @@ def _plan(v: int, repeats: int, method: Any, data: SegmentData) -> Plan:
         ),
     )
     matrix = _matrix(data)
+    if not callable(method):
+        points = np.split(matrix, data.offsets[1:-1])
+        data.refuse_small(
+            np.array([_has_fewer_points(own, v) for own in points]),
+            lambda _: f"`vars` has fewer than `v` = {v} distinct points. Use fewer folds.",
+        )
     labels = np.empty((repeats, len(matrix)), dtype=np.min_scalar_type(v))
     for i, (start, stop) in enumerate(pairwise(data.offsets.tolist())):
         for repeat in range(repeats):
@@ -110,13 +122,15 @@ def _matrix(data: SegmentData) -> Array:
     return np.column_stack(columns)
 
 
+def _has_fewer_points(matrix: Array, v: int) -> bool:
+    return len(np.unique(matrix[: 100 * v], axis=0)) < v and len(np.unique(matrix, axis=0)) < v
+
+
 def _cluster(method: Any, matrix: Array, v: int, seed: int) -> Any:
     if callable(method):
         return method(matrix.copy(), v)
     from sklearn.cluster import AgglomerativeClustering, KMeans
 
-    if len(np.unique(matrix[: 100 * v], axis=0)) < v and len(np.unique(matrix, axis=0)) < v:
-        raise ValueError(f"`vars` has fewer than `v` = {v} distinct points. Use fewer folds.")
     if method == "hclust":
         return AgglomerativeClustering(v, linkage="complete").fit_predict(matrix)
     return KMeans(v, n_init=1, random_state=seed).fit_predict(matrix)

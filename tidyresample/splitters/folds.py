@@ -28,6 +28,7 @@ def vfold_cv(
     breaks: int | None = None,
     pool: float = 0,
     by: Names = None,
+    skip_small: bool = False,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """V-fold cross-validation: cut the rows into `v` folds, and hold out each in turn.
@@ -47,6 +48,9 @@ def vfold_cv(
         Merge the classes that hold less than this share of the rows into one.
     by : name or list of names, optional
         Resample each segment separately, in one table.
+    skip_small : bool
+        Leave out the segments that are too small for the scheme, instead of raising an error.
+        They are named in the printed heading and in `notes()`.
     seed : int or numpy.random.Generator, optional
         By default one is drawn, and kept in the table's `seed`.
 
@@ -59,7 +63,9 @@ def vfold_cv(
     v, repeats = checks.integer("v", v, least=2), checks.integer("repeats", repeats)
     title = f"{v}-fold cross-validation" + repeats_text(repeats)
     scheme = Scheme(title, FOLDS, partial(_plan_folds, v, repeats), "Fold", has_folds=True)
-    return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
+    return build(
+        data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by, skip_small=skip_small
+    )
 
 
 def repeats_text(repeats: int) -> str:
@@ -67,7 +73,7 @@ def repeats_text(repeats: int) -> str:
 
 
 def require_a_row_a_fold(v: int, data: SegmentData) -> None:
-    data.refuse(
+    data.refuse_small(
         data.sizes < min(v, data.source.n + 1),
         lambda i: (
             f"`v` can be at most the number of rows, {data.sizes[i]:,}, not {v}. Use fewer folds."
@@ -82,7 +88,7 @@ def _plan_folds(v: int, repeats: int, data: SegmentData) -> Plan:
     return Partitions(data.row_labeller(sizes), data.offsets, repeats, v, sizes.ravel())
 
 
-def loo_cv(data: FrameT, *, by: Names = None) -> Resamples[FrameT]:
+def loo_cv(data: FrameT, *, by: Names = None, skip_small: bool = False) -> Resamples[FrameT]:
     """Leave-one-out cross-validation: split k holds out row k.
 
     Examples
@@ -92,10 +98,12 @@ def loo_cv(data: FrameT, *, by: Names = None) -> Resamples[FrameT]:
     """
     title = "Leave-one-out cross-validation"
     scheme = Scheme(title, LEAVE_OUT, partial(_plan_subsets, 1), padded=False, random=False)
-    return build(data, scheme, by=by)
+    return build(data, scheme, by=by, skip_small=skip_small)
 
 
-def lpo_cv(data: FrameT, p: int, *, by: Names = None) -> Resamples[FrameT]:
+def lpo_cv(
+    data: FrameT, p: int, *, by: Names = None, skip_small: bool = False
+) -> Resamples[FrameT]:
     """Leave-p-out cross-validation: hold out each of the C(n, p) sets of `p` rows.
 
     The sets come in lexicographic order, and none is built until it is asked for.
@@ -108,11 +116,16 @@ def lpo_cv(data: FrameT, p: int, *, by: Names = None) -> Resamples[FrameT]:
     """
     p = checks.integer("p", p)
     title = f"Leave-{p}-out cross-validation"
-    return build(data, Scheme(title, LEAVE_OUT, partial(_plan_subsets, p), random=False), by=by)
+    return build(
+        data,
+        Scheme(title, LEAVE_OUT, partial(_plan_subsets, p), random=False),
+        by=by,
+        skip_small=skip_small,
+    )
 
 
 def _plan_subsets(p: int, data: SegmentData) -> Plan:
-    data.refuse(
+    data.refuse_small(
         data.sizes <= min(p, data.source.n),
         lambda i: (
             f"Leaving out `p` = {p:,} needs `data` with more than {checks.counted(p, 'row')}, so "

@@ -46,6 +46,7 @@ def group_vfold_cv(
     breaks: int | None = None,
     pool: float = 0,
     by: Names = None,
+    skip_small: bool = False,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """V-fold cross-validation in which each group stays whole.
@@ -58,7 +59,7 @@ def group_vfold_cv(
         The number of folds. By default each group is a fold, in the order of their keys.
     balance : {"observations", "groups"}
         Whether the folds get equal numbers of rows, as far as groups allow, or of groups.
-    repeats, strata, breaks, pool, by, seed
+    repeats, strata, breaks, pool, by, skip_small, seed
         As in `vfold_cv`. Strata may vary within a group.
 
     Examples
@@ -79,7 +80,17 @@ def group_vfold_cv(
         + repeats_text(repeats)
     )
     scheme = Scheme(title, FOLDS, partial(_plan_folds, v, repeats, balance), has_folds=True)
-    return build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool, by=by)
+    return build(
+        data,
+        scheme,
+        seed,
+        group=group,
+        strata=strata,
+        breaks=breaks,
+        pool=pool,
+        by=by,
+        skip_small=skip_small,
+    )
 
 
 def group_mc_cv(
@@ -92,6 +103,7 @@ def group_mc_cv(
     breaks: int | None = None,
     pool: float = 0,
     by: Names = None,
+    skip_small: bool = False,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """Random holdouts of whole groups.
@@ -107,7 +119,17 @@ def group_mc_cv(
     share, times = checks.proportion("prop", prop), checks.integer("times", times)
     title = f"Grouped Monte Carlo cross-validation ({percent(share)} analysis)"
     scheme = Scheme(title, HOLDOUTS, partial(_plan_holdouts, share, times))
-    return build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool, by=by)
+    return build(
+        data,
+        scheme,
+        seed,
+        group=group,
+        strata=strata,
+        breaks=breaks,
+        pool=pool,
+        by=by,
+        skip_small=skip_small,
+    )
 
 
 def group_initial_split(
@@ -169,6 +191,7 @@ def group_bootstraps(
     breaks: int | None = None,
     pool: float = 0,
     by: Names = None,
+    skip_small: bool = False,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """The cluster bootstrap: draw as many groups as there are, with replacement.
@@ -180,7 +203,7 @@ def group_bootstraps(
         merge two copies of a group. Assessed groups get numbers that no draw has.
     strata, breaks, pool
         Draw within strata, which must be constant in each group.
-    group, times, apparent, by, seed
+    group, times, apparent, by, skip_small, seed
         As in `group_vfold_cv` and `bootstraps`.
 
     Examples
@@ -201,7 +224,17 @@ def group_bootstraps(
         apparent=checks.flag("apparent", apparent),
         override=None if draw_id is None else DrawNumbers((draw_id,)),
     )
-    return build(data, scheme, seed, group=group, strata=strata, breaks=breaks, pool=pool, by=by)
+    return build(
+        data,
+        scheme,
+        seed,
+        group=group,
+        strata=strata,
+        breaks=breaks,
+        pool=pool,
+        by=by,
+        skip_small=skip_small,
+    )
 
 
 def _groups(
@@ -212,7 +245,7 @@ def _groups(
             "`group` must name the column, or columns, that identify a group, not None."
         )
     counts = lengths_of(data.groups.starts)
-    data.refuse(
+    data.refuse_small(
         counts < min(least, data.source.n + 1),
         lambda i: (
             f"{need} needs at least {least:,} groups, but `group` "
@@ -234,7 +267,7 @@ def _plan_folds(v: int | None, repeats: int, balance: Balance, data: SegmentData
     )
     counts = lengths_of(groups.starts)
     one_each = counts == (v or counts)
-    data.refuse(
+    data.refuse_small(
         one_each & (repeats > 1),
         lambda i: (
             f"`repeats` must be 1 when each of the {counts[i]:,} groups is a fold, as every "

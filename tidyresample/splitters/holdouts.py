@@ -37,6 +37,7 @@ def mc_cv(
     breaks: int | None = None,
     pool: float = 0,
     by: Names = None,
+    skip_small: bool = False,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """Monte Carlo cross-validation: `times` independent random holdouts.
@@ -47,7 +48,7 @@ def mc_cv(
         The share of rows to analyse, usually 0.75 to 0.8. That is `floor(n * prop)` rows.
     times : int
         The number of splits. Raising it keeps the earlier ones.
-    strata, breaks, pool, by, seed
+    strata, breaks, pool, by, skip_small, seed
         As in `vfold_cv`.
 
     Examples
@@ -58,7 +59,9 @@ def mc_cv(
     share, times = checks.proportion("prop", prop), checks.integer("times", times)
     title = f"Monte Carlo cross-validation ({percent(share)} analysis)"
     scheme = Scheme(title, HOLDOUTS, partial(_plan_holdouts, share, times))
-    return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
+    return build(
+        data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by, skip_small=skip_small
+    )
 
 
 def initial_split(
@@ -147,7 +150,7 @@ def percent(share: Fraction) -> str:
 
 def checked_sizes(shares: Sequence[Fraction], data: SegmentData) -> Positions:
     sizes, prop = holdout_sizes(data.sizes, shares), ", ".join(f"{float(s):g}" for s in shares)
-    data.refuse(
+    data.refuse_small(
         sizes.min(axis=1) == 0,
         lambda i: (
             f"`prop` ({prop}) must leave a row in every part, but it cuts "

@@ -36,6 +36,7 @@ def nested_cv(
     seed: Seed = None,
     *,
     by: Names = None,
+    skip_small: bool = False,
 ) -> Resamples[FrameT]:
     """A table whose every split has `split.inner`, a table over its own analysis set.
 
@@ -50,7 +51,7 @@ def nested_cv(
         The splitter for each analysis set, such as `functools.partial(tr.vfold_cv, v=5)`.
     seed : int or numpy.random.Generator, optional
         Seeds each splitter that has no seed of its own.
-    by : name or list of names, optional
+    by, skip_small
         Passed on to `outside`.
 
     Examples
@@ -62,15 +63,18 @@ def nested_cv(
     """
     source = open_frame(data)
     checks.function("inside", inside, _EXAMPLE)
+    passed_on: dict[str, Any] = {} if by is None else {"by": by}
+    if checks.flag("skip_small", skip_small):
+        passed_on["skip_small"] = True
     if isinstance(outside, Resamples):
         outer = splits_of(outside)
-        if by is not None:
+        for name in passed_on:
             raise ValueError(
-                "`by` has no effect when `outside` is a table. Make that table with `by`."
+                f"`{name}` has no effect when `outside` is a table. Make that table with `{name}`."
             )
     else:
         checks.function("outside", outside, _EXAMPLE)
-        outer = splits_of(outside(data) if by is None else outside(data, by=by), "outside(data)")
+        outer = splits_of(outside(data, **passed_on), "outside(data)")
     if not source.holds_the_same(outer.source):
         raise ValueError(
             "`outside` must be splits of `data`, but its frame differs. Pass its `.data`."

@@ -83,6 +83,7 @@ def rolling_origin(
     anchor: Anchor = "start",
     index: Names = None,
     by: Names = None,
+    skip_small: bool = False,
 ) -> Resamples[FrameT]:
     """Forecast from one origin after another.
 
@@ -111,6 +112,8 @@ def rolling_origin(
         of `by`). False says that row order is meant.
     by : name or list of names, optional
         Split each series separately.
+    skip_small : bool
+        Leave out the series that are too short for one split, instead of raising an error.
 
     Examples
     --------
@@ -128,7 +131,9 @@ def rolling_origin(
         gap=checks.integer("gap", gap, least=0),
         from_end=counts_from_end(anchor),
     )
-    return build(data, time_scheme("Rolling origin", planner), index=index, by=by)
+    return build(
+        data, time_scheme("Rolling origin", planner), index=index, by=by, skip_small=skip_small
+    )
 
 
 def time_scheme(title: str, planner: "partial[Plan]") -> Scheme:
@@ -169,7 +174,7 @@ def _plan_rolling(
 ) -> Plan:
     span, firsts = initial + gap + assess, data.first_times
     counts = lengths_of(firsts) - min(span, data.source.n + 1) + 1
-    data.refuse(
+    data.refuse_small(
         counts < 1,
         lambda i: (
             f"`initial` + `gap` + `assess` is {span:,}, which is longer than the data's "

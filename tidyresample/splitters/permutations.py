@@ -33,6 +33,7 @@ def permutations(
     breaks: int | None = None,
     pool: float = 0,
     by: Names = None,
+    skip_small: bool = False,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """Shuffle some columns, to see what a statistic does when they are unrelated to the rest.
@@ -46,7 +47,7 @@ def permutations(
     strata, breaks, pool
         Shuffle only within these strata. Each distinct value is a stratum, so ids may be numbers.
         Give `breaks` to cut measurements into bins instead.
-    times, apparent, by, seed
+    times, apparent, by, skip_small, seed
         As in `bootstraps`.
 
     Examples
@@ -70,7 +71,9 @@ def permutations(
         apparent=checks.flag("apparent", apparent),
         override=_Shuffled(names),
     )
-    return build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by)
+    return build(
+        data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by, skip_small=skip_small
+    )
 
 
 def _plan(names: tuple[Hashable, ...], times: int, data: SegmentData) -> Plan:
@@ -81,6 +84,7 @@ def _plan(names: tuple[Hashable, ...], times: int, data: SegmentData) -> Plan:
             f"`permute` names only {checks.listing(names)}, which `strata` or `by` holds fixed, so "
             "nothing would move. Permute another column."
         )
+    data.skip_lone_units()
     alone = count_within(data.cells.sizes == 1, data.cells.first_cell)
     measured = (data.source.column(name).kind != "class" for name in data.keys.strata)
     (data.refuse if not data.keys.bins and any(measured) else data.caution)(

@@ -30,6 +30,10 @@ _FEW_STRATA = 4
 _ROWS_A_STRATUM = 10
 
 
+class SmallSegments(Exception):
+    """A planner's request to plan again without some segments. It holds why, for each place."""
+
+
 @dataclass(eq=False)
 class SegmentData:
     """Each column follows `segments.order`, in which times ascend within a segment."""
@@ -116,6 +120,27 @@ class SegmentData:
         """Raise an error if any segment is marked."""
         if segments.any():
             raise ValueError(self.where(first := int(segments.argmax())) + message(first))
+
+    def refuse_small(self, segments: Mask, message: Message) -> None:
+        """`refuse` segments that are too small for the scheme, unless `skip_small` drops them."""
+        if segments.all() or not segments.any():
+            self.refuse(segments, message)
+            return
+        if self.keys.skip_small:
+            raise SmallSegments({i: message(i) for i in np.flatnonzero(segments).tolist()})
+        small = checks.counted(np.count_nonzero(segments), "small segment")
+        self.refuse(
+            segments, lambda i: f"{message(i)} Or leave out the {small} with `skip_small=True`."
+        )
+
+    def skip_lone_units(self) -> None:
+        """One row or group can be drawn or shuffled, so only `skip_small` finds it too few."""
+        units = self.sizes if self.groups is None else lengths_of(self.groups.starts)
+        unit = "row" if self.groups is None else "group"
+        self.refuse_small(
+            (units == 1) & self.keys.skip_small,
+            lambda _: f"There is one {unit}, so every replicate would be the same.",
+        )
 
     def caution(self, segments: Mask, message: Message) -> None:
         if segments.any():

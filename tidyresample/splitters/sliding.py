@@ -42,6 +42,7 @@ def sliding_window(
     anchor: Anchor = "start",
     index: Names = None,
     by: Names = None,
+    skip_small: bool = False,
 ) -> Resamples[FrameT]:
     """Windows counted in rows, or in distinct times, around each origin.
 
@@ -64,7 +65,7 @@ def sliding_window(
         Keep every `step`-th origin.
     skip : int
         Drop this many origins at the start, before stepping.
-    anchor, index, by
+    anchor, index, by, skip_small
         As in `rolling_origin`.
 
     Examples
@@ -75,7 +76,11 @@ def sliding_window(
     """
     slide = _counted_slide(lookback, assess_start, assess_stop, complete, step, skip, anchor)
     return build(
-        data, time_scheme("Sliding window", partial(_plan_window, slide)), index=index, by=by
+        data,
+        time_scheme("Sliding window", partial(_plan_window, slide)),
+        index=index,
+        by=by,
+        skip_small=skip_small,
     )
 
 
@@ -91,6 +96,7 @@ def sliding_index(
     skip: int = 0,
     anchor: Anchor = "start",
     by: Names = None,
+    skip_small: bool = False,
 ) -> Resamples[FrameT]:
     """Windows measured along an index, so that gaps in the data count as time.
 
@@ -111,7 +117,7 @@ def sliding_index(
     step : int or duration
         A count keeps every `step`-th distinct time. A duration puts origins that far apart, from
         the first one, whether or not a row falls on them.
-    index, complete, skip, anchor, by
+    index, complete, skip, anchor, by, skip_small
         As in `sliding_window`.
 
     Examples
@@ -134,6 +140,7 @@ def sliding_index(
         time_scheme("Sliding index", partial(_plan_index, slide, assess_stop is not None)),
         index=index,
         by=by,
+        skip_small=skip_small,
     )
 
 
@@ -152,6 +159,7 @@ def sliding_period(
     origin: str | dt.date | np.datetime64 | None = None,
     anchor: Anchor = "start",
     by: Names = None,
+    skip_small: bool = False,
 ) -> Resamples[FrameT]:
     """Windows counted in calendar periods. A period with no rows still counts as distance.
 
@@ -172,7 +180,7 @@ def sliding_period(
         Where periods are counted from. By default 1970-01-01, and for weeks the Monday before.
         It is rounded down to the start of its year for years, of its month for quarters and months,
         and of its day for weeks and days. For years from April, use "month" with `every=12`.
-    index, lookback, assess_start, assess_stop, complete, step, skip, anchor, by
+    index, lookback, assess_start, assess_stop, complete, step, skip, anchor, by, skip_small
         As in `sliding_window`, counted in periods. The first and last period may be partial.
 
     Examples
@@ -184,7 +192,13 @@ def sliding_period(
     slide = _counted_slide(lookback, assess_start, assess_stop, complete, step, skip, anchor)
     start = (_FIRST_MONDAY if period == "week" else _EPOCH) if origin is None else _moment(origin)
     planner = partial(_plan_periods, slide, period, checks.integer("every", every), start)
-    return build(data, time_scheme(f"Sliding period ({period})", planner), index=index, by=by)
+    return build(
+        data,
+        time_scheme(f"Sliding period ({period})", planner),
+        index=index,
+        by=by,
+        skip_small=skip_small,
+    )
 
 
 def _counted_slide(
@@ -319,7 +333,7 @@ def _windows(slide: Slide, data: SegmentData, line: Timeline, bounds: Positions)
         np.bincount(segments[chosen], minlength=len(data.segments))
         for chosen in (slice(None), usable, analyses)
     )
-    data.refuse(
+    data.refuse_small(
         kept == 0,
         lambda i: (
             f"No split fits the data's {data.count_times(i)}: every window is longer than the "

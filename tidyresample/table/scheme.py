@@ -14,19 +14,21 @@ from tidyresample.table.design import Design
 @dataclass(frozen=True)
 class KeyColumns:
     by: tuple[Hashable, ...] = ()
+    skip_small: bool = False
     strata: tuple[Hashable, ...] = ()
     breaks: int | None = None
     pool: Fraction = Fraction(0)
     bins: bool = True  # whether numeric strata may be cut into bins
     group: tuple[Hashable, ...] = ()
     index: tuple[Hashable, ...] = ()  # one column at most
+    label_end: tuple[Hashable, ...] = ()  # when each row's label is known; one column at most
     clusters: tuple[Hashable, ...] = ()  # rows that are close in these columns stay together
     inherited: tuple[Hashable, ...] = ()  # keys of the table that these splits came from
 
     @property
     def identifying(self) -> tuple[Hashable, ...]:
         """Columns that identify rows, and so are not features."""
-        return self.by + self.group + self.index + self.inherited
+        return self.by + self.group + self.index + self.label_end + self.inherited
 
     def handed_down(self) -> "KeyColumns":
         """The keys of one unstratified segment that is made from this table's rows."""

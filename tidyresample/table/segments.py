@@ -1,18 +1,34 @@
 """The segments that `by` cuts a frame into, stored as columns."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import Column, key_text
-from tidyresample.plans.arrays import Positions, Rows, compact, positions, within
+from tidyresample.plans.arrays import (
+    Positions,
+    Rows,
+    compact,
+    complement,
+    positions,
+    ranges,
+    within,
+)
 from tidyresample.plans.codes import Codes, cross, factorize
-from tidyresample.plans.offsets import lengths_of, segment_of
+from tidyresample.plans.offsets import lengths_of, offsets_of, segment_of
 from tidyresample.plans.streams import Stream, Streams
+
+
+class Skipped(NamedTuple):
+    """A segment that was too small for the scheme."""
+
+    label: str
+    example: int  # one of its rows
+    reason: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +42,7 @@ class Segments:
     offsets: Positions
     keys: Sequence[list[Any]] = ()  # for each `by` column, every segment's value
     stream: Stream = field(default_factory=Stream)  # the parent of the segments' own streams
+    skipped: tuple[Skipped, ...] = ()
 
     @classmethod
     def read(cls, source: FrameAdapter, by: Sequence[Hashable], stream: Stream) -> "Segments":
@@ -79,6 +96,18 @@ class Segments:
 
     def key(self, i: int) -> tuple[Any, ...]:
         return tuple(values[i] for values in self.keys)
+
+    def without(self, reasons: Mapping[int, str]) -> "Segments":
+        """Less the segments at these places. The others keep their streams, and so their splits."""
+        kept = complement(np.array(list(reasons)), len(self))
+        skipped = (Skipped(self.labels[i][:-1], int(self.examples[i]), reasons[i]) for i in reasons)
+        return Segments(
+            within(self.order, ranges(self.offsets[kept], self.sizes[kept])),
+            offsets_of(self.sizes[kept]),
+            [[values[i] for i in kept.tolist()] for values in self.keys],
+            self.stream,
+            (*self.skipped, *skipped),
+        )
 
     def rearranged(self, places: Positions) -> "Segments":
         """With the rows in another order, in which each keeps its segment."""
