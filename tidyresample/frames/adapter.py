@@ -147,13 +147,15 @@ class FrameAdapter(ABC):
         floats[present] = self.array(name)[present]
         return floats
 
-    def times(self, name: Hashable) -> Times:
+    def times(self, name: Hashable, argument: str = "index") -> Times:
         column = self.column(name)
-        column.require_complete("index", name)
+        column.require_complete(argument, name)
         if column.kind == "number":
             amounts = column.values if column.ranked is None else column.ranked.astype(float)
             if not np.isfinite(amounts).all():
-                raise ValueError(f"`index` column {name!r} has infinite values. Drop those rows.")
+                raise ValueError(
+                    f"`{argument}` column {name!r} has infinite values. Drop those rows."
+                )
             if column.ranked is not None:
                 return Times(_distances(name, column.ranked)[column.values])
             small = column.values.dtype == np.uint64 and column.values.max() < 2**63
@@ -161,7 +163,7 @@ class FrameAdapter(ABC):
         times = self._moments(name)
         if times is None:
             raise TypeError(
-                f"`index` column {name!r} must hold numbers, dates or datetimes, not "
+                f"`{argument}` column {name!r} must hold numbers, dates or datetimes, not "
                 f"{self.values(name, np.array([0]))[0]!r}. Parse it first: {self._parsing(name)}"
             )
         return times
@@ -215,7 +217,7 @@ class FrameAdapter(ABC):
 
     @abstractmethod
     def as_series(self, name: str, values: Array) -> Any:
-        """One value a row, ready to be added to the frame."""
+        """One value a row, ready to be added to the frame. Masked values are missing."""
 
     @abstractmethod
     def with_column(self, frame: Any, name: Hashable, values: Any) -> Any: ...

@@ -182,7 +182,11 @@ class PandasAdapter(FrameAdapter):
         return frame
 
     def as_series(self, name: str, values: Array) -> Any:
-        return pd.Series(values, index=self.frame.index.copy(), name=name)
+        index = self.frame.index.copy()
+        if isinstance(values, np.ma.MaskedArray):
+            series = pd.Series(values.data, index=index, name=name)
+            return series.convert_dtypes().mask(np.ma.getmaskarray(values))
+        return pd.Series(values, index=index, name=name)
 
     def with_column(self, frame: Any, name: Hashable, values: Any) -> Any:
         # With the frame's own index nothing is aligned, which would undo a shuffle.

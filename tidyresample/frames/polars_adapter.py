@@ -120,6 +120,10 @@ class PolarsAdapter(FrameAdapter):
         )
 
     def as_series(self, name: str, values: Array) -> Any:
+        if isinstance(values, np.ma.MaskedArray):
+            return self.as_series(name, values.data).scatter(
+                np.ma.getmaskarray(values).nonzero()[0], None
+            )
         return pl.Series(name, values.tolist() if values.dtype == object else values)
 
     def with_column(self, frame: Any, name: Hashable, values: Any) -> Any:

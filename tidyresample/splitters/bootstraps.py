@@ -80,7 +80,7 @@ def plan_bootstraps(
         plan_of = partial(_blocks, times, blocks, data.time_bounds, data.first_times, streams)
         return data.by_segment(times, plan_of)
     data.skip_lone_units()
-    cells = data.cells if groups is None else _cells_of_groups(data, groups)
+    cells = data.cells if groups is None else cells_of_groups(data, groups)
     data.check_variance(cells, unit="row" if groups is None else "group")
     return data.by_segment(times, partial(_multinomial, times, cells, groups, streams))
 
@@ -103,7 +103,7 @@ def _multinomial(times: int, cells: Cells, groups: Codes | None, streams: Stream
     )
 
 
-def _cells_of_groups(data: SegmentData, groups: Codes) -> Cells:
+def cells_of_groups(data: SegmentData, groups: Codes) -> Cells:
     examples, strata = groups.examples(), []
     for name, levels in zip(data.keys.strata, data.strata, strict=True):
         of_group = levels.codes.of_row[examples]
@@ -117,7 +117,8 @@ def _cells_of_groups(data: SegmentData, groups: Codes) -> Cells:
 
 def _varies_in_a_group(name: Hashable, group: tuple[Hashable, ...], segment: int) -> str:
     return (
-        f"A group bootstrap needs `strata` to be constant within each group, but {name!r} varies. "
+        f"Resampling whole groups needs `strata` to be constant within each group, but {name!r} "
+        "varies. "
         f"If the ids start again in each stratum, write `group={[*dict.fromkeys((name, *group))]}`."
         " Otherwise stratify on a column that describes the group."
     )
