@@ -6,27 +6,37 @@ import runpy
 import pandas as pd
 import pytest
 import refresh
+from matplotlib.figure import Figure
 
 import tidyresample as tr
 
-each_page = pytest.mark.parametrize(
-    "page",
-    [page for page in refresh.PAGES if "```python" in page.read_text("utf-8")],
-    ids=lambda page: page.name,
-)
+
+def each_page_with(text):
+    pages = [page for page in refresh.PAGES if text in page.read_text("utf-8")]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@each_page
+@each_page_with("```python")
 def test_outputs_and_pictures_are_current(page):
     text, stale_pictures = refresh.run(page)
     assert text == page.read_text("utf-8"), "Run: python vignettes/refresh.py"
     assert not stale_pictures, "Run: python vignettes/refresh.py"
 
 
-@each_page
+@each_page_with("<!-- data -->")
 def test_the_code_runs_on_polars(page):
     names = refresh.run_on_polars(page)
     assert not any(isinstance(value, pd.DataFrame) for value in names.values())
+
+
+@pytest.mark.parametrize("kind", ["plot", "bar", "scatter", "fill_between", "step"])
+def test_a_picture_is_stale_when_any_of_its_axes_changes(kind):
+    def digest(height):
+        figure = Figure()
+        getattr(figure.subplots(2)[1], kind)([0, 1], [1, height])
+        return refresh.digest(figure)
+
+    assert digest(2) == digest(2) != digest(3)
 
 
 def test_the_quickstart_gives_the_same_scores_on_both_libraries(capsys):

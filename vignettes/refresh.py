@@ -3,8 +3,9 @@
 Usage: python vignettes/refresh.py
 
 What a block prints goes into the `text` block after it, and what it draws into the picture after
-that. Each page also runs on polars. There, the frames that a block marked `<!-- data -->` loads
-are converted, and a block marked `<!-- pandas only -->` is skipped.
+that. A page with a block marked `<!-- data -->` also runs on polars. There, the frames that the
+block loads are converted, and a block marked `<!-- pandas only -->` is skipped. A page that is
+written in polars has no such marks, and runs once.
 """
 
 import contextlib
@@ -19,6 +20,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from matplotlib import pyplot
+from matplotlib.collections import PathCollection
+from matplotlib.ticker import FixedLocator
 from PIL import Image
 
 import tidyresample as tr
@@ -42,17 +45,43 @@ def printed(code, names):
     return "".join(line.rstrip() + "\n" for line in out.getvalue().splitlines())
 
 
+@contextlib.contextmanager
+def display_options():
+    """The same for every page, whatever the terminal is or an earlier page has set."""
+    with (
+        pd.option_context("display.precision", 6, "display.width", 100, "display.max_columns", 20),
+        pl.Config(tbl_width_chars=100, tbl_cols=20),
+    ):
+        yield
+
+
 def digest(figure):
     """A hash of what is plotted. Pixels would change with the version of matplotlib."""
-    (ax,) = figure.axes
-    arrays = [image.get_array() for image in ax.images]
-    arrays += [collection.get_offsets() for collection in ax.collections]
-    arrays += [
-        path.vertices for each in ax.collections for path in each.get_paths() if len(path) == 2
+    content = [
+        (words(ax), [(np.round(np.asarray(a, float), 4) + 0).tolist() for a in coordinates(ax)])
+        for ax in figure.axes
     ]
-    content = [ax.get_title("left"), [label.get_text() for label in ax.get_yticklabels()]]
-    content += [np.round(array, 4).tolist() for array in arrays]
     return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+def words(ax):
+    texts = [*ax.texts, *(ax.get_legend().get_texts() if ax.get_legend() else ())]
+    if isinstance(ax.yaxis.get_major_locator(), FixedLocator):  # matplotlib chooses other ticks
+        texts += ax.get_yticklabels()
+    titles = [ax.get_title("left"), ax.get_title(), ax.get_xlabel(), ax.get_ylabel()]
+    return titles + [text.get_text() for text in texts]
+
+
+def coordinates(ax):
+    yield from (image.get_array() for image in ax.images)
+    yield from (line.get_xydata() for line in ax.lines)
+    for bar in ax.patches:
+        yield np.unique(bar.get_patch_transform().transform(bar.get_path().vertices), axis=0)
+    for collection in ax.collections:
+        if isinstance(collection, PathCollection):  # dots, whose path is only their shape
+            yield collection.get_offsets()
+        else:
+            yield from (np.unique(path.vertices, axis=0) for path in collection.get_paths())
 
 
 def run(page):
@@ -69,14 +98,14 @@ def run(page):
         pyplot.close("all")
         return block["source"] + (output and f"\n```text\n{output}```\n") + (block["picture"] or "")
 
-    with pd.option_context("display.precision", 6, "display.width", 100, "display.max_columns", 20):
+    with display_options():
         return BLOCK.sub(refreshed, page.read_text(encoding="utf-8")), stale
 
 
 def run_on_polars(page):
     """The names that the page leaves behind."""
     names = {}
-    with pd.option_context("display.precision", 6):
+    with display_options():
         for block in BLOCK.finditer(page.read_text(encoding="utf-8")):
             if block["mark"] != "pandas only":
                 printed(block["code"], names)
