@@ -26,9 +26,12 @@ def seconds(work):
 
 def best(*works, runs=7, budget=2):
     """Each work's best time after a warm-up. They take turns, so that drift hits all alike."""
+    gc.freeze()  # so that a collection between runs does not sweep every imported module
     warm_up = sum(map(seconds, works))
     runs = int(np.clip(budget / warm_up, 2, runs))
-    return np.min([[seconds(work) for work in works] for _ in range(runs)], axis=0)
+    times = [[seconds(work) for work in works] for _ in range(runs)]
+    gc.unfreeze()
+    return np.min(times, axis=0)
 
 
 def peak_megabytes(work):
