@@ -132,7 +132,9 @@ def _(make, n):
 def segmented(make, count):
     shop = shops(count)
     rng, n = np.random.default_rng(3), len(shop)
-    return make({**floats(n), "shop": shop, "y": rng.integers(0, 3, n), "g": rng.integers(0, 20, n)})
+    return make(
+        {**floats(n), "shop": shop, "y": rng.integers(0, 3, n), "g": rng.integers(0, 20, n)}
+    )
 
 
 SEGMENTS = {"sizes": (10, 100, 1000), "unit": "segments"}

@@ -9,12 +9,14 @@ import numpy as np
 
 from tidyresample.plans.arrays import Array, Positions, Rows, chunks, consecutive, joined, positions
 from tidyresample.plans.base import Part, Plan, RowSets
+from tidyresample.plans.buffers import Buffers
 from tidyresample.plans.multinomial import multinomial_counts, tally
 from tidyresample.plans.offsets import lengths_of
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream
 
 _BATCH_ROWS = 2**17
+_BUFFERS = Buffers()
 
 
 class Draws(Plan):
@@ -51,18 +53,26 @@ class Draws(Plan):
 
     def _sets(self, ks: range, part: Part) -> RowSets:
         counts = self.row_counts(ks)
-        n = counts.shape[1]
-        if part == "assessment":
-            rows = (counts == 0).ravel().nonzero()[0]
-            offsets = rows.searchsorted(np.arange(0, counts.size + 1, n))
-        else:
-            # This is np.repeat of each position by its count, three times as fast.
-            ends = counts.cumsum(dtype=np.intp)
-            rows, offsets = np.bincount(ends)[:-1], np.append(0, ends[n - 1 :: n])
-            rows.cumsum(out=rows)
+        if part == "analysis":
+            return _repeated(counts)
+        rows, n = (counts == 0).ravel().nonzero()[0], counts.shape[1]
+        offsets = rows.searchsorted(np.arange(0, counts.size + 1, n))
         if len(ks) > 1:
             rows -= np.arange(0, counts.size, n).repeat(lengths_of(offsets))
         return RowSets(rows, offsets)
+
+
+def _repeated(counts: Array) -> RowSets:
+    """For each row of counts, `np.arange(n).repeat(counts)`, but three times as fast.
+
+    The positions are a running total of steps: one up where a position's copies end, and n down
+    where the next set begins.
+    """
+    ends, n = _BUFFERS.cast("ends", counts.ravel(), np.intp), counts.shape[1]
+    ends.cumsum(out=ends)
+    steps, offsets = np.bincount(ends)[:-1], np.append(0, ends[n - 1 :: n])
+    steps[offsets[1:-1]] -= n
+    return RowSets(steps.cumsum(out=steps), offsets)
 
 
 class Bootstraps(Draws):

@@ -48,8 +48,9 @@ def _draw_slots(sizes: Array, starts: Array, stream: Stream, ks: range) -> Array
     words = (n + 1) // 2
     halves = stream.open(skip=ks.start * words).pieces(2 * words * len(ks), 4)
     bounds = sizes.repeat(sizes) if len(sizes) > 1 else sizes
-    scaled = halves.reshape(len(ks), -1)[:, :n] * bounds
-    fractions = scaled.astype(np.uint32)
+    scaled = _BUFFERS.cast("scaled", halves.reshape(len(ks), -1)[:, :n], np.int64)
+    scaled *= bounds
+    fractions = _BUFFERS.cast("fractions", scaled, np.uint32)
     scaled >>= 32
     if fractions.min() < sizes[-1]:  # a few in a million would favour some slots: redraw those
         bounds = np.broadcast_to(bounds, n)

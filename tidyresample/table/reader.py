@@ -2,19 +2,22 @@
 
 from bisect import bisect_right
 from collections.abc import Hashable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from tidyresample.frames import wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.plans.arrays import Positions, Rows, compact
-from tidyresample.plans.base import Part, RowSets
+from tidyresample.plans.base import PARTS, Part, RowSets
 from tidyresample.table.layout import Layout
+from tidyresample.table.prefetch import Prefetched
 
 Columns: TypeAlias = tuple[Hashable, ...] | None
 
 # A small split costs mostly overhead, so neighbours share one draw and one gather.
 _POSITIONS_AT_ONCE = 2**17
-_CELLS_AT_ONCE = 2**18
+_CELLS_AT_ONCE = 2**20
+_WORTH_A_THREAD = 2**15
 _MOST_SPLITS = 1024
 _MOST_COLUMN_SETS = 8
 
@@ -31,12 +34,19 @@ class _Batch(NamedTuple):
         return slice(self.bounds[place], self.bounds[place + 1])
 
 
+def _draw(layout: Layout, part: Part, numbers: range) -> _Batch:
+    lone = len(numbers) == 1
+    sets = RowSets.of([layout.rows(numbers.start, part)]) if lone else layout.bulk(numbers, part)
+    return _Batch(numbers, sets.offsets.tolist(), sets.rows)
+
+
 class Reader:
     """A frame and its layout, shared by a table and its splits."""
 
     def __init__(self, source: FrameAdapter, layout: Layout) -> None:
         self.source, self.layout = source, layout
         self._sliced = layout.plan.contiguous and isinstance(layout.segments.order, slice)
+        self._draws = {part: Prefetched(partial(_draw, layout, part)) for part in PARTS}
         self._drawn: dict[Part, _Batch] = {}
         self._gathered: dict[tuple[Part, Columns], _Batch] = {}
         self._narrowed: dict[Columns, FrameAdapter] = {None: source}
@@ -88,11 +98,9 @@ class Reader:
         if batch is None or number not in batch.numbers:
             in_order = batch is not None and number == batch.numbers.stop
             numbers = self._affordable(number, 8 * len(batch.numbers) if batch and in_order else 1)
-            if len(numbers) == 1:
-                sets = RowSets.of([self.layout.rows(number, part)])
-            else:
-                sets = self.layout.bulk(numbers, part)
-            batch = self._drawn[part] = _Batch(numbers, sets.offsets.tolist(), sets.rows)
+            batch = self._drawn[part] = self._draws[part](numbers)
+            if in_order and batch.bounds[-1] > _WORTH_A_THREAD and numbers.stop < self.layout.count:
+                self._draws[part].start(self._affordable(numbers.stop, 8 * len(numbers)))
         return batch
 
     def _affordable(self, start: int, wanted: int) -> range:

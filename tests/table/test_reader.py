@@ -1,0 +1,47 @@
+"""Reading ahead, in bulk and on a thread, gives the rows that each split gives alone."""
+
+import multiprocessing
+import sys
+
+import numpy as np
+import pytest
+
+import tidyresample as tr
+from tests import catalogue
+from tests.support import numbered, quiet, sides
+from tidyresample.plans.arrays import positions
+
+
+@pytest.mark.parametrize("name", catalogue.WITH_BY)
+def test_bulk_answers_are_those_of_single_splits(make, name):
+    with quiet():
+        layout = catalogue.WITH_BY[name](make(catalogue.columns()), by="shop")._splits.layout
+    numbers = np.random.default_rng(1).integers(0, layout.count, 2 * layout.count)
+    for part in layout.design.parts:
+        alone = [positions(layout.rows(number, part)).tolist() for number in numbers.tolist()]
+        assert [rows.tolist() for rows in layout.bulk(numbers, part)] == alone
+        assert layout.sizes(numbers, part).tolist() == list(map(len, alone))
+    if not layout.design.permutes:
+        pairs = [(row, place) for place, rows in enumerate(alone) for row in rows]
+        assert sorted(zip(*layout.assessed(numbers), strict=True)) == sorted(pairs)
+
+
+@pytest.mark.parametrize("splitter", [tr.bootstraps, tr.mc_cv])
+@pytest.mark.parametrize(("n", "times"), [(300, 1200), (3000, 150), (70_000, 5)])
+def test_frames_read_in_order_are_those_read_backwards(make, splitter, n, times):
+    rs = splitter(numbered(make, n), times=times, seed=1)
+    backwards = sides(rs[::-1])[::-1]
+    assert [tuple(frame["row"].to_list() for frame in split) for split in rs] == backwards
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_does_not_wait_for_its_parents_thread(make):
+    rs = tr.bootstraps(numbered(make, 200_000), 6, seed=1)
+    expected = sides(rs[5:1:-1])[::-1]
+    sides(rs[:2])
+    fork = multiprocessing.get_context("fork")
+    child = fork.Process(target=lambda: sys.exit(sides(rs[2:]) != expected), daemon=True)
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0
