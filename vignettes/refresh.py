@@ -5,7 +5,8 @@ Usage: python vignettes/refresh.py
 What a block prints goes into the `text` block after it, and what it draws into the picture after
 that. A page with a block marked `<!-- data -->` also runs on polars. There, the frames that the
 block loads are converted, and a block marked `<!-- pandas only -->` is skipped. A page that is
-written in polars has no such marks, and runs once.
+written in polars has no such marks, and runs once. A block marked `<!-- spark -->` needs Java, so
+it is left as it is, and the Spark tests run it.
 """
 
 import contextlib
@@ -89,6 +90,8 @@ def run(page):
     names, stale = {}, {}
 
     def refreshed(block):
+        if block["mark"] == "spark":
+            return block[0]
         output = printed(block["code"], names)
         if block["path"]:
             path, figure = page.parent / block["path"], pyplot.gcf()
@@ -107,7 +110,7 @@ def run_on_polars(page):
     names = {}
     with display_options():
         for block in BLOCK.finditer(page.read_text(encoding="utf-8")):
-            if block["mark"] != "pandas only":
+            if block["mark"] not in ("pandas only", "spark"):
                 printed(block["code"], names)
                 pyplot.close("all")
             if block["mark"] == "data":

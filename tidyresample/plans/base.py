@@ -63,6 +63,7 @@ class Plan(ABC):
 
     count: int
     repeats = 1
+    numbering: Positions | None = None  # each split's number in its segment, if some are missing
     contiguous = False  # `rows` gives slices, which cost nothing to work out
 
     @abstractmethod
@@ -91,8 +92,9 @@ class Plan(ABC):
 
     def ends(self, ks: Positions) -> Positions:
         """Each split's first and last analysis position, then the same for assessment."""
-        sides = (positions(self.rows(k, part)) for k in ks.tolist() for part in PARTS)
-        return np.array([(rows.min(), rows.max()) for rows in sides], np.intp).reshape(-1, 4).T
+        sides = (self.bulk(ks, part) for part in PARTS)
+        ends = (np.minimum, np.maximum)
+        return np.array([end.reduceat(s.rows, s.offsets[:-1]) for s in sides for end in ends])
 
 
 class BySegment(Plan):

@@ -69,6 +69,13 @@ class Duration:
             Fraction(sum(count * _SECONDS.get(unit, 0) for count, unit in terms)),
         )
 
+    def __str__(self) -> str:
+        """The text that `parse` reads back."""
+        counts, rest = {"mo": self.months, "d": self.days}, self.seconds
+        for unit in ("h", "m", "s", "ms", "us", "ns"):
+            counts[unit], rest = divmod(rest, _SECONDS[unit])
+        return "".join(f"{count}{unit}" for unit, count in counts.items() if count) or "0d"
+
     def about(self) -> float:
         """Its length in seconds, with months of average length."""
         return float((self.months * Fraction(146097, 4800) + self.days) * 86400 + self.seconds)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.plans.arrays import Array, Positions, ranges
+from tidyresample.plans.arrays import Array, Mask, Positions, ranges
 from tidyresample.plans.calendar import Duration
-from tidyresample.plans.offsets import lengths_of, places_within, search_within, segment_of
+from tidyresample.plans.offsets import lengths_of, places_within, segment_of
 from tidyresample.plans.timeline import Offset, Timeline
 
 
@@ -27,28 +27,47 @@ class Slide:
     def edges(self, line: Timeline) -> tuple[Positions, Positions]:
         """Each window's segment, and its edges as places in the keys. Either side may be empty."""
         segments, origins = self._stepped(line, *self._candidates(line))
-        origin_stops = search_within(line.keys, line.starts, segments, origins, "right")
-        edges = np.array([
-            line.place(segments, origins, self.lookback, -1, "left"),
-            origin_stops,
-            np.maximum(line.place(segments, origins, self.start, 1, "left"), origin_stops),
-            line.place(segments, origins, self.stop, 1, "right"),
-        ])  # fmt: skip
+        edges = self._around(line, segments, origins)
         if isinstance(self.step, Duration):  # steps finer than the data repeat a split
             new = np.diff(edges, prepend=-1).any(axis=0)
             return segments[new], edges[:, new]
         return segments, edges
 
+    def named_edges(self, line: Timeline) -> tuple[Positions, Positions, Positions]:
+        """The same for the windows that fit around `line.named`, and the origin that each has."""
+        first = line.named.searchsorted(line.keys[line.starts[:-1]] - line.slack)
+        counts = line.named.searchsorted(line.keys[line.starts[1:] - 1]) - first
+        checks.split_count(int(counts.sum()))
+        segments, numbers = segment_of(counts), ranges(first, counts)
+        if self.complete:
+            fits = self._fits(line, segments, line.named[numbers])
+            segments, numbers = segments[fits], numbers[fits]
+        return segments, self._around(line, segments, line.named[numbers]), numbers
+
+    def _around(self, line: Timeline, segments: Positions, origins: Array) -> Positions:
+        stops = line.after(segments, origins)
+        starts = line.place(segments, origins, self.start, 1, "left") if self.start else stops
+        return np.array([
+            line.place(segments, origins, self.lookback, -1, "left"),
+            stops,
+            np.maximum(starts, stops),
+            line.place(segments, origins, self.stop, 1, "right"),
+        ])  # fmt: skip
+
+    def _fits(self, line: Timeline, segments: Positions, origins: Array) -> Mask:
+        fits = np.ones(len(origins), dtype=bool)
+        if self.stop != math.inf:
+            last = line.keys[line.starts[1:] - 1] + line.slack
+            fits &= line.moved(segments, origins, self.stop, 1) <= last[segments]
+        if self.complete and self.lookback != math.inf:
+            first = line.keys[line.starts[:-1]] - line.slack
+            fits &= line.moved(segments, origins, self.lookback, -1) >= first[segments]
+        return fits
+
     def _candidates(self, line: Timeline) -> tuple[Array, Positions]:
         """The times whose windows fit in the data, and where each segment's start among them."""
-        keys, segments = line.keys, segment_of(lengths_of(line.starts))
-        fits = np.ones(len(keys), dtype=bool)
-        if self.stop != math.inf:
-            last = keys[line.starts[1:] - 1] + line.slack
-            fits &= line.moved(segments, keys, self.stop, 1) <= last[segments]
-        if self.complete and self.lookback != math.inf:
-            first = keys[line.starts[:-1]] - line.slack
-            fits &= line.moved(segments, keys, self.lookback, -1) >= first[segments]
+        keys = line.keys
+        fits = self._fits(line, segment_of(lengths_of(line.starts)), keys)
         places = fits.nonzero()[0]
         return keys[places], places.searchsorted(line.starts)
 

@@ -19,23 +19,37 @@ Side: TypeAlias = Literal["left", "right"]
 _SAMPLE_EVERY = 128
 
 
-class Timeline:
-    """`keys` ascend within each segment, which `starts` bounds. Only instants have a `clock`."""
+def about(offset: Offset) -> float:
+    """A number by which to compare lengths."""
+    return offset.about() if isinstance(offset, Duration) else offset
 
-    def __init__(self, keys: Array, starts: Positions, clock: Clock | None = None) -> None:
+
+class Timeline:
+    """`keys` ascend within each segment, which `starts` bounds. Only instants have a `clock`.
+
+    `named` are other times to measure from, such as origins. They are kept in the keys' units.
+    """
+
+    def __init__(
+        self, keys: Array, starts: Positions, clock: Clock | None = None, named: Array | None = None
+    ) -> None:
         self.keys, self.starts, self.clock = keys, starts, clock
-        self.zero, self.slack = 0, np.zeros(len(starts) - 1, dtype=np.int64)
+        self.named = keys[:0] if named is None else named
+        self.slack = np.zeros(len(starts) - 1, dtype=np.int64)
         if clock is not None:
             return
-        if keys.dtype.kind != "f" or (np.abs(keys).max() < 2**62 and not (keys % 1).any()):
+        if _are_whole(keys) and _are_whole(self.named):
             # As distances from the least, in a type with room for twice their span.
-            self.zero, span = int(keys.min()), int(keys.max()) - int(keys.min())
-            whole = keys.astype(np.int64, copy=False)
-            if span < 2**62:
-                self.keys = whole - whole[keys.argmin()]
+            least, both = keys[[keys.argmin()]], (keys, self.named)
+            if max(int(each.max()) for each in both if len(each)) - int(least[0]) < 2**62:
+                moved = [
+                    each.astype(np.int64, copy=False) - least.astype(np.int64) for each in both
+                ]
             else:
-                self.keys = np.array([int(key) - self.zero for key in keys], dtype=object)
+                moved = [np.array([int(t) - int(least[0]) for t in each], object) for each in both]
+            self.keys, self.named = moved
         else:
+            self.keys = keys.astype(float, copy=False)
             self.slack = self._rounding_error()
 
     @cached_property
@@ -76,6 +90,12 @@ class Timeline:
         slack = self.slack[segments] * (-1 if side == "left" else 1)
         return search_within(self.keys, self.starts, segments, moved + slack, side)
 
+    def after(self, segments: Positions, times: Array) -> Positions:
+        """The place of the first key of its segment that is later than each time."""
+        return search_within(
+            self.keys, self.starts, segments, times + self.slack[segments], "right"
+        )
+
     @cached_property
     def _span(self) -> int:
         return int(self.keys.max()) - int(self.keys.min())
@@ -85,6 +105,7 @@ class Timeline:
         """Which segments are stamped on month ends. A month after 30 April must reach 31 May."""
         assert self.clock is not None
         found = self.clock.at_month_end(self.keys[self.starts[:-1]])
+        found &= found.any() and self.clock.at_month_end(self.named).all()
         counts = lengths_of(self.starts) * found
         others = ranges(self.starts[:-1], counts)
         found[segment_at(self.starts, others[~self.clock.at_month_end(self.keys[others])])] = False
@@ -102,6 +123,10 @@ class Timeline:
             np.minimum(size * 2.0**-22, self.closest / 4),
             np.minimum(size * 2.0**-30, self.closest / 1000),
         )
+
+
+def _are_whole(keys: Array) -> bool:
+    return keys.dtype.kind != "f" or (np.abs(keys).max(initial=0) < 2**62 and not (keys % 1).any())
 
 
 def numbered_runs(

@@ -15,8 +15,10 @@ class Windows(Plan):
 
     contiguous = True
 
-    def __init__(self, edges: Positions, offsets: Positions | None = None) -> None:
-        self.edges, self.count = edges, edges.shape[1]
+    def __init__(
+        self, edges: Positions, offsets: Positions | None = None, numbering: Positions | None = None
+    ) -> None:
+        self.edges, self.count, self.numbering = edges, edges.shape[1], numbering
         if offsets is not None:
             self.starts = edges[0].searchsorted(offsets)
 

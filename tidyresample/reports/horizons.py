@@ -18,15 +18,15 @@ def horizon_columns(splits: Selection, places: Positions, rows: Positions) -> Ou
     if not layout.design.forecasts:
         return Ours()
     last = layout.plan.ends(positions(splits.numbers))[1]
-    origins, steps = positions(within(layout.segments.order, last))[places], time_steps(splits)
+    origins, steps = positions(within(layout.segments.order, last))[places], _time_steps(splits)
     index = layout.keys.index
     return Ours(
         origin=source.series(index[0], origins) if index else origins.astype(np.int64),
-        horizon=steps[rows] - steps[origins],
+        horizon=steps[rows] - steps[origins] + layout.scheme.absent_times,
     )
 
 
-def time_steps(splits: Selection) -> Positions:
+def _time_steps(splits: Selection) -> Positions:
     """A number for each row of the data, which rises by one from time to time in its segment."""
     source, segments, index = splits.source, splits.layout.segments, splits.layout.keys.index
     steps = np.zeros(source.n, dtype=np.int64)

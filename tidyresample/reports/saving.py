@@ -16,6 +16,7 @@ from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
 from tidyresample.plans.arrays import Array
 from tidyresample.plans.base import RowSets
+from tidyresample.plans.calendar import Duration
 from tidyresample.plans.codes import factorize
 from tidyresample.plans.offsets import segment_of
 from tidyresample.plans.strata import inverse
@@ -28,7 +29,7 @@ from tidyresample.table.selection import Selection
 Shape: TypeAlias = Literal["table", "initial", "three-way"]
 
 FORMAT = 2
-KEY_ROLES = ("by", "strata", "group", "index", "clusters", "inherited")
+KEY_ROLES = ("by", "strata", "group", "index", "label_end", "clusters", "row_id", "inherited")
 SEPARATOR = "|"  # also fills the other lines, as a mostly empty column troubles CSV readers
 
 _PIECE_LENGTH = 2000
@@ -56,7 +57,7 @@ def tidy(splits: Selection, row_id: Any, shape: Shape = "table") -> Any:
         "shape": shape,
         **_describe(layout),
         "headings": {"row": row, "part": side, "line": line},
-        "row_id": str(row_ids[0]) if row_ids else None,
+        "matched_by": str(row_ids[0]) if row_ids else None,
         "n_rows": source.n,
         "rows_check": checksum(rows),
         "key_checks": key_checks(source, layout.keys, listed_rows(rows, source.n)),
@@ -84,17 +85,17 @@ def listed_rows(rows: Array, n: int) -> Array:
 
 def key_checks(source: FrameAdapter, keys: KeyColumns, rows: Array) -> dict[str, int]:
     """For each key column, a checksum of how it sorts or groups `rows`, in whatever dtype."""
-    found = {}
-    for name in dict.fromkeys(keys.index + keys.by + keys.group + keys.strata):
+    found, times = {}, keys.index + keys.label_end
+    for name in dict.fromkeys(times + keys.by + keys.group + keys.strata):
         column = source.column(name)[rows]
         codes = factorize(column.values, column.missing)
         examples = codes.examples()
         # Text and numbers sort differently, so only times are told apart by their order.
-        ranks = np.arange(len(examples)) if name in keys.index else inverse(examples.argsort())
+        ranks = np.arange(len(examples)) if name in times else inverse(examples.argsort())
         found[str(name)] = checksum(ranks[codes.of_row])
         # Segments are known by their keys, and a stretch of time by its ends.
         named = np.sort(examples) if name in keys.by else examples[[0, -1]]
-        if name in keys.by + keys.index:
+        if name in keys.by + times:
             texts = list(map(key_text, source.values(name, rows[named])))
             found[str(name)] = crc32(ascii(texts).encode(), found[str(name)])
     return found
@@ -127,7 +128,7 @@ def binned_strata(layout: Layout) -> list[bool]:
 
 
 def _describe(layout: Layout) -> dict[str, Any]:
-    scheme, keys = layout.scheme, layout.keys
+    scheme, keys, embargo = layout.scheme, layout.keys, layout.scheme.embargo
     return {
         "title": scheme.title,
         "traits": scheme.design.traits(),
@@ -136,6 +137,10 @@ def _describe(layout: Layout) -> dict[str, Any]:
         "pool": str(keys.pool),
         "binned": binned_strata(layout),
         "blocks": scheme.blocks,
+        "gap": scheme.gap and str(scheme.gap),
+        "absent_times": scheme.absent_times,
+        "embargo": str(embargo) if isinstance(embargo, Duration) else embargo,
+        "skipped": {segment.label: segment.reason for segment in layout.segments.skipped},
         "written": _texts(scheme.override.columns if scheme.override else ()),
         "nested": scheme.inner is not None,
         "copies": layout.originals is not None,

@@ -1,6 +1,6 @@
 """A table of splits whose rows are given, which still knows the design that they came from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,6 +17,7 @@ from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.labels import Named
 from tidyresample.table.layout import Layout
 from tidyresample.table.scheme import Scheme
+from tidyresample.table.segments import Segments
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Listing:
 
     def lay_out(self, scheme: Scheme, data: SegmentData) -> tuple[Layout, Positions]:
         """The layout, which goes segment by segment, and the number that each split has in it."""
+        if scheme.design.hashed:  # Poisson counts are no draws that a `ListedBootstrap` could redo
+            design = replace(scheme.design, replicates=False, independent=False)
+            scheme = replace(scheme, design=design)
         place = np.empty(data.source.n, dtype=np.intp)
         place[data.segments.order] = np.arange(data.offsets[-1])
         homes = segment_at(data.offsets, place[self.analysis.rows[self.analysis.offsets[:-1]]])
@@ -56,14 +60,24 @@ class Listing:
         folds = None if self.folds is None else self.folds[:, drawn]
         labels = Named([self.ids[k] for k in drawn.tolist()], self.numbers[drawn], folds)
         if scheme.design.replicates:
-            design = plan_bootstraps(0, scheme.blocks, data)
-            own_plan = partial(_replicates, plan, labels.numbers, design)
+            drawn_like = plan_bootstraps(0, scheme.blocks, data)
+            own_plan = partial(_replicates, plan, labels.numbers, drawn_like)
             plan = BySegment(own_plan, lengths_of(starts), data.offsets)
         scheme = replace(scheme, apparent=len(drawn) < len(self.ids))
         layout = data.layout(scheme, plan, labels)
         numbers = layout.starts[homes + 1] - 1
         numbers[drawn] = np.arange(len(drawn)) + homes[drawn] * scheme.apparent
         return layout, numbers
+
+
+def without_skipped(segments: Segments, reasons: Mapping[str, str], used: Positions) -> Segments:
+    """Leave out again the segments with these labels, unless they hold a row that is used."""
+    if not reasons:
+        return segments
+    in_use = np.bincount(segments.of_rows(int(segments.offsets[-1]))[used], minlength=len(segments))
+    places = ((segments.places.get(f"{label}/"), reason) for label, reason in reasons.items())
+    skipped = {i: reason for i, reason in places if i is not None and not in_use[i]}
+    return segments.without(skipped) if skipped else segments
 
 
 def _replicates(listed: Plan, numbers: Positions, design: BySegment, i: int) -> Plan:

@@ -16,8 +16,9 @@ from tidyresample.plans.arrays import Array, complement
 from tidyresample.plans.base import Plan, RowSets
 from tidyresample.plans.listed import Reversed
 from tidyresample.plans.streams import Seed, Stream
+from tidyresample.plans.timeline import about
 from tidyresample.splitters.build import lay_out
-from tidyresample.splitters.listed import Listing
+from tidyresample.splitters.listed import Listing, without_skipped
 from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import BOOTSTRAP, Design
 from tidyresample.table.layout import Layout
@@ -98,7 +99,7 @@ def manual_rset(
         np.arange(len(listed)),
         None if folds is None else np.array(list(folds.values())),
     )
-    return _table(first.source, scheme, keys, listing, first.layout.originals)
+    return _table(first.source, scheme, keys, listing, [reader.layout for reader in readers])
 
 
 @overload
@@ -128,7 +129,7 @@ def reverse_splits(x: Any) -> Any:
     scheme = replace(
         old,
         title=f"{old.title}, reversed",
-        design=Design(ordered=old.design.ordered),
+        design=Design(ordered=old.design.ordered, purged=old.design.purged),
         planner=planner,
         inner=None,
     )
@@ -161,11 +162,17 @@ def _table(
     scheme: Scheme,
     keys: KeyColumns,
     listing: Listing,
-    originals: Array | None = None,
+    picked_from: Sequence[Layout] = (),
 ) -> Resamples[Any]:
     listing.require_sound(source.n)
-    data = SegmentData.read(source, keys, Segments.read(source, keys.by, Stream()))
-    layout, numbers = listing.lay_out(scheme, data)
+    if len(picked_from) == 1:  # whose rows may be in an order that the frame has lost
+        segments = replace(picked_from[0].segments, stream=Stream())
+    else:
+        reasons = {s.label: s.reason for layout in picked_from for s in layout.segments.skipped}
+        segments = Segments.read(source, keys.by, Stream())
+        segments = without_skipped(segments, reasons, listing.analysis.rows)
+    layout, numbers = listing.lay_out(scheme, SegmentData.read(source, keys, segments))
+    originals = picked_from[0].originals if picked_from else None
     return Resamples(Selection(Reader(source, replace(layout, originals=originals)), numbers))
 
 
@@ -180,6 +187,7 @@ def _in_common(layouts: Sequence[Layout], numbers: Array) -> tuple[Scheme, KeyCo
         partitions=design.partitions and one_table,
         replicates=design.replicates and alike,
         ordered=any(layout.design.ordered for layout in layouts),
+        purged=any(layout.design.purged for layout in layouts),
         forecasts=design.forecasts and len({keys.index for keys in every}) == 1,
     )
     # Inner splits are safer for following a key that only some of the splits follow.
@@ -190,6 +198,7 @@ def _in_common(layouts: Sequence[Layout], numbers: Array) -> tuple[Scheme, KeyCo
             by=first.keys.by if len({keys.by for keys in every}) == 1 else (),
             group=next((keys.group for keys in every if keys.group), ()),
             index=next((keys.index for keys in every if keys.index), ()),
+            label_end=next((keys.label_end for keys in every if keys.label_end), ()),
             clusters=next((keys.clusters for keys in every if keys.clusters), ()),
             inherited=tuple(dict.fromkeys(name for keys in every for name in keys.identifying)),
         )
@@ -201,6 +210,9 @@ def _in_common(layouts: Sequence[Layout], numbers: Array) -> tuple[Scheme, KeyCo
         has_folds=design.partitions,
         inner=first.scheme.inner if len(layouts) == 1 else None,
         blocks=first.scheme.blocks,
+        gap=max(filter(None, (each.scheme.gap for each in layouts)), key=about, default=None),
+        absent_times=first.scheme.absent_times,
+        embargo=max((each.scheme.embargo for each in layouts), key=about),
     )
     return scheme, keys
 

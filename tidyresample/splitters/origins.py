@@ -1,5 +1,6 @@
-"""Time splits that count rows or distinct times from the start: initial and rolling."""
+"""Time splits that count from the start: initial and rolling."""
 
+import datetime as dt
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
@@ -11,22 +12,40 @@ from tidyresample import checks
 from tidyresample.frames.adapter import Names
 from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
 from tidyresample.interface.resamples import Resamples
+from tidyresample.plans.arrays import Positions, ranges
 from tidyresample.plans.base import Plan
-from tidyresample.plans.offsets import lengths_of
+from tidyresample.plans.calendar import Duration
+from tidyresample.plans.offsets import count_within, lengths_of, offsets_of, segment_at
 from tidyresample.plans.slides import every
 from tidyresample.plans.windows import Windows, cut_between_times
 from tidyresample.splitters.build import build
 from tidyresample.splitters.holdouts import checked_sizes
 from tidyresample.splitters.segment_data import SegmentData
+from tidyresample.splitters.times import (
+    Time,
+    quoted,
+    read_duration,
+    read_times,
+    require_unit,
+    timeline,
+)
 from tidyresample.table.design import FORECASTS
 from tidyresample.table.scheme import Scheme
 from tidyresample.table.split import FrameT
 
 Anchor: TypeAlias = Literal["start", "end"]
+Gap: TypeAlias = int | str | dt.timedelta | np.timedelta64
+
+_PROP = 0.75
 
 
 def initial_time_split(
-    data: FrameT, prop: float = 0.75, *, index: Names = None, gap: int = 0
+    data: FrameT,
+    prop: float = _PROP,
+    *,
+    index: Names = None,
+    cutoff: Time | None = None,
+    gap: Gap = 0,
 ) -> InitialSplit[FrameT]:
     """Train on the earliest rows, and test on the rest.
 
@@ -38,22 +57,32 @@ def initial_time_split(
     ----------
     prop : float
         The share of rows to train on. With an index, the cut moves to the nearest change of time.
+    cutoff : time, optional
+        Instead of `prop`, train up to and including this time. It is written like the `origins` of
+        `sliding_index`, so a date means its midnight.
     index, gap
-        As in `rolling_origin`. The gap comes out of the testing rows.
+        As in `rolling_origin`. The gap comes out of the testing rows, and a duration runs from
+        `cutoff` if there is one.
 
     Examples
     --------
     >>> tr.initial_time_split(sales, index="day").assessment_rows
     array([ 9, 10, 11])
+    >>> tr.initial_time_split(sales, index="day", cutoff="2024-01-08", gap="2d").assessment_rows
+    array([10, 11])
     """
-    planner = partial(
-        _plan_initial, [checks.proportion("prop", prop)], checks.integer("gap", gap, least=0)
-    )
-    return InitialSplit.of(build(data, time_scheme("Time split", planner), index=index)[0])
+    share, between = checks.proportion("prop", prop), _read_gap(gap)
+    if cutoff is None:
+        planner = partial(_plan_initial, [share], between)
+    elif prop == _PROP:
+        planner = partial(_plan_cutoff, cutoff, between)
+    else:
+        raise ValueError("`prop` and `cutoff` both say where to cut. Give only one.")
+    return InitialSplit.of(build(data, time_scheme("Time split", planner, between), index=index)[0])
 
 
 def initial_validation_time_split(
-    data: FrameT, prop: Sequence[float] = (0.6, 0.2), *, index: Names = None, gap: int = 0
+    data: FrameT, prop: Sequence[float] = (0.6, 0.2), *, index: Names = None, gap: Gap = 0
 ) -> ThreeWaySplit[FrameT]:
     """Training, validation and testing rows, in that order in time.
 
@@ -66,10 +95,10 @@ def initial_validation_time_split(
     <ThreeWaySplit: 6 training, 3 validation, 3 testing>
     # ordered by: day
     """
-    planner = partial(
-        _plan_initial, checks.two_proportions("prop", prop), checks.integer("gap", gap, least=0)
-    )
-    return ThreeWaySplit(*build(data, time_scheme("Three-way time split", planner), index=index))
+    between = _read_gap(gap)
+    planner = partial(_plan_initial, checks.two_proportions("prop", prop), between)
+    scheme = time_scheme("Three-way time split", planner, between)
+    return ThreeWaySplit(*build(data, scheme, index=index))
 
 
 def rolling_origin(
@@ -79,7 +108,7 @@ def rolling_origin(
     cumulative: bool = True,
     skip: int = 0,
     *,
-    gap: int = 0,
+    gap: Gap = 0,
     anchor: Anchor = "start",
     index: Names = None,
     by: Names = None,
@@ -101,8 +130,9 @@ def rolling_origin(
         Whether the analysis set grows. Otherwise it keeps its length and slides.
     skip : int
         Origins to pass over between splits.
-    gap : int
-        Rows, or distinct times, left out after the analysis set.
+    gap : int or duration
+        Rows, or distinct times, left out after the analysis set. A duration, such as "7d", leaves
+        out the times up to that long after the last one analysed. See `sliding_index` for units.
     anchor : {"start", "end"}
         With "end", origins are counted back from the newest data, so that it is assessed.
     index : name or False, optional
@@ -122,22 +152,23 @@ def rolling_origin(
     ... )
     [[5, 6], [7, 8], [9, 10]]
     """
+    between = _read_gap(gap)
     planner = partial(
         _plan_rolling,
         initial=checks.integer("initial", initial),
         assess=checks.integer("assess", assess),
         cumulative=checks.flag("cumulative", cumulative),
         step=checks.integer("skip", skip, least=0) + 1,
-        gap=checks.integer("gap", gap, least=0),
+        gap=between,
         from_end=counts_from_end(anchor),
     )
-    return build(
-        data, time_scheme("Rolling origin", planner), index=index, by=by, skip_small=skip_small
-    )
+    scheme = time_scheme("Rolling origin", planner, between)
+    return build(data, scheme, index=index, by=by, skip_small=skip_small)
 
 
-def time_scheme(title: str, planner: "partial[Plan]") -> Scheme:
-    return Scheme(title, FORECASTS, planner, "Slice", random=False)
+def time_scheme(title: str, planner: "partial[Plan]", gap: int | Duration = 0) -> Scheme:
+    duration = gap if isinstance(gap, Duration) else None
+    return Scheme(title, FORECASTS, planner, "Slice", random=False, gap=duration)
 
 
 def counts_from_end(anchor: Anchor) -> bool:
@@ -145,7 +176,44 @@ def counts_from_end(anchor: Anchor) -> bool:
     return anchor == "end"
 
 
-def _plan_initial(shares: Sequence[Fraction], gap: int, data: SegmentData) -> Plan:
+def stops_before(data: SegmentData, gap: Duration, starts: Positions) -> Positions:
+    """How many of one segment's times lie more than `gap` before each of these."""
+    resumes = _after_gap(data, gap, np.arange(1, len(data.time_bounds)))
+    return np.maximum.accumulate(resumes).searchsorted(starts, "right")
+
+
+def _read_gap(gap: Gap) -> int | Duration:
+    if checks.is_number(gap):
+        return checks.integer("gap", gap, least=0)
+    return read_duration("gap", gap, zero=True)
+
+
+def _after_gap(data: SegmentData, gap: int | Duration, stops: Positions) -> Positions:
+    """Where assessment may start, after analysis sets that stop at these places in the times."""
+    if not isinstance(gap, Duration):
+        return stops + min(gap, data.source.n)
+    require_unit("gap", gap, data)
+    line, segments = timeline(data), segment_at(data.first_times, stops - 1)
+    return line.place(segments, line.keys[stops - 1], gap, 1, "right")
+
+
+def _plan_cutoff(cutoff: Time, gap: int | Duration, data: SegmentData) -> Plan:
+    line, segment = timeline(data, read_times("cutoff", [cutoff], data)), np.zeros(1, np.intp)
+    (stop,) = line.after(segment, line.named)
+    if isinstance(gap, Duration):
+        require_unit("gap", gap, data)
+        (start,) = line.place(segment, line.named, gap, 1, "right")
+    else:
+        start = int(stop) + gap
+    if start >= len(line.keys):
+        raise ValueError(
+            f"A `gap` of {gap} after the `cutoff` {quoted(cutoff)} leaves nothing to test on. "
+            "Shorten the gap, or move the cutoff back."
+        )
+    return Windows(data.time_bounds[[[0], [stop], [start], [-1]]])
+
+
+def _plan_initial(shares: Sequence[Fraction], gap: int | Duration, data: SegmentData) -> Plan:
     checked_sizes(shares, data)
     bounds = data.time_bounds
     if len(bounds) - 1 <= len(shares):
@@ -154,12 +222,14 @@ def _plan_initial(shares: Sequence[Fraction], gap: int, data: SegmentData) -> Pl
             f"{data.count_times(0)}. Check the index column."
         )
     cuts = np.array([*cut_between_times(bounds, shares), len(bounds) - 1])
-    if gap >= np.diff(cuts).min():
+    starts = _after_gap(data, gap, cuts[:-1])
+    if (starts >= cuts[1:]).any():
+        least = "" if isinstance(gap, Duration) else f"{np.diff(cuts).min():,}, "
         raise ValueError(
-            f"`gap` must be below {np.diff(cuts).min():,}, the length of the part that it comes "
-            f"out of, not {gap:,}. Lower `gap` or `prop`."
+            f"`gap` must be below {least}the length of the part that it comes out of, not {gap}. "
+            "Lower `gap` or `prop`."
         )
-    return Windows(bounds[np.array(np.broadcast_arrays(0, cuts[0], cuts[:-1] + gap, cuts[1:]))])
+    return Windows(bounds[np.array(np.broadcast_arrays(0, cuts[0], starts, cuts[1:]))])
 
 
 def _plan_rolling(
@@ -169,19 +239,34 @@ def _plan_rolling(
     assess: int,
     cumulative: bool,
     step: int,
-    gap: int,
+    gap: int | Duration,
     from_end: bool,
 ) -> Plan:
-    span, firsts = initial + gap + assess, data.first_times
-    counts = lengths_of(firsts) - min(span, data.source.n + 1) + 1
+    firsts, most = data.first_times, data.source.n + 1
+    # The analysis sets may stop at each of so many places, if the gap leaves room.
+    counts = (lengths_of(firsts) - min(initial + assess, most) + 1).clip(0)
+    if isinstance(gap, Duration):
+        stops = ranges(firsts[:-1] + min(initial, most), counts)
+        fits = _after_gap(data, gap, stops) + min(assess, most) <= firsts[1:].repeat(counts)
+        counts, span = count_within(fits, offsets_of(counts)), f"{initial + assess:,} and {gap}"
+    else:
+        counts, span = counts - min(gap, most), f"{initial + gap + assess:,}"
     data.refuse_small(
         counts < 1,
         lambda i: (
-            f"`initial` + `gap` + `assess` is {span:,}, which is longer than the data's "
+            f"`initial` + `gap` + `assess` is {span}, which is longer than the data's "
             f"{data.count_times(i)}. Shorten the windows."
         ),
     )
-    segments, ends = every(step, firsts[:-1] + initial, counts, from_end)
-    starts = firsts[segments] if cumulative else ends - initial
-    edges = np.array([starts, ends, ends + gap, ends + gap + assess])
-    return Windows(data.time_bounds[edges], data.offsets)
+    if isinstance(gap, Duration):
+        segments, places = every(step, offsets_of(counts)[:-1], counts, from_end)
+        stops = stops[fits][places]
+    else:
+        segments, stops = every(step, firsts[:-1] + initial, counts, from_end)
+    starts, resumes = (
+        firsts[segments] if cumulative else stops - initial,
+        _after_gap(data, gap, stops),
+    )
+    return Windows(
+        data.time_bounds[np.array([starts, stops, resumes, resumes + assess])], data.offsets
+    )

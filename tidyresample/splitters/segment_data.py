@@ -96,7 +96,7 @@ class SegmentData:
 
     def layout(self, scheme: Scheme, plan: Plan, labels: Labels | None = None) -> Layout:
         labels = labels or Numbered(
-            scheme.prefix, self.segments, plan.starts, plan.repeats, scheme.padded
+            scheme.prefix, self.segments, plan.starts, plan.repeats, scheme.padded, plan.numbering
         )
         return Layout(scheme, self.keys, self.segments, plan, labels, self.strata, self.groups)
 

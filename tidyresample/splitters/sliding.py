@@ -2,31 +2,28 @@
 
 import datetime as dt
 import math
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames.adapter import Names
-from tidyresample.frames.columns import Times
 from tidyresample.interface.resamples import Resamples
-from tidyresample.plans.arrays import Array, Positions
-from tidyresample.plans.base import Plan
-from tidyresample.plans.calendar import PERIODS, Clock, Duration, Period
-from tidyresample.plans.offsets import segment_at
+from tidyresample.plans.calendar import PERIODS, Period
 from tidyresample.plans.slides import Slide
-from tidyresample.plans.timeline import Offset, Timeline, numbered_runs
-from tidyresample.plans.windows import Windows
 from tidyresample.splitters.build import build
 from tidyresample.splitters.origins import Anchor, counts_from_end, time_scheme
-from tidyresample.splitters.segment_data import SegmentData
+from tidyresample.splitters.sliding_plans import (
+    plan_index,
+    plan_periods,
+    plan_window,
+    require_order,
+)
+from tidyresample.splitters.times import EPOCH, Length, Time, read_duration, read_length
 from tidyresample.table.split import FrameT
 
-Length: TypeAlias = float | str | dt.timedelta | np.timedelta64
-
-_EPOCH = dt.datetime(1970, 1, 1)
 _FIRST_MONDAY = dt.datetime(1969, 12, 29)
 
 
@@ -77,7 +74,7 @@ def sliding_window(
     slide = _counted_slide(lookback, assess_start, assess_stop, complete, step, skip, anchor)
     return build(
         data,
-        time_scheme("Sliding window", partial(_plan_window, slide)),
+        time_scheme("Sliding window", partial(plan_window, slide)),
         index=index,
         by=by,
         skip_small=skip_small,
@@ -91,6 +88,7 @@ def sliding_index(
     lookback: Length = 0,
     assess_start: Length | None = None,
     assess_stop: Length | None = None,
+    origins: Iterable[Time] | Time | None = None,
     complete: bool = True,
     step: int | str | dt.timedelta = 1,
     skip: int = 0,
@@ -114,6 +112,12 @@ def sliding_index(
         On dates and times, `assess_stop` is required, and `assess_start` is by default just after
         the origin. On numbers both are 1 by default, as in rsample, but with an `assess_stop`
         under 1 the assessment starts just after the origin.
+    origins : list of times, optional
+        Forecast from these times, whether or not a row falls on them. They are dates, datetimes or
+        ISO text, with a time zone if the index has one, or numbers for an index of numbers. A date
+        means its midnight. Splits are numbered by origin, earliest first, in every series.
+        A series has no split at an origin whose windows reach beyond its times, with a warning;
+        `complete=False` cuts both windows short instead. An origin with no split is an error.
     step : int or duration
         A count keeps every `step`-th distinct time. A duration puts origins that far apart, from
         the first one, whether or not a row falls on them.
@@ -125,23 +129,28 @@ def sliding_index(
     >>> windows = tr.sliding_index(sales, "day", lookback="6d", assess_stop="2d", step="2d")
     >>> windows.map(lambda split: split.assessment_rows.tolist())
     [[7, 8], [9, 10]]
+    >>> tr.sliding_index(sales, "day", lookback="3d", assess_stop="2d", origins=["2024-01-05"])[0]
+    <Split Slice1: 4 analysis, 2 assessment>
     """
     slide = Slide(
-        _length("lookback", lookback, zero=True),
-        0 if assess_start is None else _length("assess_start", assess_start),
-        1 if assess_stop is None else _length("assess_stop", assess_stop),
+        read_length("lookback", lookback, zero=True),
+        0 if assess_start is None else read_length("assess_start", assess_start),
+        1 if assess_stop is None else read_length("assess_stop", assess_stop),
         checks.flag("complete", complete),
-        checks.integer("step", step) if checks.is_number(step) else _duration("step", step),
+        checks.integer("step", step) if checks.is_number(step) else read_duration("step", step),
         checks.integer("skip", skip, least=0),
         counts_from_end(anchor),
     )
-    return build(
-        data,
-        time_scheme("Sliding index", partial(_plan_index, slide, assess_stop is not None)),
-        index=index,
-        by=by,
-        skip_small=skip_small,
+    if origins is not None and (slide.step != 1 or slide.skip or slide.from_end):
+        raise ValueError(
+            "`step`, `skip` and `anchor` choose origins, so they have no effect with `origins`. "
+            "Leave them out."
+        )
+    named = None if origins is None else _read_origins(origins)
+    scheme = time_scheme(
+        "Sliding index", partial(plan_index, slide, assess_stop is not None, named)
     )
+    return build(data, scheme, index=index, by=by, skip_small=skip_small)
 
 
 def sliding_period(
@@ -190,8 +199,8 @@ def sliding_period(
     """
     checks.one_of("period", period, PERIODS)
     slide = _counted_slide(lookback, assess_start, assess_stop, complete, step, skip, anchor)
-    start = (_FIRST_MONDAY if period == "week" else _EPOCH) if origin is None else _moment(origin)
-    planner = partial(_plan_periods, slide, period, checks.integer("every", every), start)
+    start = (_FIRST_MONDAY if period == "week" else EPOCH) if origin is None else _moment(origin)
+    planner = partial(plan_periods, slide, period, checks.integer("every", every), start)
     return build(
         data,
         time_scheme(f"Sliding period ({period})", planner),
@@ -213,31 +222,16 @@ def _counted_slide(
         checks.integer("skip", skip, least=0),
         counts_from_end(anchor),
     )
-    _require_order(start, stop)
+    require_order(start, stop)
     return slide
 
 
-def _require_order(start: float, stop: float) -> None:
-    if start > stop or start == math.inf:
-        raise ValueError(
-            "`assess_start` must be finite and not after `assess_stop`. Lower it, or raise "
-            "`assess_stop`."
-        )
-
-
-def _duration(name: str, value: object, *, zero: bool = False) -> Duration:
-    duration = Duration.parse(name, value)
-    if not zero and not duration.about():
-        raise ValueError(f"`{name}` must be longer than zero, not {value!r}.")
-    return duration
-
-
-def _length(name: str, value: Any, *, zero: bool = False) -> Offset:
-    if not checks.is_number(value):
-        return _duration(name, value, zero=zero)
-    if not (value > 0 or (zero and value == 0)):
-        raise ValueError(f"`{name}` must be {'zero or ' * zero}positive, not {value!r}.")
-    return int(value) if value != math.inf and value == int(value) else float(value)
+def _read_origins(origins: Any) -> list[Any]:
+    several = isinstance(origins, Iterable) and not isinstance(origins, str)
+    listed = list(origins) if several else [origins]
+    if not listed:
+        raise ValueError("`origins` is empty. Name at least one time, or leave it out.")
+    return listed
 
 
 def _moment(origin: Any) -> dt.datetime:
@@ -247,105 +241,3 @@ def _moment(origin: Any) -> dt.datetime:
         raise ValueError(
             f'`origin` must be a date or time such as "2024-01-01", not {origin!r}.'
         ) from None
-
-
-def _plan_window(slide: Slide, data: SegmentData) -> Plan:
-    line = Timeline(np.arange(data.first_times[-1], dtype=np.int64), data.first_times)
-    return _windows(slide, data, line, data.time_bounds)
-
-
-def _plan_index(slide: Slide, stop_given: bool, data: SegmentData) -> Plan:
-    times = _times(data)
-    if times.per_second and not stop_given:
-        raise TypeError(
-            "`assess_stop` is required on an index of dates or times. Say how far ahead to assess, "
-            'as in assess_stop="7d".'
-        )
-    _require_units(slide, times)
-    start, stop = (n.about() if isinstance(n, Duration) else n for n in (slide.start, slide.stop))
-    if not times.per_second and start == 0 and stop >= 1:
-        slide = replace(slide, start=1)
-    _require_order(start, stop)
-    clock = Clock(times.per_second, times.to_wall) if times.per_second else None
-    line = Timeline(times.keys[data.time_bounds[:-1]], data.first_times, clock)
-    return _windows(slide, data, line, data.time_bounds)
-
-
-def _require_units(slide: Slide, times: Times) -> None:
-    lengths = {"lookback": slide.lookback, "assess_start": slide.start, "assess_stop": slide.stop}
-    for name, length in {**lengths, "step": slide.step}.items():
-        if not isinstance(length, Duration):
-            if times.per_second and name in lengths and length not in (0, math.inf):
-                raise ValueError(
-                    f'`{name}` needs a unit on an index of dates or times: write "{length}d" for '
-                    f'days, "{length}h" for hours or "{length}mo" for months, not {length}.'
-                )
-        elif not times.per_second or (length.months and not times.dated):
-            held = "elapsed times, which have no months" if times.per_second else "numbers"
-            raise ValueError(
-                f"`{name}` does not fit the index, which holds {held}. Use the index's units."
-            )
-
-
-def _plan_periods(
-    slide: Slide, period: Period, every: int, origin: dt.datetime, data: SegmentData
-) -> Plan:
-    times = _times(data)
-    if not times.dated or times.per_second is None:
-        raise ValueError(
-            "`sliding_period` needs an `index` of dates or datetimes, and "
-            f"{data.keys.index[0]!r} is not one. Convert it, or use `sliding_index`."
-        )
-    clock = Clock(times.per_second, times.to_wall)
-    if origin.tzinfo and times.to_wall is None:
-        raise ValueError("`origin` has a time zone, but the index has none. Leave the zone out.")
-    elapsed = origin - _EPOCH.replace(tzinfo=origin.tzinfo and dt.UTC)
-    microseconds = elapsed // dt.timedelta(microseconds=1)
-    ticks = np.array([microseconds * (times.per_second // 10**6)], dtype=np.int64)
-    start = ticks if origin.tzinfo else clock.instant(ticks)
-    starts = np.repeat(start, len(data.segments))
-    if origin == _EPOCH and period in ("hour", "minute"):
-        starts = clock.on_the_hour(starts, times.keys[data.offsets[:-1]])
-
-    def number(rows: Positions) -> Array:
-        return clock.periods(
-            times.keys[rows], period, every, starts[segment_at(data.offsets, rows)]
-        )
-
-    bounds, numbers = numbered_runs(number, data.offsets)
-    return _windows(slide, data, Timeline(numbers, bounds.searchsorted(data.offsets)), bounds)
-
-
-def _times(data: SegmentData) -> Times:
-    if data.times is None:
-        raise ValueError(
-            "`index` must name the column that holds the time, as the frame has no time index."
-        )
-    return data.times
-
-
-def _windows(slide: Slide, data: SegmentData, line: Timeline, bounds: Positions) -> Plan:
-    """`bounds` are the rows at which the timeline's keys start."""
-    segments, edges = slide.edges(line)
-    analyses = edges[0] < edges[1]
-    usable = analyses & (edges[2] < edges[3])
-    made, kept, analysing = (
-        np.bincount(segments[chosen], minlength=len(data.segments))
-        for chosen in (slice(None), usable, analyses)
-    )
-    data.refuse_small(
-        kept == 0,
-        lambda i: (
-            f"No split fits the data's {data.count_times(i)}: every window is longer than the "
-            "data, skipped, or has nothing to assess. Change `lookback`, `assess_stop` or `skip`, "
-            "or pass `complete=False`."
-        ),
-    )
-    data.caution(
-        kept < made,
-        lambda i: (
-            f"Dropped {made[i] - kept[i]:,} of {made[i]:,} splits, which had nothing to "
-            f"{'assess' if analysing[i] == made[i] else 'analyse or assess'}."
-        ),
-    )
-    return Windows(bounds[edges if usable.all() else edges[:, usable]], data.offsets)

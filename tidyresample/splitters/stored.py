@@ -14,6 +14,7 @@ from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
 from tidyresample.interface.resamples import Resamples
 from tidyresample.plans.arrays import Array, complement
 from tidyresample.plans.base import PARTS, RowSets
+from tidyresample.plans.calendar import Duration
 from tidyresample.plans.codes import order_within
 from tidyresample.plans.strata import inverse
 from tidyresample.plans.streams import Stream
@@ -21,7 +22,7 @@ from tidyresample.reports import saving
 from tidyresample.reports.output import stem
 from tidyresample.splitters import stored_v1
 from tidyresample.splitters.grouped import DrawNumbers
-from tidyresample.splitters.listed import Listing
+from tidyresample.splitters.listed import Listing, without_skipped
 from tidyresample.splitters.matching import (
     NO_SHUFFLES,
     is_assessed,
@@ -32,6 +33,7 @@ from tidyresample.splitters.matching import (
     whole_numbers,
 )
 from tidyresample.splitters.segment_data import SegmentData
+from tidyresample.splitters.times import read_length
 from tidyresample.table.design import FORECASTS, Design
 from tidyresample.table.reader import Reader
 from tidyresample.table.scheme import KeyColumns, Scheme
@@ -126,6 +128,9 @@ def _scheme_and_keys(source: FrameAdapter, manifest: dict[str, Any]) -> tuple[Sc
         override=DrawNumbers(tuple(manifest["written"])) if manifest["written"] else None,
         inner=_unsaved_inner if manifest["nested"] else None,
         blocks=manifest["blocks"] and tuple(manifest["blocks"]),
+        gap=manifest["gap"] and Duration.parse("gap", manifest["gap"]),
+        absent_times=manifest["absent_times"],
+        embargo=read_length("embargo", manifest["embargo"], zero=True),
     )
     return scheme, keys
 
@@ -160,6 +165,7 @@ def _read(
     found = saving.key_checks(source, keys, place[listed])
     if changed := [name for name, check in manifest["key_checks"].items() if found[name] != check]:
         misfit(f"the rows have moved, or the key {checks.listing(changed)} has been edited")
+    segments = without_skipped(segments, manifest["skipped"], place[listed])
     sets, ks = RowSets.sized(place[rows], sizes.T.ravel()), np.arange(sizes.shape[1])
     listing = Listing(
         manifest["ids"],
@@ -196,8 +202,8 @@ def _require_unmoved(
 ) -> None:
     if source.n < manifest["n_rows"]:
         misfit(f"it was made for {manifest['n_rows']:,} rows, not {source.n:,}")
-    name = known_names(source).get(manifest["row_id"])
-    if name is not None and manifest["row_id"] in known_names(saved):
+    name = known_names(source).get(manifest["matched_by"])
+    if name is not None and manifest["matched_by"] in known_names(saved):
         if (matched_rows(source, saved, name)[lines] != rows).any():
             misfit(f"the rows have moved. Pass row_id={name!r} to find them")
         return

@@ -17,6 +17,8 @@ class Design:
     replicates: bool = False  # each analysis set is a bootstrap sample
     ordered: bool = False  # the rows are a sequence in time
     forecasts: bool = False  # every assessed time comes after every analysed time
+    purged: bool = False  # rows whose labels overlap the assessed ones are in neither part
+    hashed: bool = False  # a row's side follows from its key, so sizes are approximate
 
     def __and__(self, other: Self) -> Self:
         """The traits that both designs have."""
@@ -33,7 +35,7 @@ class Design:
     def always_assesses(self) -> bool:
         """Whether every assessment set is sure to hold a row."""
         drawn = self.independent and not self.replicates
-        return self.partitions or self.exhaustive or self.forecasts or drawn
+        return not self.hashed and (self.partitions or self.exhaustive or self.forecasts or drawn)
 
     def require_assessment(self) -> None:
         if self.permutes:
@@ -50,3 +52,4 @@ BOOTSTRAP = Design(independent=True, replicates=True)
 BLOCK_BOOTSTRAP = Design(independent=True, replicates=True, ordered=True)
 PERMUTATIONS = Design(permutes=True)
 FORECASTS = Design(ordered=True, forecasts=True)
+PURGED = Design(partitions=True, ordered=True, purged=True)

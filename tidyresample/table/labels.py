@@ -1,6 +1,7 @@
 """The ids and fold numbers of a plan's splits."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tidyresample.plans.arrays import Positions
+from tidyresample.plans.arrays import Array, Positions
+from tidyresample.plans.codes import factorize
 from tidyresample.plans.offsets import segment_at
 from tidyresample.table.segments import Segments
 
@@ -24,18 +26,23 @@ class Numbered:
     starts: Positions  # the number of each segment's first split, then the total
     repeats: int = 1
     padded: bool = True
+    numbering: Positions | None = None  # as in `Plan`
 
     def id(self, k: int) -> str:
         segment = int(segment_at(self.starts, k))
-        first, stop = self.starts[segment : segment + 2].tolist()
-        return self.segments.labels[segment] + self._own_id(k - first, stop - first)
+        own = k - self.starts[segment] if self.numbering is None else self.numbering[k]
+        return self.segments.labels[segment] + self._own_id(int(own), int(self._counts[segment]))
 
     def ids(self, ks: Positions) -> list[str]:
-        segments, labels = segment_at(self.starts, ks), self.segments.labels
-        counts = self.starts[segments + 1] - self.starts[segments]
-        places = list(zip(self.own_numbers(ks).tolist(), counts.tolist(), strict=True))
-        own = {place: self._own_id(*place) for place in set(places)}
-        return [labels[i] + own[place] for i, place in zip(segments.tolist(), places, strict=True)]
+        segments = segment_at(self.starts, ks)
+        counts, own = self._counts[segments], self.own_numbers(ks)
+        distinct = factorize(counts * (counts.max(initial=0) + 1) + own)
+        examples = distinct.examples()
+        endings = list(map(self._own_id, own[examples].tolist(), counts[examples].tolist()))
+        ids: list[str] = (
+            self._labels[segments] + np.array(endings, object)[distinct.of_row]
+        ).tolist()
+        return ids
 
     def find(self, split_id: str) -> int | None:
         label, slash, own = split_id.rpartition("/")
@@ -44,18 +51,31 @@ class Numbered:
         if segment is None or match is None:
             return None
         first, stop = self.starts[segment : segment + 2].tolist()
-        k: int = (
-            first + (int(match[1] or 1) - 1) * ((stop - first) // self.repeats) + int(match[2]) - 1
-        )
+        number = (int(match[1] or 1) - 1) * ((stop - first) // self.repeats) + int(match[2]) - 1
+        k: int = number + first
+        if self.numbering is not None:
+            k = bisect_left(self.numbering, number, first, stop)
         return k if first <= k < stop and self.id(k) == split_id else None
 
     def own_numbers(self, ks: Positions) -> Positions:
         """Each split's number in its segment, from which its seed is made."""
+        if self.numbering is not None:
+            return self.numbering[ks]
         return ks - self.starts[segment_at(self.starts, ks)]
 
     def repeat_and_fold(self, ks: Positions) -> Positions:
         each = np.diff(self.starts)[segment_at(self.starts, ks)] // self.repeats
         return np.array(np.divmod(self.own_numbers(ks), each), dtype=np.int64) + 1
+
+    @cached_property
+    def _counts(self) -> Positions:
+        """How far each segment's numbers run."""
+        counts = np.diff(self.starts)
+        return counts if self.numbering is None else np.full_like(counts, self.numbering.max() + 1)
+
+    @cached_property
+    def _labels(self) -> Array:
+        return np.array(self.segments.labels, dtype=object)
 
     def _own_id(self, k: int, count: int) -> str:
         each = count // self.repeats

@@ -8,6 +8,8 @@ from typing import Any, Protocol
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.plans.base import Part, Plan
 from tidyresample.plans.blocks import BlockMethod
+from tidyresample.plans.calendar import Duration
+from tidyresample.plans.timeline import Offset
 from tidyresample.table.design import Design
 
 
@@ -23,12 +25,13 @@ class KeyColumns:
     index: tuple[Hashable, ...] = ()  # one column at most
     label_end: tuple[Hashable, ...] = ()  # when each row's label is known; one column at most
     clusters: tuple[Hashable, ...] = ()  # rows that are close in these columns stay together
+    row_id: tuple[Hashable, ...] = ()  # one unique column, in whose order the rows were dealt
     inherited: tuple[Hashable, ...] = ()  # keys of the table that these splits came from
 
     @property
     def identifying(self) -> tuple[Hashable, ...]:
         """Columns that identify rows, and so are not features."""
-        return self.by + self.group + self.index + self.label_end + self.inherited
+        return self.by + self.group + self.index + self.label_end + self.row_id + self.inherited
 
     def handed_down(self) -> "KeyColumns":
         """The keys of one unstratified segment that is made from this table's rows."""
@@ -61,3 +64,6 @@ class Scheme:
     override: ColumnOverride | None = None
     inner: Callable[[Any], Any] | None = None  # makes the inner table of a split
     blocks: tuple[int, BlockMethod] | None = None  # a block bootstrap's length and method
+    gap: Duration | None = None  # between the parts, if it was given as a duration
+    absent_times: int = 0  # times between the parts that are no longer in the data
+    embargo: Offset = 0  # after the labels that a purged split assesses
