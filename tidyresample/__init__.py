@@ -40,6 +40,7 @@ from tidyresample.splitters.origins import (
     rolling_origin,
 )
 from tidyresample.splitters.permutations import permutations
+from tidyresample.splitters.purged import purged_cv
 from tidyresample.splitters.sliding import sliding_index, sliding_period, sliding_window
 from tidyresample.splitters.stored import from_tidy
 from tidyresample.splitters.strata import make_strata
@@ -88,6 +89,7 @@ __all__ = [
     "plot_balance",
     "plot_intervals",
     "plot_splits",
+    "purged_cv",
     "reg_intervals",
     "reshuffle_rset",
     "reverse_splits",
