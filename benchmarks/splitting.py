@@ -17,7 +17,9 @@ NAMES = np.array(["north", "south", "east", "west", "other"])
 
 
 def classes(n):
-    return np.random.default_rng(1).choice(5, n, p=[0.4, 0.3, 0.2, 0.07, 0.03])
+    return np.random.default_rng(1).permutation(
+        np.arange(5).repeat([40, 30, 20, 7, 3]).repeat(n // 100)
+    )
 
 
 def shops(count):

@@ -47,6 +47,7 @@ FIXED = {
     "sliding_window": partial(tr.sliding_window, lookback=4, step=3, index="t"),
     "sliding_index": partial(tr.sliding_index, index="t", lookback="5d", assess_stop="6d", step=3),
     "sliding_period": partial(tr.sliding_period, index="t", period="week"),
+    "purged_cv": partial(tr.purged_cv, index="t", v=3, embargo="1d"),
 }
 WITH_BY = {name: partial(call, seed=1) for name, call in RANDOM.items()} | FIXED
 TABLES = WITH_BY | {

@@ -17,7 +17,7 @@ from tidyresample.plans.offsets import floor_share, lengths_of, offsets_of, segm
 Labeller: TypeAlias = Callable[[Positions, Positions], Array]
 
 _FEW_FOLDS = 24
-_LONG_SEGMENT = 1000  # from here a scan for each split beats one pass for them all
+_LONG_SEGMENT = 500  # from here a scan for each split beats one pass for them all
 _BATCH_ROWS = 2**20
 
 
@@ -79,17 +79,16 @@ class Partitions(Plan):
         labelled = self._labelled(np.array([segment * self.draws + draw]))
         if part == "assessment" and self.folds[segment] > _FEW_FOLDS:
             return labelled.by_label[fold + self.first_label]
-        chooses = np.equal if part == "assessment" else np.not_equal
-        rows = chooses(labelled.labels, fold + self.first_label).nonzero()[0]
-        return within(slice(self.offsets[segment], None), rows)
+        return labelled.scan(0, fold + self.first_label, part)
 
     def bulk(self, ks: Positions, part: Part) -> RowSets:
         segments, pairs, labels = self._locate(ks)
-        lengths = self.lengths[segments]
-        if lengths.sum() >= _LONG_SEGMENT * len(ks):
-            return super().bulk(ks, part)
-        labelled = self._labelled(np.unique(pairs))
+        lengths, labelled = self.lengths[segments], self._labelled(np.unique(pairs))
         place = labelled.pairs.searchsorted(pairs)
+        few = part == "analysis" or self.folds[segments].max(initial=0) <= _FEW_FOLDS
+        if few and lengths.sum() >= _LONG_SEGMENT * len(ks):
+            chosen = zip(place.tolist(), labels.tolist(), strict=True)
+            return RowSets.of([labelled.scan(*each, part) for each in chosen])
         if part == "assessment":
             return labelled.by_label.take(labelled.first_set[place] + labels)
         candidates = ranges(labelled.offsets[place], lengths)
@@ -157,6 +156,12 @@ class _Labelled:
 
     def rows(self) -> Positions:
         return ranges(self.starts, self.lengths)
+
+    def scan(self, place: int, label: int, part: Part) -> Rows:
+        """One side of the split that assesses this label of the pair at this place."""
+        own = self.labels[self.offsets[place] : self.offsets[place + 1]]
+        rows = (own == label if part == "assessment" else own != label).nonzero()[0]
+        return within(slice(self.starts[place], None), rows)
 
     def sets(self) -> Positions:
         return np.asarray(spread(self.first_set[:-1], self.lengths) + self.labels)

@@ -73,7 +73,7 @@ def fold_column(splits: Selection, repeat: int) -> Any:
             "Some rows are in no fold of this table. Call `fold_column` before filtering."
         )
     if splits.layout.segments.skipped:
-        folds = np.where(folds, folds, np.array(None))
+        folds = np.ma.masked_equal(folds, 0)
     return splits.source.as_series("fold", folds)
 
 

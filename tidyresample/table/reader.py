@@ -17,7 +17,6 @@ Columns: TypeAlias = tuple[Hashable, ...] | None
 # A small split costs mostly overhead, so neighbours share one draw and one gather.
 _POSITIONS_AT_ONCE = 2**17
 _CELLS_AT_ONCE = 2**20
-_WORTH_A_THREAD = 2**15
 _MOST_SPLITS = 1024
 _MOST_COLUMN_SETS = 8
 
@@ -81,7 +80,7 @@ class Reader:
             source = self._narrow(columns)
             if self._sliced:
                 return source.take(self.layout.rows(number, part))
-            drawn = self._draw(number, part)
+            drawn = self._draw(number, part, ahead=True)
             first = number - drawn.numbers.start
             start = drawn.bounds[first]
             stop = bisect_right(drawn.bounds, start + _CELLS_AT_ONCE // source.width, first)
@@ -93,21 +92,22 @@ class Reader:
             self._gathered[part, columns] = gathered
         return gathered.rows.take(gathered.span(number))
 
-    def _draw(self, number: int, part: Part) -> _Batch:
+    def _draw(self, number: int, part: Part, ahead: bool = False) -> _Batch:
+        """With `ahead`, the batch after this one is drawn while the caller gathers."""
         batch = self._drawn.get(part)
         if batch is None or number not in batch.numbers:
-            in_order = batch is not None and number == batch.numbers.stop
-            numbers = self._affordable(number, 8 * len(batch.numbers) if batch and in_order else 1)
+            in_order = number == (batch.numbers.stop if batch else 0)
+            numbers = self._affordable(number) if in_order else range(number, number + 1)
             batch = self._drawn[part] = self._draws[part](numbers)
-            if in_order and batch.bounds[-1] > _WORTH_A_THREAD and numbers.stop < self.layout.count:
-                self._draws[part].start(self._affordable(numbers.stop, 8 * len(numbers)))
+            if ahead and in_order and number and numbers.stop < self.layout.count:
+                self._draws[part].start(self._affordable(numbers.stop))
         return batch
 
-    def _affordable(self, start: int, wanted: int) -> range:
+    def _affordable(self, start: int) -> range:
         layout = self.layout
-        if wanted == 1 or layout.locate(start)[0].n > _POSITIONS_AT_ONCE // 2:
+        if layout.locate(start)[0].n > _POSITIONS_AT_ONCE // 2:
             return range(start, start + 1)
-        numbers = range(start, min(start + min(wanted, _MOST_SPLITS), layout.count))
+        numbers = range(start, min(start + _MOST_SPLITS, layout.count))
         costs = layout.segments.sizes[layout.segment_places(numbers)].cumsum()
         return numbers[: costs.searchsorted(_POSITIONS_AT_ONCE, side="right")]
 
