@@ -76,10 +76,9 @@ def test_error_632_does_not_pass_classes_off_as_probabilities(df):
         (StackingRegressor([("ridge", Ridge())]), "y", "r2"),
         (StackingClassifier([("bayes", GaussianNB())]), "high", "roc_auc"),
         (make_pipeline(StandardScaler(), Ridge()), "y", lambda est, x, y: est[-1].coef_[0]),
-        (Ridge(), "y", lambda est, x, y=None: est.score(x, y)),
-        (GaussianNB(), "high", lambda *args: args[0].score(*args[1:])),
+        (Ridge(), "y", lambda est, x, y: est.score(x, y)),
         (IsolationForest(n_estimators=5, random_state=1), "high", "roc_auc"),
-        (KernelDensity(bandwidth=5), "y", lambda est, x, y=None: est.score(x)),
+        (KernelDensity(bandwidth=5), "y", lambda est, x, y: est.score(x)),
     ],
 )
 def test_what_cross_val_score_accepts(df, model, target, scoring):

@@ -123,7 +123,9 @@ def test_functions_and_scorers_get_what_they_need(df):
     }
     score = partial(cross_val_score, LogisticRegression(), *arrays(df, "status"), cv=rs.as_cv())
     expected = {name: score(scoring=scorer).mean() for name, scorer in theirs.items()}
-    fits = tr.fit_resamples(rs, LogisticRegression(), "status", FEATURES, metrics=ours)
+    fits = tr.fit_resamples(
+        rs, LogisticRegression(), "status", FEATURES, metrics=ours, pos_label="good"
+    )
     assert estimates(fits) == pytest.approx(expected | {"loss": -expected["loss"]})
 
 

@@ -57,7 +57,7 @@ MISTAKES = [
         lambda df: tr.fit_resamples(tr.vfold_cv(df), LogisticRegression(), "y", pos_label=1),
         "classes are 'a', 'b'",
     ),
-    (lambda df: tr.fit_resamples(tr.initial_split(df), Ridge(), "x"), "manual_rset"),
+    (lambda df: tr.fit_resamples(tr.initial_validation_split(df), Ridge(), "x"), "validation_set"),
     (lambda df: tr.collect_metrics(tr.vfold_cv(df)), "needs a table from `fit_resamples`"),
     (
         lambda df: tr.error_632(tr.bootstraps(df), Ridge(), "x", "g", loss=log_loss),

@@ -248,7 +248,7 @@ def test_a_metric_may_overwrite_its_arguments(folds):
 
 
 def test_metrics_know_their_direction_and_take_weights():
-    read = read_metrics(["rmse", "mae", metrics.max_error, "rsq", "neg_log_loss", np.dot])
+    read = read_metrics(["rmse", "mae", metrics.max_error, "rsq", "neg_log_loss", np.vdot])
     assert [each.better for each in read] == ["lower"] * 3 + ["higher"] * 2 + [None]
     assert tr.metric(np.dot, better="lower").better == "lower"
     rows = HeldOut(Y, {"predict": X}, Classes(), weights=abs(X))

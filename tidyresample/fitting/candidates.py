@@ -1,193 +1,125 @@
 """The one way to fit candidate models on splits and score them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.fitting.catalogue import variance_of
-from tidyresample.fitting.estimators import threshold_of
-from tidyresample.fitting.inner_cv import Slot, find_slots, inner_cvs, require_slot
-from tidyresample.fitting.metric import HeldOut, Metric
-from tidyresample.fitting.problem import Features, Form, Fresh, Problem
-from tidyresample.fitting.responses import Classes, Method, Responses, ask
-from tidyresample.plans.arrays import Array, Mask
-from tidyresample.running.notes import Note, listen
-from tidyresample.running.runner import Runner
+from tidyresample.fitting.catalogue import variances
+from tidyresample.fitting.fitted import Fitted
+from tidyresample.fitting.fitter import Fitter, Journal
+from tidyresample.fitting.least_squares import fit_batches
+from tidyresample.fitting.scoring import Lines, score_sets
+from tidyresample.fitting.study import FIT, Fits, Label, Study
+from tidyresample.plans.arrays import Array, positions
+from tidyresample.plans.offsets import count_within
+from tidyresample.running.notes import Note
+from tidyresample.running.runner import Runner, blame
 from tidyresample.table.selection import Selection
-from tidyresample.table.split import Split
 
-FIT = "fit"
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """An unfitted estimator, and how it is scored."""
-
-    estimator: Any
-    classes: Classes
-    metrics: Sequence[Metric] = ()
+UNPREDICTABLE = (
+    "A formula cannot predict a row that lacks a value, or that the fitted rows say nothing about, "
+    "as with a new level or a value beyond a spline's bounds."
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Study:
-    """The candidates are keyed by name, or by None if there is just one."""
-
-    problem: Problem
-    candidates: Mapping[str | None, Candidate]
-    pooled: Mask  # for each segment, whether its splits are scored together
-    keep_models: bool = False
-
-
-class Fit(NamedTuple):
-    """What one model left behind in one split. `scores` is None where they must be pooled."""
-
-    responses: Responses
-    scores: list[float] | None
-    threshold: float | None
-    model: Any
+def run(study: Study, splits: Selection, runner: Runner) -> tuple[Fits, list[Note]]:
+    work = _Run(study, replace(splits, results={}), runner)
+    estimators = [name for name, each in study.candidates.items() if not each.is_formula]
+    fitted = work.one_by_one(estimators, work.splits) if estimators else {}
+    by_name = {
+        name: work.scored(name, fitted.get(name) or work.formula(name)) for name in study.candidates
+    }
+    return Fits(study, positions(splits.numbers), by_name), work.notes
 
 
-class Results(NamedTuple):
-    """For each split, each candidate's fit. It is None if it failed or had nothing to assess."""
+class _Run:
+    def __init__(self, study: Study, splits: Selection, runner: Runner) -> None:
+        self.study, self.splits, self.runner = study, splits, runner
+        self.record, self.notes = runner.on_error == "record", list[Note]()
 
-    fits: list[dict[str | None, Fit | None]]
-    notes: list[Note]
+    def one_by_one(self, names: list[Label], splits: Selection) -> dict[Label, Fitted]:
+        fitter = Fitter(self.study, names, splits, self.record)
+        done, notes = self.runner.run(splits, fitter, FIT)
+        journals = [each[1] for each in done if each]
+        for caution in dict.fromkeys(text for journal in journals for text in journal.cautions):
+            checks.warn(caution)
+        self.notes += [*notes, *(note for journal in journals for note in journal.notes)]
+        return {
+            name: Fitted.of([each and each[0].get(name) for each in done], fitter.n_scores(name))
+            for name in names
+        }
 
+    def formula(self, name: Label) -> Fitted:
+        """All splits at once, unless the formula learns from the rows that it is fitted on."""
+        study, splits = self.study, self.splits
+        formula = study.problem.formula(study.candidates[name].estimator, splits.source)
+        if not formula.is_row_wise or not len(splits):
+            return self.one_by_one([name], splits)[name]
+        fitted = fit_batches(formula, study.problem, splits, self.runner, study.keep_models)
+        if len(left := np.flatnonzero(~fitted.done)):
+            places = np.arange(len(splits))
+            places[left] = len(splits) + np.arange(len(left))
+            fitted = Fitted.chained([fitted, self.one_by_one([name], splits[left])[name]])
+            fitted = fitted.take(places)
+        return fitted
 
-def run(study: Study, splits: Selection, runner: Runner) -> Results:
-    done, notes = runner.run(splits, _Fitter(study, splits, runner.on_error == "record"), FIT)
-    journals = [each[1] for each in done if each]
-    for caution in dict.fromkeys(text for journal in journals for text in journal.cautions):
-        checks.warn(caution)
-    notes += [note for journal in journals for note in journal.notes]
-    return Results([each[0] if each else dict.fromkeys(study.candidates) for each in done], notes)
+    def scored(self, name: Label, fitted: Fitted) -> Fitted:
+        """With the scores that were not worked out beside a fit: ours, and all of a formula's."""
+        candidate, count = self.study.candidates[name], len(self.splits)
+        if candidate.is_formula:
+            self._note_unpredicted(name, fitted)
+            shape = (count, len(candidate.metrics))
+            fitted = replace(fitted, scores=np.full(shape, np.nan), raised=np.zeros(shape, bool))
+        later = [
+            (place, metric)
+            for place, metric in enumerate(candidate.metrics)
+            if candidate.is_formula or metric.of_errors
+        ]
+        if not later:
+            return fitted
+        lines = Lines.of(self.study.problem, candidate, fitted)
+        lines = lines.without(self.study.pooled[self.splits.segment_places()])
+        for place, metric in later:
+            own = lines.without(fitted.raised[:, place])
+            step = partial(self._step, name, metric.name, fitted.raised[:, place])
+            spread = partial(self._variances, own)
+            fitted.scores[:, place] = score_sets(metric, own.held, own.places, count, spread, step)
+        return fitted
 
-
-@dataclass
-class _Journal:
-    """One split's notes, and its cautions, which are issued once for the whole run."""
-
-    number: int
-    record: bool
-    notes: list[Note] = field(default_factory=list)
-    cautions: list[str] = field(default_factory=list)
+    def _variances(self, lines: Lines) -> Array:
+        """For each split, the variance of all that its segment's regular splits assess."""
+        layout = self.splits.layout
+        # An apparent split counts only where there is no other.
+        sets = 2 * self.splits.segment_places() + layout.is_apparent(self.splits.numbers)
+        held, count = lines.held, 2 * len(layout.segments)
+        found = variances(held.truth, held.weights, sets[lines.places], count)
+        return np.where(np.isnan(found[sets & ~1]), found[sets], found[sets & ~1])
 
     @contextmanager
-    def step(self, model: str | None, metric: str = "") -> Iterator[None]:
-        """Keep a failure to its own model or metric."""
-        if not self.record:
-            try:
+    def _step(self, name: Label, metric: str, raised: Array, place: int) -> Iterator[None]:
+        raised[place] = True
+        try:
+            with Journal(int(self.splits.numbers[place]), self.record, self.notes).step(
+                name, metric
+            ):
                 yield
-            except Exception as error:
-                if metric or model:
-                    error.add_note(f"Raised by {metric or model}.")
-                raise
+                raised[place] = False
+        except Exception as error:
+            blame(error, self.splits.split(place), FIT)
+            raise
+
+    def _note_unpredicted(self, name: Label, fitted: Fitted) -> None:
+        if not (self.study.predicts and fitted.responses):
             return
-        errors = []
-        with listen() as heard:
-            try:
-                yield
-            except Exception as error:
-                errors.append(error)
-        step, prefix = model or FIT, metric and f"{metric}: "
-        self.notes += dict.fromkeys(
-            Note(self.number, step, kind, type(each).__name__, f"{prefix}{each}")
-            for kind, raised in (("warning", heard), ("error", errors))
-            for each in raised
-        )
-
-
-class _Fitter:
-    """A function of a split, which fits every candidate on it."""
-
-    def __init__(self, study: Study, splits: Selection, record: bool) -> None:
-        self.study, self.record = study, record
-        self.features = Features(splits.source, study.problem)
-        self.forms: dict[str | None, Form] = {}
-        self.slots: dict[str | None, tuple[Slot, ...]] = {}
-        for name, each in study.candidates.items():
-            watched = study.keep_models or any(metric.takes_model for metric in each.metrics)
-            self.forms[name] = study.problem.form_for(each.estimator, watched)
-            self.slots[name] = tuple(find_slots(each.estimator))
-            if splits.layout.scheme.inner:
-                require_slot(each.estimator, self.slots[name])
-        metrics = (metric for each in study.candidates.values() for metric in each.metrics)
-        needed = any(metric.takes_variance for metric in metrics)
-        self.variances = (
-            _variances(splits, study.problem) if needed else np.full(len(study.pooled), np.nan)
-        )
-
-    def __call__(self, split: Split[Any]) -> tuple[dict[str | None, Fit | None], _Journal]:
-        fits: dict[str | None, Fit | None] = dict.fromkeys(self.study.candidates)
-        journal = _Journal(split._number, self.record)
-        if len(held := split.assessment_rows):
-            parts = self.features.of(split.analysis_rows, held)
-            for name in fits:
-                with journal.step(name):
-                    fits[name] = self._fit(name, split, *parts(self.forms[name]), journal)
-        return fits, journal
-
-    def _fit(
-        self, name: str | None, split: Split[Any], fitted: Fresh, held: Fresh, journal: _Journal
-    ) -> Fit:
-        from sklearn.base import clone
-
-        study, candidate, segment = self.study, self.study.candidates[name], split._located[0].place
-        classes, metrics = candidate.classes, candidate.metrics
-        model, target = clone(candidate.estimator), study.problem.truth[split.analysis_rows]
-        if slots := self.slots[name]:
-            strata = study.problem.target if classes.labels else None
-            cvs = inner_cvs(slots, split, strata, fitted, target, journal.cautions.append)
-            model.set_params(**cvs)
-        model.fit(fitted(), target)
-
-        truth = study.problem.truth[split.assessment_rows]
-        kept: list[Method] = ["predict", "predict_proba"] if classes.labels else ["predict"]
-        wanted = [*([method] for method in kept), *(metric.methods for metric in metrics)]
-        responses = ask(model, held, len(truth), wanted, classes)
-        rows = HeldOut(truth, responses, classes, self.variances[segment])
-        scores = None if study.pooled[segment] else [np.nan] * len(metrics)
-        for place, metric in enumerate(metrics):
-            with journal.step(name, metric.name):
-                _require_response(model, metric)
-                if scores is not None:
-                    scores[place] = _score(metric, model, held, rows)
-        if scores is not None:
-            responses = {method: responses[method] for method in kept if method in responses}
-        threshold = threshold_of(model) if len(classes.labels) == 2 else None
-        return Fit(responses, scores, threshold, model if study.keep_models else None)
-
-
-def _score(metric: Metric, model: Any, features: Fresh, rows: HeldOut) -> float:
-    if metric.takes_model:
-        return float(metric.function(model, features(), rows.truth.copy()))
-    return metric.score(rows)
-
-
-def _require_response(model: Any, metric: Metric) -> None:
-    if metric.methods and not any(hasattr(model, method) for method in metric.methods):
-        raise AttributeError(
-            f"{metric.name!r} needs `{'` or `'.join(metric.methods)}`, which "
-            f"{type(model).__name__} does not have. Choose another metric or model."
-        )
-
-
-def _variances(splits: Selection, problem: Problem) -> Array:
-    """The variance of all that each segment assesses, with a row counted each time that it is."""
-    segments = splits.layout.segments
-    truth = problem.truth[segments.order]
-    counts = splits.without_apparent().times_assessed()[segments.order]
-    variances = []
-    for start, stop in pairwise(segments.offsets.tolist()):
-        own, weights = truth[start:stop], counts[start:stop]
-        variances.append(
-            variance_of(own[weights > 0], weights[weights > 0])
-            if weights.any()
-            else variance_of(own)
-        )
-    return np.array(variances)
+        held, numbers = fitted.held, positions(self.splits.numbers)
+        counts = count_within(np.isnan(fitted.responses["predict"]), held.offsets)
+        for number, count, n in np.array([numbers, counts, held.sizes]).T[counts > 0].tolist():
+            message = (
+                f"No prediction for {count:,} of {checks.counted(n, 'assessment row')}, which the "
+                f"scores leave out. {UNPREDICTABLE}"
+            )
+            self.notes.append(Note(number, name or FIT, "warning", "ResampleWarning", message))

@@ -3,49 +3,59 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from tidyresample.fitting.metric import Call, Metric
-from tidyresample.plans.arrays import Array
+from tidyresample.fitting.metric import Better, Call, Metric, OfErrors
+from tidyresample.plans.arrays import Array, Positions
 
 
-def _errors(truth: Array, prediction: Array) -> Array:
-    errors: Array = truth.astype(float) - prediction.astype(float)
+def errors_of(truth: Array, prediction: Array) -> Array:
+    errors: Array = np.asarray(truth, dtype=float) - np.asarray(prediction, dtype=float)
     if not np.isfinite(errors).all():
         raise ValueError("Some predictions or outcomes are missing or infinite. Check the model.")
     return errors
 
 
-def _rmse(truth: Array, prediction: Array, sample_weight: Array | None = None) -> float:
-    return float(np.average(_errors(truth, prediction) ** 2, weights=sample_weight) ** 0.5)
+def variances(truth: Array, weights: Array | None, sets: Positions, count: int) -> Array:
+    """That of each of `count` sets. It is NaN for a constant, which leaves nothing to explain."""
+    examples, each = np.zeros(count), 1 if weights is None else weights
+    examples[sets] = truth
+    values = np.asarray(truth, dtype=float) - examples[sets]
+    with np.errstate(invalid="ignore"):
+        totals = np.bincount(sets, weights, count)
+        values -= (np.bincount(sets, values * each, count) / totals)[sets]
+        found = np.bincount(sets, values**2 * each, count) / totals
+    return np.where(found > 0, found, np.nan)
 
 
-def _mae(truth: Array, prediction: Array, sample_weight: Array | None = None) -> float:
-    return float(np.average(abs(_errors(truth, prediction)), weights=sample_weight))
+def _rmse(errors: Array, mean: Callable[[Array], Array], _: object) -> Array:
+    return np.sqrt(mean(errors**2))
 
 
-def _rsq(
-    truth: Array, prediction: Array, variance: float, sample_weight: Array | None = None
+def _mae(errors: Array, mean: Callable[[Array], Array], _: object) -> Array:
+    return mean(abs(errors))
+
+
+def _rsq(errors: Array, mean: Callable[[Array], Array], variance: Callable[[], Array]) -> Array:
+    return np.asarray(1 - mean(errors**2) / variance())
+
+
+def _alone(
+    of_errors: OfErrors, truth: Array, prediction: Array, sample_weight: Array | None = None
 ) -> float:
-    return 1 - _rmse(truth, prediction, sample_weight) ** 2 / variance
+    mean = partial(np.average, weights=sample_weight)
+    variance = partial(variances, truth, sample_weight, np.zeros(len(truth), dtype=np.intp), 1)
+    return float(of_errors(errors_of(truth, prediction), mean, variance).item())
 
 
-def variance_of(truth: Array, counts: Array | None = None) -> float:
-    """NaN for a constant, which leaves nothing to explain."""
-    values = truth.astype(float)
-    if not len(values) or not np.ptp(values):
-        return np.nan
-    return float(np.average((values - np.average(values, weights=counts)) ** 2, weights=counts))
+def _ours(name: str, of_errors: OfErrors, better: Better) -> dict[str, Metric]:
+    return {name: Metric(name, partial(_alone, of_errors), better=better, of_errors=of_errors)}
 
 
-OURS = {
-    "rmse": Metric("rmse", _rmse, better="lower"),
-    "mae": Metric("mae", _mae, better="lower"),
-    "rsq": Metric("rsq", _rsq, better="higher", takes_variance=True),
-}
+OURS = _ours("rmse", _rmse, "lower") | _ours("mae", _mae, "lower") | _ours("rsq", _rsq, "higher")
 
 
 def known(function: Callable[..., Any], options: Mapping[str, Any]) -> Metric | None:

@@ -1,7 +1,8 @@
 """What an estimator declares about itself, through scikit-learn's tags, types and parameters."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,11 @@ def named_estimators(estimator: Any) -> dict[str | None, Any]:
         else {None: estimator}
     )
     for model in named.values() or [estimator]:
-        if not _is_estimator(model):
+        if not (is_estimator(model) or isinstance(model, str)):
             raise TypeError(
-                "`estimator` must be a scikit-learn estimator such as Ridge(), or a dict of "
-                f"them, not {model!r}. To run a function of your own, pass it to `rs.assign` or "
-                "`collect_metrics`."
+                "`estimator` must be a scikit-learn estimator such as Ridge(), a formula such as "
+                f'"y ~ x", or a dict of them, not {model!r}. To run a function of your own, pass '
+                "it to `rs.assign` or `collect_metrics`."
             )
     return named
 
@@ -26,7 +27,32 @@ def named_estimators(estimator: Any) -> dict[str | None, Any]:
 def parts_of(estimator: Any) -> dict[str, Any]:
     """The estimators directly inside this one, by the names that `set_params` takes."""
     parameters = estimator.get_params().items()
-    return {name: each for name, each in parameters if "__" not in name and _is_estimator(each)}
+    return {name: each for name, each in parameters if "__" not in name and is_estimator(each)}
+
+
+def searched_by(estimator: Any) -> list[tuple[str, Any]]:
+    """Each parameter that a search lists values for, with each of those values."""
+    parameters = estimator.get_params(deep=False)
+    given = parameters.get("param_grid") or parameters.get("param_distributions") or []
+    return [
+        (name, value)
+        for grid in ([given] if isinstance(given, Mapping) else given)
+        for name, values in grid.items()
+        if isinstance(values, list | tuple | np.ndarray)
+        for value in values
+    ]
+
+
+def alternatives_of(estimator: Any) -> list[Any]:
+    """The estimators that a search's grid puts in place of its own parts."""
+    return [value for _, value in searched_by(estimator) if is_estimator(value)]
+
+
+def cloner(estimator: Any) -> Callable[[], Any]:
+    """Makes unfitted copies. `clone` inspects signatures, which takes as long as a cheap fit."""
+    from sklearn.base import clone
+
+    return partial(deepcopy if ignores_names(estimator) else clone, clone(estimator))
 
 
 def takes_one_column(estimator: Any) -> bool:
@@ -75,7 +101,7 @@ def threshold_of(model: Any) -> float | None:
     return float(np.nextafter(1 - threshold, 1))  # a tie goes to the other class
 
 
-def _is_estimator(value: object) -> bool:
+def is_estimator(value: object) -> bool:
     return not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "get_params")
 
 

@@ -1,66 +1,72 @@
-"""Fitting scikit-learn estimators on every split."""
+"""Fitting scikit-learn estimators and formulas on every split."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.fitting.candidates import FIT, Candidate, Fit, Study, run
+from tidyresample.fitting.candidates import run
 from tidyresample.fitting.estimators import gives_scores, named_estimators
+from tidyresample.fitting.metric import Metric
 from tidyresample.fitting.problem import Problem
-from tidyresample.fitting.read_metrics import check_metrics, read_metrics
+from tidyresample.fitting.read_metrics import check_metrics, read_metrics, require_weighted
+from tidyresample.fitting.study import FIT, Candidate, Fits, Label, Study
+from tidyresample.fitting.training import FitParams, Params
+from tidyresample.fitting.weights import require_weighted_fit
 from tidyresample.frames.adapter import Names
+from tidyresample.interface.initial import ThreeWaySplit
 from tidyresample.interface.resamples import Resamples, splits_of
 from tidyresample.plans.arrays import Mask, ranges
 from tidyresample.plans.offsets import count_within, lengths_of, offsets_of
 from tidyresample.running.notes import Note
 from tidyresample.running.runner import OnError, Runner, report
+from tidyresample.splitters.manual import manual_rset
 from tidyresample.table.selection import Selection
-from tidyresample.table.split import FrameT
+from tidyresample.table.split import FrameT, Split
 
 _NOTHING_TO_ASSESS = "Nothing to assess, so it was skipped."
 
 
-@dataclass(frozen=True, eq=False)
-class Fits:
-    """A split's entry in the `fit` column. The keys are model names, or None for a lone model."""
-
-    study: Study
-    fits: Mapping[str | None, Fit | None]
-
-    def __repr__(self) -> str:
-        return f"<Fits: {sum(map(bool, self.fits.values()))} of {len(self.fits)} fitted>"
-
-
 def fit_resamples(
-    rs: Resamples[FrameT],
+    rs: Resamples[FrameT] | Split[FrameT],
     estimator: Any,
-    target: Names,
+    target: Names = None,
     features: Names = None,
     *,
     metrics: Any = None,
     pos_label: Any = None,
+    weights: Names = None,
+    fit_params: Params | None = None,
+    validation: float = 0.1,
     keep_models: bool = False,
     n_jobs: int | None = None,
     progress: bool | None = None,
     on_error: OnError = "raise",
 ) -> Resamples[FrameT]:
-    """Fit a fresh clone of an estimator on each split, and keep its scores and predictions.
+    """Fit an estimator or a formula afresh on each split, and keep its scores and predictions.
 
-    The result is the table with a `fit` column, which `collect_metrics` and
-    `collect_predictions` read.
+    The result is the table with a `fit` column, which `collect_metrics`, `collect_predictions`,
+    `select_best`, `compare_models` and `refit` read.
 
     Parameters
     ----------
-    estimator : scikit-learn estimator or pipeline, or a dict of them
+    rs : table, or one split
+    estimator : scikit-learn estimator or pipeline, formula, or a dict of them
         A dict compares the named models on the same splits. A `cv` inside an estimator that is
         None or a number gets splits that keep to the table's groups, time order or copies of a
         row. On a nested table, it gets each split's inner table.
+
+        A formula, such as "np.log(y) ~ x + C(kind)", is fitted by least squares, and is scored on
+        its own left-hand side. A row that it cannot predict, for a missing value, an unseen level
+        or a value beyond a spline's bounds, has no prediction and no part in the scores, and
+        `notes()` counts them. Transforms such as splines learn from the analysis rows alone, so
+        they are fitted one split at a time. Any other formula is fitted to all splits at once.
     target : column name
+        A formula needs neither this nor `features`.
     features : name or list of names, optional
-        By default every column but the target and the `by`, `group` and `index` columns.
+        By default every column but the target, the weights, `by`, `group` and `index`.
     metrics : list or dict, optional
         "rmse", "mae" and "rsq"; scikit-learn's scorer names, scorers and metric functions; and
         your own functions of `(truth, prediction)`, which for a classifier go through `metric`.
@@ -69,8 +75,18 @@ def fit_resamples(
     pos_label : optional
         Which of two classes is the event. By default it is 1 or True, or else the last in sorted
         order, but a metric such as recall then asks you to name it.
+    weights : column name, optional
+        Each row's `sample_weight`, for the fit and for every metric. In a pipeline or a search it
+        goes to every step that takes it, which the one that predicts must, and to inner scores.
+    fit_params : dict or function, optional
+        Further arguments for `fit`. A function `(X_valid, y_valid) -> dict` is for early stopping.
+        A pipeline's last step gets them, with `X_valid` as the earlier steps transform it.
+    validation : float
+        The share of the analysis rows that such a function gets. They are not fitted on, and
+        are chosen as `internal_calibration_split` does, with a classifier's target as the strata.
     keep_models : bool
-        Keep each fitted model, or dict of them, in a `model` column.
+        Keep each fitted model, or dict of them, in a `model` column. For formulas,
+        `collect("model")` then gives the coefficients.
     n_jobs, progress, on_error
         As for the methods of `Resamples`.
 
@@ -84,56 +100,104 @@ def fit_resamples(
     1    rsq      0.92        NaN  8         0
     """
     checks.require_extra("sklearn", "models")
-    splits, runner = splits_of(rs), Runner(n_jobs, progress, on_error)
-    problem, pooled = Problem.read(splits, target, features), _pooled_segments(splits)
-    candidates = {
-        name: _candidate(model, problem, metrics, pos_label, bool(pooled.any()))
-        for name, model in named_estimators(estimator).items()
-    }
-    study = Study(problem, candidates, pooled, checks.flag("keep_models", keep_models))
-    by_split, notes = run(study, splits, runner)
+    return fit_models(
+        rs,
+        named_estimators(estimator),
+        target,
+        features,
+        metrics=metrics,
+        pos_label=pos_label,
+        weights=weights,
+        fit_params=FitParams.read(fit_params, validation),
+        keep_models=keep_models,
+        runner=Runner(n_jobs, progress, on_error),
+        parameters={},
+    )
+
+
+def fit_models(
+    rs: Resamples[FrameT] | Split[FrameT],
+    models: Mapping[Label, Any],
+    target: Names,
+    features: Names,
+    *,
+    metrics: Any,
+    pos_label: Any,
+    weights: Names,
+    fit_params: FitParams,
+    keep_models: bool,
+    runner: Runner,
+    parameters: Mapping[str, list[Any]],
+) -> Resamples[FrameT]:
+    if isinstance(rs, ThreeWaySplit):
+        raise TypeError("Pass `validation_set(split)`, which keeps the testing rows out of it.")
+    table = manual_rset([rs], [rs.id]) if isinstance(rs, Split) else rs
+    splits = splits_of(table)
+    if fit_params.validates and splits.layout.scheme.inner:
+        raise ValueError(
+            "A nested table's inner splits cover all analysis rows, so none can be set aside for "
+            "`fit_params`. Use the outer table: a `cv` in the estimator still follows its design."
+        )
+    problem = Problem.read(splits, list(models.values()), target, features, weights)
+    pooled, read = _pooled_segments(splits), None if metrics is None else read_metrics(metrics)
+    candidates = {}
+    for name, model in models.items():
+        fit_params.check(model)
+        candidates[name] = _candidate(model, problem, read, pos_label, bool(pooled.any()))
+    keep_models = checks.flag("keep_models", keep_models)
+    study = Study(problem, candidates, pooled, keep_models, fit_params, parameters)
+    fits, notes = run(study, splits, runner)
     failed = {note.number for note in notes if note.kind == "error"}
-    for number, fits in zip(map(int, splits.numbers), by_split, strict=True):
-        if number not in failed and not any(fits.values()):
-            notes.append(Note(number, FIT, "warning", "ResampleWarning", _NOTHING_TO_ASSESS))
+    idle = ~np.any([each.done for each in fits.fitted.values()], axis=0)
+    notes += [
+        Note(number, FIT, "warning", "ResampleWarning", _NOTHING_TO_ASSESS)
+        for number in fits.numbers[idle].tolist()
+        if number not in failed
+    ]
     report(splits, notes)
+    return _with_fits(table, fits, notes)
+
+
+def _with_fits(table: Resamples[FrameT], fits: Fits, notes: list[Note]) -> Resamples[FrameT]:
+    """Nothing of an earlier fit is left."""
+    splits = splits_of(table)
     earlier = next(iter(splits.results.get(FIT, ())), None)
-    results, steps = {**splits.results, FIT: [Fits(study, fits) for fits in by_split]}, {FIT}
+    results, steps = {**splits.results, FIT: [fits] * len(splits)}, {FIT}
     if isinstance(earlier, Fits):
         steps.update(map(str, earlier.study.candidates))
         if earlier.study.keep_models:
             del results["model"]
-    if study.keep_models:
-        models = [{name: fit and fit.model for name, fit in fits.items()} for fits in by_split]
+    if fits.study.keep_models:
+        by_split = zip(*(each.models for each in fits.fitted.values()), strict=True)
+        models = [dict(zip(fits.fitted, own, strict=True)) for own in by_split]
         results["model"] = [each.get(None, each) for each in models]
-    return rs._updated(replace(splits, results=results), steps, notes)
-
-
-def fits_of(splits: Selection, caller: str) -> list[Fits]:
-    fits = splits.results.get(FIT, [])
-    if not fits or not isinstance(fits[0], Fits):
-        known = (
-            f" The result columns are {checks.listing(splits.results)}." if splits.results else ""
-        )
-        raise ValueError(
-            f"`{caller}` needs a table from `fit_resamples`, or else a function or the name of a "
-            f"result column as its second argument.{known}"
-        )
-    return fits
+    return table._updated(replace(splits, results=results), steps, notes)
 
 
 def _candidate(
-    estimator: Any, problem: Problem, metrics: Any, pos_label: Any, pooled: bool
+    estimator: Any, problem: Problem, metrics: list[Metric] | None, pos_label: Any, pooled: bool
 ) -> Candidate:
     from sklearn.base import clone
 
     classes = problem.classes_for(estimator, pos_label)
     if metrics is None:
         ranked = len(classes.labels) == 2 and not pooled and gives_scores(estimator)
-        metrics = ["accuracy", *["roc_auc"] * ranked] if classes.labels else ["rmse", "rsq"]
-    read = read_metrics(metrics)
-    check_metrics(read, classes, pos_label is not None, pooled)
-    return Candidate(clone(estimator), classes, read)
+        names = ["accuracy", *["roc_auc"] * ranked] if classes.labels else ["rmse", "rsq"]
+        metrics = read_metrics(names)
+    check_metrics(metrics, classes, pos_label is not None, pooled)
+    if problem.weights is not None:
+        require_weighted(metrics)
+    if not isinstance(estimator, str):
+        if problem.weights is not None:
+            require_weighted_fit(estimator)
+        return Candidate(clone(estimator), classes, metrics)
+    for metric in metrics:
+        if "predict" not in metric.methods:
+            raise ValueError(
+                f"A formula gives only a number for each row, and {metric.name!r} needs more. Use "
+                'a metric of (truth, prediction), such as "rmse".'
+            )
+    return Candidate(estimator, classes, metrics)
 
 
 def _pooled_segments(splits: Selection) -> Mask:

@@ -6,8 +6,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from tidyresample import checks
-from tidyresample.fitting.estimators import parts_of
-from tidyresample.fitting.problem import Fresh
+from tidyresample.fitting.estimators import is_estimator, parts_of, searched_by
+from tidyresample.fitting.features import Fresh
 from tidyresample.interface.resamples import Resamples, splits_of
 from tidyresample.plans.arrays import Array
 from tidyresample.reports.cv import CrossValidator
@@ -17,6 +17,7 @@ from tidyresample.table.split import Split
 
 _DEFAULT_FOLDS = 5
 _HIDDEN = "{} chooses the rows that it is fitted on. Move it out, or use a step with no `cv`"
+_IN_A_GRID = "a search sets it from its grid. Search with `tune_grid`, or use a step with no `cv`"
 _OLD_ENCODER = "TargetEncoder takes splits only from scikit-learn 1.9. Upgrade scikit-learn"
 
 
@@ -41,6 +42,11 @@ def find_slots(estimator: Any, path: str = "", obstacle: str = "") -> Iterator[S
             "" if _passes_every_row(estimator, name) else _HIDDEN.format(type(estimator).__name__)
         )
         yield from find_slots(part, f"{path}{name}__", obstacle or hides)
+    for name, value in searched_by(estimator):
+        if is_estimator(value):
+            yield from find_slots(value, f"{path}estimator__{name}__", obstacle or _IN_A_GRID)
+        elif name.rpartition("__")[2] == "cv" and not isinstance(value, str):
+            yield Slot(f"{path}estimator__{name}", value, False, obstacle or _IN_A_GRID)
 
 
 def inner_cvs(
@@ -89,10 +95,9 @@ def require_slot(estimator: Any, slots: tuple[Slot, ...]) -> None:
 def _by_design(slot: Slot, split: Split[Any], strata: Hashable | None) -> Resamples[Any]:
     if slot.cv is None or isinstance(slot.cv, Integral):
         v = _DEFAULT_FOLDS if slot.cv is None else checks.integer(slot.name, slot.cv, 2)
-        return inner.inner_folds(split, v, strata, partition=slot.needs_partition)
-    return manual_rset(
-        [inner.inner_holdout(split, 1 - checks.proportion(slot.name, slot.cv), strata)]
-    )
+        return inner.inner_folds(split, v, strata, slot.name, partition=slot.needs_partition)
+    share = 1 - checks.proportion(slot.name, slot.cv)
+    return manual_rset([inner.inner_holdout(split, share, strata, slot.name)])
 
 
 def _by_position(table: Resamples[Any]) -> CrossValidator:

@@ -11,6 +11,8 @@ from tidyresample.fitting.responses import Classes, Method, Responses
 from tidyresample.plans.arrays import Array
 
 Better: TypeAlias = Literal["higher", "lower"]
+# The scores of many sets at once, from all errors, a mean by set, and each set's variance.
+OfErrors: TypeAlias = Callable[[Array, Callable[[Array], Array], Callable[[], Array]], Array]
 
 
 class HeldOut(NamedTuple):
@@ -19,8 +21,21 @@ class HeldOut(NamedTuple):
     truth: Array
     responses: Responses
     classes: Classes
-    variance: float = np.nan  # of all the truth that their segment assesses
     weights: Array | None = None
+
+    def take(self, lines: Array) -> "HeldOut":
+        responses = {method: values[lines] for method, values in self.responses.items()}
+        weights = None if self.weights is None else self.weights[lines]
+        return HeldOut(self.truth[lines], responses, self.classes, weights)
+
+    def complete(self) -> "HeldOut":
+        """Less the probabilities or scores that some of the rows' models did not give."""
+        given = {
+            method: values
+            for method, values in self.responses.items()
+            if method == "predict" or not np.isnan(values).any()
+        }
+        return self._replace(responses=given)
 
 
 class Call(NamedTuple):
@@ -44,7 +59,6 @@ class Metric:
     sign: int = 1
     takes_model: bool = False
     takes_labels: bool = False
-    takes_variance: bool = False
     response_is_declared: bool = True
     ranks: bool = False
     drops_absent: bool = False  # classes that neither the rows nor the model know are left out
@@ -52,6 +66,7 @@ class Metric:
     needs_event: bool = False  # its value depends on which class that is
     pos_label: Any = None  # an event of its own
     is_defined: Callable[[Call], bool] | None = None
+    of_errors: OfErrors | None = None
 
     def __repr__(self) -> str:
         return f"<Metric {self.name}>"
@@ -86,8 +101,6 @@ class Metric:
         options = dict(self.options)
         if self.takes_labels and labels:
             options.setdefault("labels", list(labels))
-        if self.takes_variance:
-            options["variance"] = held.variance
         if held.weights is not None:
-            options["sample_weight"] = held.weights
+            options["sample_weight"] = held.weights.copy()
         return Call(truth.copy(), response.copy(), options, len(labels))

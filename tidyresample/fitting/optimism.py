@@ -9,12 +9,13 @@ from typing import Any, Literal
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.fitting.candidates import Candidate, Study, run
+from tidyresample.fitting.candidates import run
 from tidyresample.fitting.estimators import named_estimators
 from tidyresample.fitting.metric import HeldOut, Metric
 from tidyresample.fitting.problem import Problem
-from tidyresample.fitting.read_metrics import read_metrics
+from tidyresample.fitting.read_metrics import read_function
 from tidyresample.fitting.responses import Classes
+from tidyresample.fitting.study import Candidate, Study
 from tidyresample.frames.adapter import Names
 from tidyresample.interface.resamples import Resamples, splits_of
 from tidyresample.plans.arrays import Array
@@ -83,9 +84,11 @@ def error_632(
         raise ValueError(
             f"`boots` must hold replicates from `bootstraps`, not: {splits.layout.scheme.title}."
         )
-    if None not in named_estimators(estimator):
-        raise TypeError("`estimator` must be one estimator, not a dict. Call `error_632` for each.")
-    problem = Problem.read(splits, target, features)
+    if None not in named_estimators(estimator) or isinstance(estimator, str):
+        raise TypeError(
+            "`estimator` must be one estimator, not a dict or a formula. Call `error_632` for each."
+        )
+    problem = Problem.read(splits, [estimator], target, features)
     classes = problem.classes_for(estimator)
     rule = _read_loss(loss, problem, classes)
     study = Study(
@@ -127,7 +130,7 @@ def _read_loss(loss: Any, problem: Problem, classes: Classes) -> str | Loss:
                 '"zero_one".'
             )
         return str(loss)
-    (metric,) = read_metrics(loss)
+    metric = read_function(loss)
     if metric.methods != ("predict",):
         needs = "the fitted model" if metric.takes_model else "probabilities or scores"
         raise ValueError(
@@ -146,6 +149,11 @@ def _read_loss(loss: Any, problem: Problem, classes: Classes) -> str | Loss:
             "`loss` would get predicted classes, not probabilities. If that is what it takes, "
             'wrap it as tr.metric(fn, response="class").'
         )
+    if len(classes.labels) == 2 and metric.recodes and not classes.event_is_clear:
+        raise ValueError(
+            f"`loss` would get 1 for the event, and neither of {checks.listing(classes.labels)} is "
+            "known to be it. Recode the target to 1 and 0, or pass a bare function of text labels."
+        )
     return partial(_apply, metric, classes)
 
 
@@ -159,8 +167,11 @@ def _predictions(study: Study, splits: Selection, runner: Runner) -> dict[int, A
     """By place, for the splits that were fitted."""
     fits, notes = run(study, splits, runner)
     report(splits, notes, "Use `fit_resamples` and `notes()` to see them all.")
-    done = {place: fit for place, each in enumerate(fits) if (fit := each[None])}
-    return {place: fit.responses["predict"] for place, fit in done.items()}
+    fitted = fits.fitted[None]
+    if not fitted.done.any():
+        return {}
+    predicted = np.split(fitted.responses["predict"], fitted.held.offsets[1:-1])
+    return {place: predicted[place] for place in np.flatnonzero(fitted.done).tolist()}
 
 
 def _mean_by_row(loss: str | Loss, rows: Array, truth: Array, predicted: Array) -> float:

@@ -9,14 +9,16 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.fitting.alignment import aligned
-from tidyresample.fitting.fit import fits_of
-from tidyresample.fitting.responses import joined
+from tidyresample.fitting.responses import Responses
+from tidyresample.fitting.study import OWN_RESULTS, Fits, Label, fits_of
 from tidyresample.frames.adapter import Names
 from tidyresample.frames.columns import from_objects, key_text
 from tidyresample.interface.resamples import Resamples, splits_of
 from tidyresample.plans.arrays import Array
 from tidyresample.plans.codes import Codes, cross, factorize
-from tidyresample.reports.output import Ours, build_frame, id_columns, repeated
+from tidyresample.plans.offsets import segment_of
+from tidyresample.reports.horizons import horizon_columns
+from tidyresample.reports.output import Ours, build_frame, headings, id_columns, repeated
 from tidyresample.running.runner import OnError, Runner
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
@@ -49,12 +51,15 @@ def collect_predictions(
     data), the target, `prediction`, and a `probability_<class>` for each class. The apparent split
     and failed splits have no lines.
 
+    Time splits add `origin`, the last time analysed, and `horizon`, which counts the segment's
+    times since then from 1. If the data has a column of either name, ours takes an underscore.
+
     Parameters
     ----------
     fn_or_name : function or result column, optional
         Your own predictions, in the order of `split.assessment()`: an array or Series, or a dict
-        or frame of several. A Series labelled by dates must have the assessment set's dates. By
-        default, the predictions from `fit_resamples`.
+        or frame of several. Any dates that label them, and any column named as a key of the table,
+        must match the assessment rows'. By default, the predictions from `fit_resamples`.
     columns : name or list of names, optional
         Columns of the data to bring along.
     summarize : bool
@@ -79,12 +84,16 @@ def collect_predictions(
     checks.flag("summarize", summarize)
     if not len(splits):
         raise ValueError("There is no held-out row to collect: the apparent split is left out.")
-    held = list(splits.bulk("assessment"))
+    outcomes = {}
     if fn_or_name is None:
-        target, by_model = _fitted(splits, held)
-        names = (target, *names)
+        fits = fits_of(splits, "collect_predictions", OWN_RESULTS)
+        by_model, problem = _fitted(fits), fits.study.problem
+        if source.has_key(problem.target):
+            names = (problem.target, *names)
+        else:
+            outcomes[problem.target] = problem.truth
     else:
-        by_model = {None: _own(splits, held, runner, fn_or_name)}
+        by_model = {None: _own(splits, list(splits.bulk("assessment")), runner, fn_or_name)}
     if not any(len(each.row) for each in by_model.values()):
         raise ValueError("Every split failed, so there are no predictions. See `notes()` for why.")
 
@@ -98,35 +107,45 @@ def collect_predictions(
         if model is not None:
             ours["model"] = repeated(source, [model], np.zeros_like(predicted.row))
         ours["row"] = predicted.row
-        theirs = {name: source.series(name, predicted.row) for name in names if name not in keys}
+        if not summarize:
+            ours.update(forecast_columns(splits, predicted.place, predicted.row))
+        theirs = {name: values[predicted.row] for name, values in outcomes.items()}
+        theirs |= {name: source.series(name, predicted.row) for name in names if name not in keys}
         after = Ours((name, _listed(values)) for name, values in predicted.columns.items())
         frames.append(build_frame(source, keys, ours, theirs, after))
     frame: FrameT = source.stacked(frames)
     return frame
 
 
-def _fitted(
-    splits: Selection, held: Sequence[Array]
-) -> tuple[Hashable, dict[str | None, _Predicted]]:
-    fits, by_model = fits_of(splits, "collect_predictions"), {}
-    study = fits[0].study
-    for name, candidate in study.candidates.items():
-        done = {place: fit for place, each in enumerate(fits) if (fit := each.fits[name])}
-        if not done:
-            continue
-        responses = joined([fit.responses for fit in done.values()])
-        if "predict" not in responses:
-            kind = type(candidate.estimator).__name__
-            raise ValueError(f"{kind} has no `predict`, so there are no predictions to collect.")
-        columns: dict[Hashable, Array] = {"prediction": responses["predict"]}
-        labels, rules = candidate.classes.labels, [fit.threshold for fit in done.values()]
-        if labels and "predict_proba" in responses:
-            headings = (f"probability_{key_text(label)}" for label in labels)
-            columns.update(zip(headings, responses["predict_proba"].T, strict=True))
-        sizes = [len(held[place]) for place in done]
-        thresholds = None if None in rules else np.array(rules).repeat(sizes)
-        by_model[name] = _Predicted(*_lines(held, list(done)), columns, labels, thresholds)
-    return study.problem.target, by_model
+def prediction_columns(responses: Responses, labels: Sequence[Any]) -> dict[Hashable, Array]:
+    if "predict" not in responses:
+        raise ValueError("The estimator has no `predict`, so there are no predictions to collect.")
+    columns: dict[Hashable, Array] = {"prediction": responses["predict"]}
+    if labels and "predict_proba" in responses:
+        names = (f"probability_{key_text(label)}" for label in labels)
+        columns.update(zip(names, responses["predict_proba"].T, strict=True))
+    return columns
+
+
+def forecast_columns(splits: Selection, places: Array, rows: Array) -> Ours:
+    """`origin` and `horizon`. They give way to any column of the data, shown or not."""
+    ours, source = horizon_columns(splits, places, rows), splits.source
+    names = headings(dict.fromkeys([*source.columns, *source.index_levels()]), ours)[1]
+    return Ours(zip(names, ours.values(), strict=True))
+
+
+def _fitted(fits: Fits) -> dict[Label, _Predicted]:
+    by_model = {}
+    for name, fitted in fits.fitted.items():
+        if fitted.done.any():
+            labels, places = (
+                fits.study.candidates[name].classes.labels,
+                segment_of(fitted.held.sizes),
+            )
+            columns, rules = prediction_columns(fitted.responses, labels), fitted.thresholds[places]
+            thresholds = None if np.isnan(rules).any() else rules
+            by_model[name] = _Predicted(places, fitted.held.rows, columns, labels, thresholds)
+    return by_model
 
 
 def _own(splits: Selection, held: Sequence[Array], runner: Runner, fn_or_name: Any) -> _Predicted:

@@ -1,127 +1,112 @@
-"""The target and the features, and the form in which each estimator takes them."""
+"""What is predicted, from which columns, and how much each row counts."""
 
-from collections.abc import Callable, Hashable
-from copy import deepcopy
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from functools import cache, cached_property, partial
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
-import numpy as np
-
-from tidyresample.fitting.estimators import ignores_names, takes_one_column
-from tidyresample.fitting.responses import Classes, labels_in
-from tidyresample.frames import wrap
+from tidyresample import checks
+from tidyresample.fitting.metric import HeldOut
+from tidyresample.fitting.responses import Classes, Responses, labels_in
+from tidyresample.fitting.weights import read_weights
+from tidyresample.formulas import Formula, check_formula
 from tidyresample.frames.adapter import FrameAdapter, Names
-from tidyresample.plans.arrays import Array, compact
+from tidyresample.plans.arrays import Array, Positions
 from tidyresample.table.selection import Selection
-
-Form: TypeAlias = Literal["frame", "matrix", "column", "pairwise"]
-# Each call gives a new copy, since an estimator may overwrite what it is given.
-Fresh: TypeAlias = Callable[[], Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    target: Hashable
-    features: tuple[Hashable, ...]
+    target: Hashable  # a column, or the code of a formula's outcome
     truth: Array
-    numeric: bool  # the features make a plain matrix
+    features: tuple[Hashable, ...] = ()  # of the estimators; a formula names its own
+    reserved: tuple[Hashable, ...] = ()  # columns that are features only if they are named
+    weights_name: Hashable = None
+    weights: Array | None = None
 
     @classmethod
-    def read(cls, splits: Selection, target: Names, features: Names) -> "Problem":
+    def read(
+        cls,
+        splits: Selection,
+        models: Sequence[Any],
+        target: Names,
+        features: Names,
+        weights: Names = None,
+    ) -> "Problem":
         source, layout = splits.source, splits.layout
         layout.design.require_assessment()
-        name = source.name("target", target)
+        weights = None if weights is None else source.name("weights", weights)
+        amounts = None if weights is None else read_weights(source, weights)
+        reserved = layout.keys.identifying + (() if weights is None else (weights,))
+        formulas = [_formula(text, source, reserved) for text in models if isinstance(text, str)]
+        name = _target(source, target, formulas)
+        if len(formulas) == len(models):
+            if features is not None:
+                raise ValueError("A formula names its own features. Leave `features` out.")
+            return cls(name, formulas[0].outcome(), (), reserved, weights, amounts)
+        name = source.name("target", name)
         source.column(name).require_complete("target", name)
-        names = source.names("features", features, keys=False)
-        if name in names:
-            raise ValueError(
-                f"`features` must not hold the target, {name!r}, which would leak it. Drop it."
-            )
-        if features is None:
-            names = tuple(
-                column for column in source.places if column not in (name, *layout.keys.identifying)
-            )
-        if not names:
-            raise ValueError("No column is left to be a feature. Name some in `features`.")
-        return cls(name, names, source.array(name), source.is_matrix(names))
+        truth = formulas[0].outcome() if formulas else source.array(name)
+        names = _features(source, features, name, reserved)
+        return cls(name, truth, names, reserved, weights, amounts)
+
+    def formula(self, text: str, source: FrameAdapter) -> Formula:
+        return Formula(text, source, self.reserved)
 
     def classes_for(self, estimator: Any, pos_label: Any = None) -> Classes:
         from sklearn.base import is_classifier
 
-        return Classes.read(labels_in(self.truth) if is_classifier(estimator) else (), pos_label)
+        classifies = not isinstance(estimator, str) and is_classifier(estimator)
+        return Classes.read(labels_in(self.truth) if classifies else (), pos_label)
 
-    def form_for(self, estimator: Any, watched: bool) -> Form:
-        """`watched` says that the user's code will see the model, and may read its names."""
-        from sklearn.utils import get_tags
-
-        n, width = len(self.truth), len(self.features)
-        if get_tags(estimator).input_tags.pairwise:
-            if width != n:
-                raise ValueError(
-                    f"A precomputed kernel or distance needs a feature for each of the {n:,} rows, "
-                    f"in their order, not {width:,}. Name those columns in `features`."
-                )
-            return "pairwise"
-        if takes_one_column(estimator):
-            if width != 1:
-                raise ValueError(
-                    f"The estimator takes one column, not {width:,}. Name it in `features`, or "
-                    "route the columns with a ColumnTransformer."
-                )
-            return "column"
-        # A frame's checks can outweigh a cheap fit.
-        return "matrix" if self.numeric and not watched and ignores_names(estimator) else "frame"
+    def held_out(self, rows: Positions, responses: Responses, classes: Classes) -> HeldOut:
+        weights = None if self.weights is None else self.weights[rows]
+        return HeldOut(self.truth[rows], responses, classes, weights)
 
 
-class Features:
-    """The feature columns of the whole data, each form of them made on its first use."""
-
-    def __init__(self, source: FrameAdapter, problem: Problem) -> None:
-        self._source, self._problem = source, problem
-
-    def of(self, analysis: Array, assessment: Array) -> Callable[[Form], tuple[Fresh, Fresh]]:
-        """A split's two parts, in whichever forms its candidates ask for."""
-
-        @cache
-        def parts(form: Form) -> tuple[Fresh, Fresh]:
-            return self._part(form, analysis, analysis), self._part(form, assessment, analysis)
-
-        return parts
-
-    def _part(self, form: Form, rows: Array, analysis: Array) -> Fresh:
-        if form == "frame":
-            return partial(deepcopy, self._frame.take(compact(rows)))
-        # An array's rows are gathered about as fast as they are copied.
-        if form == "pairwise":
-            return lambda: self._matrix[np.ix_(rows, analysis)]
-        if form == "column":
-            return lambda: self._column[rows]
-        return lambda: self._matrix.T.take(rows, axis=1).T
-
-    @cached_property
-    def _frame(self) -> FrameAdapter:
-        source, names = self._source, self._problem.features
-        frame = source.take(slice(0, source.n), names)
-        for name in () if self._problem.numeric else names:
-            if _holds_decimals(source, name):
-                frame = source.with_column(frame, name, source.floats(name))
-        return wrap(frame)
-
-    @cached_property
-    def _matrix(self) -> Array:
-        """Stored by column, as a frame is. Linear models are faster on it."""
-        return np.asfortranarray(self._frame.frame.to_numpy())
-
-    @cached_property
-    def _column(self) -> Array:
-        return self._source.array(self._problem.features[0])
+def require_columns(source: FrameAdapter, names: Sequence[Hashable], purpose: str) -> None:
+    """Of a new frame, for a fitted model."""
+    if lacking := [name for name in names if not source.has_key(name)]:
+        raise ValueError(
+            f"`frame` lacks {checks.listing(lacking)}, which the model needs {purpose}. Give it "
+            "the columns that the model was fitted with."
+        )
+    source.names("frame", names or None)
 
 
-def _holds_decimals(source: FrameAdapter, name: Hashable) -> bool:
-    for n in (1, source.n):  # the first value nearly always settles it
-        for value in source.values(name, np.arange(n)):
-            if value is not None:
-                return isinstance(value, Decimal)
-    return False
+def _formula(text: str, source: FrameAdapter, reserved: Sequence[Hashable]) -> Formula:
+    check_formula(text)
+    formula = Formula(text, source, reserved)
+    formula.require_known_names()
+    if not (formula.predictors or formula.has_intercept):
+        raise ValueError(f"The formula {text!r} has no term. Add a column after the `~`.")
+    if formula.outcome_name in formula.predictors:
+        raise ValueError(f"The formula {text!r} predicts its outcome from itself. Drop that term.")
+    return formula
+
+
+def _target(source: FrameAdapter, target: Names, formulas: Sequence[Formula]) -> Hashable:
+    named = [] if target is None else [source.name("target", target)]
+    names = list(dict.fromkeys([*named, *(formula.outcome_name for formula in formulas)]))
+    if not names:
+        raise TypeError("`target` must name the column to predict. Only a formula needs none.")
+    if len(names) > 1:
+        raise ValueError(
+            f"The models must predict one outcome, not {checks.listing(names)}, or their scores "
+            "could not be compared. A formula needs no `target`: its outcome is before the `~`."
+        )
+    return names[0]
+
+
+def _features(
+    source: FrameAdapter, features: Names, target: Hashable, reserved: Sequence[Hashable]
+) -> tuple[Hashable, ...]:
+    names = source.names("features", features, keys=False)
+    if target in names:
+        raise ValueError(
+            f"`features` must not hold the target, {target!r}, which would leak it. Drop it."
+        )
+    if features is None:
+        names = tuple(column for column in source.places if column not in (target, *reserved))
+    if not names:
+        raise ValueError("No column is left to be a feature. Name some in `features`.")
+    return names

@@ -6,13 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from tidyresample import checks
 from tidyresample.fitting.catalogue import OURS, known
 from tidyresample.fitting.metric import Better, Metric
 from tidyresample.fitting.responses import Classes, Method
-from tidyresample.running.notes import listen
+from tidyresample.fitting.weights import WEIGHT, accepts
 
 Response: TypeAlias = Literal["class", "probability", "score"]
 
@@ -35,9 +33,11 @@ def metric(
     Your own function needs this to score a classifier. scikit-learn's functions do not.
 
     With two classes, the truth and a predicted class are 1 for the event and 0 for the other, and
-    a probability or score is the event's. With more, the labels are the target's own, and there is
-    a column of probabilities or scores for each class of the whole target, in sorted order.
-    Return NaN where the metric is undefined.
+    a probability or score is the event's. Name it in `pos_label`, unless it is 1 or True. With
+    more classes, the labels are the target's own, and there is a column of probabilities or scores
+    for each class of the whole target, in sorted order.
+
+    Return NaN where the metric is undefined. To be used with `weights`, take `sample_weight`.
 
     Parameters
     ----------
@@ -54,30 +54,38 @@ def metric(
     >>> from sklearn.naive_bayes import GaussianNB
     >>> bias = tr.metric(lambda y, p: (p - y).mean(), response="probability", name="bias")
     >>> folds = tr.vfold_cv(cars, v=2, strata="gearbox", seed=1)
-    >>> fits = tr.fit_resamples(folds, GaussianNB(), "gearbox", "mpg", metrics=bias)
+    >>> model = GaussianNB()
+    >>> fits = tr.fit_resamples(folds, model, "gearbox", "mpg", metrics=bias, pos_label="auto")
     >>> tr.collect_metrics(fits)[["metric", "n"]]
       metric  n
     0   bias  2
     """
     checks.require_extra("sklearn", "models")
     checks.function("fn", fn, "lambda truth, response: abs(truth - response).mean()")
-    read = _read(fn)
+    read = read_function(fn)
     if read.takes_model or _is_made_scorer(fn):
         raise TypeError(
             "`fn` must be a function of (truth, response). Put a scorer in `metrics` as it is."
         )
     if response is not None:
         checks.one_of("response", response, _METHODS)
+        own = not read.response_is_declared
         read = replace(
             read,
             methods=_METHODS[response],
             ranks=read.ranks or response == "score",
-            recodes=read.recodes or not read.response_is_declared,
+            recodes=read.recodes or own,
+            needs_event=read.needs_event or own,
             response_is_declared=True,
         )
     if better is not None:
         checks.one_of("better", better, ("higher", "lower"))
     return replace(read, better=better or read.better, name=str(name or read.name))
+
+
+def read_function(value: Any) -> Metric:
+    """A metric whose function, if it can take two arguments, is one of `(truth, response)`."""
+    return _read(value, callable(value) and _takes(value, 2))
 
 
 def read_metrics(metrics: Any) -> list[Metric]:
@@ -99,7 +107,10 @@ def check_metrics(metrics: Sequence[Metric], classes: Classes, named: bool, pool
         if classes.labels and not each.response_is_declared:
             raise TypeError(
                 f"{each.name!r} does not say what it needs from a classifier. Wrap it, as in "
-                'tr.metric(fn, response="probability"). The others are "class" and "score".'
+                'tr.metric(fn, response="probability"). The others are "class" and "score". '
+                "With two classes, `tr.metric` recodes the truth and a predicted class to 1 for "
+                "the event and 0 for the other, so the function must compare them with 1 and 0, "
+                "and not with your labels."
             )
         if pooled and (each.ranks or each.takes_model):
             reason = (
@@ -114,6 +125,15 @@ def check_metrics(metrics: Sequence[Metric], classes: Classes, named: bool, pool
             )
         if len(classes.labels) == 2:
             _check_event(each, classes, named)
+
+
+def require_weighted(metrics: Sequence[Metric]) -> None:
+    for each in metrics:
+        if not accepts(each.function, WEIGHT):
+            raise TypeError(
+                f"The metric {each.name!r} cannot take `weights`, as it has no `{WEIGHT}` "
+                "parameter. Give it one, or choose another metric."
+            )
 
 
 def _check_event(each: Metric, classes: Classes, named: bool) -> None:
@@ -138,7 +158,7 @@ def _check_event(each: Metric, classes: Classes, named: bool) -> None:
         )
 
 
-def _read(value: Any) -> Metric:
+def _read(value: Any, plain: bool = False) -> Metric:
     if isinstance(value, Metric):
         return value
     if isinstance(value, str):
@@ -148,7 +168,7 @@ def _read(value: Any) -> Metric:
         return _unpacked(value)
     if found := known(*_unwrapped(value, {})):
         return found
-    if _takes_model(value):
+    if not plain and _takes_model(value):
         return Metric(_name(value), value, (), "higher", takes_model=True)
     return Metric(_name(value), value, response_is_declared=False)
 
@@ -195,20 +215,25 @@ def _name(function: Any) -> str:
 
 def _takes_model(function: Callable[..., Any]) -> bool:
     """Whether it is a scorer of `(model, X, y)`, rather than a function of `(truth, response)`."""
+    if not _takes(function, 2) or not _takes(function, 3):
+        return not _takes(function, 2) and _takes(function, 3)
+    parameters = list(inspect.signature(function).parameters.values())
+    third = parameters[2:3] or parameters[-1:]
+    # A scorer's `y` has no default but None, so any other default marks an option.
+    if third[0].name == WEIGHT or not any(third[0].default is d for d in (None, third[0].empty)):
+        return False
+    raise TypeError(
+        f"{_name(function)!r} takes two arguments or three, so it may be a function of (truth, "
+        "response) or a scorer of (model, X, y). Declare the first with tr.metric(fn), or for a "
+        'classifier tr.metric(fn, response="probability"). For a scorer, make all three required.'
+    )
 
-    def accepts(count: int) -> bool:
-        try:
-            inspect.signature(function).bind(*range(count))
-        except (TypeError, ValueError) as error:
-            return isinstance(error, ValueError)  # compiled code may show no signature
-        return True
 
-    if not (accepts(2) and accepts(3)):
-        return accepts(3)
-    # `(model, X, y=None)` and `(truth, response, q=0.5)` look alike, but an array is no model.
-    with listen():
-        try:
-            function(np.arange(8.0) % 2, np.arange(8.0) % 2)
-        except Exception as error:
-            return isinstance(error, AttributeError | LookupError | TypeError)
-    return False
+def _takes(function: Callable[..., Any], count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may show no signature
+        return count == 2
+    return True

@@ -47,14 +47,15 @@ def ask(
     wanted: Iterable[Sequence[Method]],
     classes: Classes,
 ) -> Responses:
-    """Call the first method that the model has of each `wanted` list, on fresh `features`.
+    """Predictions, any probabilities, and the first method that it has of each `wanted` list.
 
     Probabilities get a column for each class of the whole target, with 0 for one that the model
     never saw. No decision value can stand for such a class, so then the model gives none.
     """
     seen = labels_in(np.asarray(model.classes_)) if classes.labels else []
     responses: Responses = {}
-    for methods in wanted:
+    kept: list[list[Method]] = [["predict"], ["predict_proba"]] if classes.labels else [["predict"]]
+    for methods in (*kept, *wanted):
         if seen != list(classes.labels):
             methods = [method for method in methods if method != "decision_function"]
         method = next((method for method in methods if hasattr(model, method)), None)
@@ -72,9 +73,18 @@ def ask(
 
 
 def joined(each: Sequence[Responses]) -> Responses:
-    """End to end, for the methods that all have."""
-    shared = (method for method in each[0] if all(method in one for one in each))
-    return {method: np.concatenate([one[method] for one in each]) for method in shared}
+    """End to end, with NaN for the rows of a model that lacks some method."""
+    each, together = [one for one in each if one], {}
+    for method, example in {m: values for one in each for m, values in one.items()}.items():
+        together[method] = np.concatenate(
+            [
+                one[method]
+                if method in one
+                else np.full((len(next(iter(one.values()))), *example.shape[1:]), np.nan)
+                for one in each
+            ]
+        )
+    return together
 
 
 def one_a_row(predictions: Array, n: int) -> Array:

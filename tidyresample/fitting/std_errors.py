@@ -24,6 +24,17 @@ def std_errors(splits: Selection, segments: Codes, scores: Array) -> Array:
     return np.asarray(np.sqrt(variances * factors))
 
 
+def corrected_variance(splits: Selection, segments: Codes, n: Array) -> tuple[Array, Array]:
+    """Nadeau and Bengio's factor on the variance of `n` scores, and its degrees of freedom.
+
+    Assessment sets that overlap in time count only as the number that would fit without overlap.
+    """
+    fitted, held = (np.bincount(segments.of_row, splits.sizes(part)) for part in PARTS)
+    fewest = overlap(splits, segments)[0][:, None] if splits.layout.design.forecasts else 0
+    shares = np.maximum(1 / np.maximum(n, 1), fewest)
+    return shares + (held / fitted)[:, None], np.where(n > 1, np.maximum(1 / shares - 1, 1), np.nan)
+
+
 def moments(groups: Codes, scores: Array) -> tuple[Array, Array, Array]:
     """The count, mean and variance of each group's scores in each column, leaving out NaN."""
     present = ~np.isnan(scores)

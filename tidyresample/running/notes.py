@@ -72,3 +72,19 @@ def listen() -> Iterator[list[Warning]]:
             yield _inboxes.open[-1]
     finally:
         _inboxes.open.pop()
+
+
+@contextmanager
+def recording(notes: list[Note], number: int, step: str, prefix: str = "") -> Iterator[None]:
+    """Add a block's distinct warnings to `notes`, and then any error, which goes no further."""
+    errors = []
+    with listen() as heard:
+        try:
+            yield
+        except Exception as error:
+            errors.append(error)
+    notes += dict.fromkeys(
+        Note(number, step, kind, type(each).__name__, f"{prefix}{each}")
+        for kind, raised in (("warning", heard), ("error", errors))
+        for each in raised
+    )

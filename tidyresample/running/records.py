@@ -1,5 +1,6 @@
 """Reading whatever a user's function returns as rows of a table."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -12,12 +13,25 @@ from tidyresample.frames.columns import is_missing, key_text
 Lists: TypeAlias = dict[Hashable, list[Any]]
 
 
+class HasCoefficients(ABC):
+    """A model of our own, which is read as its terms and their estimates."""
+
+    @property
+    @abstractmethod
+    def coefficients(self) -> dict[str, float]: ...
+
+
 def read(value: Any, name: str = "value") -> Lists | FrameAdapter:
     """A frame stays a frame, so that it keeps its dtypes. Anything else becomes lists."""
     if value is None:
         return {}
     if np.isscalar(value):
         return {name: [value]}
+    if isinstance(value, HasCoefficients):
+        found = value.coefficients
+        return {"term": list(found), "estimate": list(found.values())}
+    if isinstance(value, Mapping) and any(isinstance(v, HasCoefficients) for v in value.values()):
+        return _from_named_models(value)
     if isinstance(value, Mapping):
         return _from_mapping(value)
     if is_frame(value):
@@ -35,6 +49,17 @@ def read(value: Any, name: str = "value") -> Lists | FrameAdapter:
         f"A {type(value).__name__} cannot go into a tidy frame. Return a number, a dict, a Series, "
         "a frame or a fitted statsmodels model, or keep the objects with `rs.assign` or `rs.map`."
     )
+
+
+def _from_named_models(models: Mapping[Any, Any]) -> Lists:
+    lines = [
+        (name, *term)
+        for name, model in models.items()
+        if isinstance(model, HasCoefficients)
+        for term in model.coefficients.items()
+    ]
+    headings = ("model", "term", "estimate")
+    return {name: [line[place] for line in lines] for place, name in enumerate(headings)}
 
 
 def _from_model(fit: Any) -> Lists:

@@ -4,16 +4,19 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from tidyresample import checks
-from tidyresample.running.notes import Note, listen
+from tidyresample.running.notes import Note, recording
 from tidyresample.running.workers import in_workers
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import Split
 
 OnError: TypeAlias = Literal["raise", "record"]
 Function: TypeAlias = Callable[[Split[Any]], Any]
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # joblib sends the frame with each task, so tasks are few. Several a worker even out the load.
 _CHUNKS_A_WORKER = 4
@@ -44,7 +47,8 @@ class Runner:
     def run(self, splits: Selection, function: Function, step: str = "") -> Outcome:
         values: list[Any] = []
         notes: list[Note] = []
-        for value, noted in self.watched(self._outcomes(splits, function, step), len(splits), step):
+        work = partial(_each, function=function, step=step, record=self.on_error == "record")
+        for value, noted in self.watched(self._spread(work, splits), len(splits), step):
             values.append(value)
             notes += noted
         return Outcome(values, notes)
@@ -58,18 +62,22 @@ class Runner:
         report(splits, notes, "Use `rs.assign(...)` and `notes()` to see them all.")
         return values
 
-    def _outcomes(self, splits: Selection, function: Function, step: str) -> Iterator[Any]:
+    def batches(self, function: Callable[[T], R], batches: Sequence[T], step: str) -> list[R]:
+        """The function's value for each batch of splits."""
+        outcomes = self._spread(partial(map, function), batches)
+        return list(self.watched(outcomes, len(batches), step, "batch"))
+
+    def _spread(self, work: Callable[[Any], Iterable[Any]], items: Any) -> Iterator[Any]:
+        """What `work` yields for all of the items, or in the workers for each slice of them."""
         from joblib import effective_n_jobs
 
-        record = self.on_error == "record"
         workers = effective_n_jobs(self.n_jobs)
         if workers == 1:
-            yield from _each(splits, function, step, record)
+            yield from work(items)
             return
-        length = -(-len(splits) // (workers * _CHUNKS_A_WORKER)) or 1
-        chunks = (splits[start : start + length] for start in range(0, len(splits), length))
-        tasks = (partial(_each, chunk, function, step, record) for chunk in chunks)
-        yield from in_workers(tasks, self.n_jobs)
+        length = -(-len(items) // (workers * _CHUNKS_A_WORKER)) or 1
+        chunks = (items[start : start + length] for start in range(0, len(items), length))
+        yield from in_workers((partial(work, chunk) for chunk in chunks), self.n_jobs)
 
     def watched(
         self, outcomes: Iterator[Any], total: int, step: str, unit: str = "split"
@@ -99,28 +107,21 @@ def report(splits: Selection, notes: Sequence[Note], where: str = "See `notes()`
     checks.warn(f"{' and '.join(counts)}. {where} {example}")
 
 
+def blame(error: Exception, split: Split[Any], step: str) -> None:
+    segment = f", segment {split.key}" if split.key else ""
+    error.add_note(f"Raised in split {split.id}{segment}" + (f", by {step}." if step else "."))
+
+
 def _each(splits: Selection, function: Function, step: str, record: bool) -> Iterator[Any]:
     for number, split in zip(splits.numbers, splits, strict=True):
+        value, notes = None, list[Note]()
         if record:
-            yield _recorded(function, split, int(number), step)
-            continue
-        try:
-            value = function(split)
-        except Exception as error:
-            segment = f", segment {split.key}" if split.key else ""
-            error.add_note(
-                f"Raised in split {split.id}{segment}" + (f", by {step}." if step else ".")
-            )
-            raise
-        yield value, ()
-
-
-def _recorded(function: Function, split: Split[Any], number: int, step: str) -> Any:
-    value, errors = None, []
-    with listen() as heard:
-        try:
-            value = function(split)
-        except Exception as error:
-            errors.append(Note(number, step, "error", type(error).__name__, str(error)))
-    warned = (Note(number, step, "warning", type(each).__name__, str(each)) for each in heard)
-    return value, [*dict.fromkeys(warned), *errors]
+            with recording(notes, int(number), step):
+                value = function(split)
+        else:
+            try:
+                value = function(split)
+            except Exception as error:
+                blame(error, split, step)
+                raise
+        yield value, notes

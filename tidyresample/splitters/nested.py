@@ -19,8 +19,9 @@ from tidyresample.plans.listed import Copied
 from tidyresample.plans.offsets import lengths_of, offsets_of
 from tidyresample.plans.streams import Seed, Stream, resolve_seed
 from tidyresample.running.notes import listen
+from tidyresample.splitters.analysis_set import inherited_keys, originals
 from tidyresample.splitters.build import lay_out
-from tidyresample.splitters.inner import inherited_keys, leak, originals
+from tidyresample.splitters.inner import leak
 from tidyresample.table.layout import Layout
 from tidyresample.table.reader import Reader
 from tidyresample.table.selection import Selection

@@ -1,0 +1,280 @@
+"""Evaluating a formula on some rows, and then on others with what it learned from those."""
+
+import ast
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.formulas.syntax import (
+    declares_classes,
+    explained,
+    free_names,
+    is_row_wise,
+    parse,
+    syntax,
+    variables,
+)
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.plans.arrays import Array, Rows, complement, size, within
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """One side of a formula, with the levels, knots and scales that it learned. It has no data."""
+
+    text: str
+    columns: tuple[Hashable, ...]
+    spec: Any  # formulaic's ModelSpec
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return list(self.spec.column_names)
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.spec.factor_contrasts)
+
+    def matrix(self, source: FrameAdapter, rows: Rows) -> Array:
+        """A row is NaN if it lacks a value, has an unseen level or lies outside a spline."""
+        from formulaic.materializers import PandasMaterializer
+
+        data, matrix = _data(source, rows, self.columns), np.empty((size(rows), len(self.terms)))
+        matrix[:] = np.nan
+        if not size(rows):
+            return matrix
+        with explained(self.text, self.columns):
+            context = _context(data)
+            unknown = _unknown(self.spec.factors, data, context) | self._unseen(data, context)
+            if len(unknown) < len(data):
+                made = PandasMaterializer(data, context).get_model_matrix(self.spec, unknown)
+                matrix[made.index] = made.to_numpy(float)
+        matrix[np.isinf(matrix).any(axis=1)] = np.nan
+        return matrix
+
+    def _unseen(self, data: Any, context: dict[str, Any]) -> set[int]:
+        """formulaic would encode these rows as the baseline level."""
+        from formulaic.materializers import PandasMaterializer
+        from formulaic.utils.stateful_transforms import stateful_eval
+
+        scope, state = PandasMaterializer(data, context).layered_context, self.spec.transform_state
+        unseen = np.zeros(len(data), dtype=bool)
+        for factor, contrasts in self.spec.factor_contrasts.items():
+            is_code = bool(syntax(factor)[0])
+            values = stateful_eval(factor.expr, scope, None, state, None) if is_code else None
+            levels = data[[]].assign(level=np.asarray(values if is_code else data[factor.expr]))
+            unseen |= ~levels["level"].isin(contrasts.levels).to_numpy()
+        return set(np.flatnonzero(unseen).tolist())
+
+
+@dataclass(frozen=True)
+class DesignMatrix:
+    """Both sides of a formula as floats, for the `rows` that have every value it needs."""
+
+    rows: Array  # places among the rows that were asked for
+    outcome: Array  # a column for each number, or for each class
+    outcome_is_categorical: bool
+    predictors: Array
+    terms: list[str]  # a name for each column of `predictors`
+    inputs: list[set[Hashable]]  # the frame's columns behind the outcome, then behind each term
+    encoder: Encoder  # makes the `predictors` of other rows
+
+
+class Formula:
+    """A formula read against one frame. `.` stands for all columns but the outcome and `keys`."""
+
+    def __init__(self, text: str, source: FrameAdapter, keys: Sequence[Hashable] = ()) -> None:
+        self.text, self.source = text, source
+        self._names = {str(name): name for name in [*source.index_levels(), *source.columns]}
+        taken = {*keys, *self._inputs(*parse(text).lhs)}
+        self._parsed = parse(text, *(str(name) for name in source.columns if name not in taken))
+        if "1" in self._names and parse(text, "any").rhs != parse(text).rhs:
+            raise ValueError(
+                "The `.` in `formula` would take the column named 1 for the intercept. Rename it."
+            )
+        self.columns = self._columns(*self._parsed.lhs, *self._parsed.rhs)
+        self.predictors = self._columns(*self._parsed.rhs)
+        self.has_intercept = any(term.degree == 0 for term in self._parsed.rhs)
+
+    @property
+    def outcome_name(self) -> Hashable:
+        """A column's name, or else the code before the `~`."""
+        text = " + ".join(factor.expr for factor in _factors(*self._parsed.lhs))
+        return self._names.get(text, text)
+
+    @cached_property
+    def is_row_wise(self) -> bool:
+        """Whether it is sure to learn nothing from the rows, except which levels there are."""
+        return all(is_row_wise(factor, self._names) for factor in _factors(*self._parsed.rhs))
+
+    def class_columns(self) -> set[Hashable]:
+        """The columns whose levels may each become a term."""
+        factors = filter(declares_classes, _factors(*self._parsed.rhs))
+        declared = {name for factor in factors for name in variables(factor)}
+        others = (name for name in self.predictors if not self.source.is_matrix([name]))
+        return {*others, *(name for name in self.predictors if str(name) in declared)}
+
+    def outcome(self) -> Array:
+        """Each row's outcome as one number, which is NaN where it is missing."""
+        from formulaic.materializers import PandasMaterializer
+
+        source, left, name = self.source, self._parsed.lhs, self.outcome_name
+        if source.has_key(name):
+            outcome = source.floats(name)
+        else:
+            data = _data(source, slice(0, source.n), self._columns(*left))
+            with explained(self.text, source.columns):
+                unknown = _unknown(_factors(*left), data, {})
+                made = PandasMaterializer(data).get_model_matrix(left, unknown)
+            by_row = all(is_row_wise(factor, self._names) for factor in _factors(*left))
+            if made.shape[1] != 1 or made.model_spec.factor_contrasts or not by_row:
+                raise ValueError(
+                    f"The outcome of {self.text!r} must be one number that is worked out from its "
+                    "own row, such as `y` or `np.log(y)`. Add it to the frame as a column."
+                )
+            outcome = made.reindex(data.index).to_numpy(float)[:, 0]
+        _require_finite(self.text, outcome)
+        return outcome
+
+    def design_matrix(self, rows: Rows) -> DesignMatrix:
+        data = _data(self.source, rows, self.columns)
+        with explained(self.text, self.source.columns):
+            left, right = self._evaluate(data)
+            if len(right) < len(data):
+                left, right = self._without_empty_levels(data, left, right)
+            outcome, predictors = left.to_numpy(float), right.to_numpy(float)
+        _require_finite(self.text, outcome, predictors)
+        of_terms = right.model_spec.term_indices.items()
+        inputs = [self._inputs(term) for term, places in of_terms for _ in places]
+        return DesignMatrix(
+            right.index.to_numpy(),
+            outcome,
+            bool(left.model_spec.factor_contrasts),
+            predictors,
+            list(right.columns),
+            [self._inputs(*self._parsed.lhs), *inputs],
+            Encoder(self.text, self.predictors, right.model_spec),
+        )
+
+    def predictor_matrix(self, rows: Rows) -> tuple[Array, Encoder]:
+        """A line for each of the rows, with NaN where its predictors are not all known."""
+        design = self.design_matrix(rows)
+        if len(design.rows) == size(rows):
+            return design.predictors, design.encoder
+        matrix, rest = (
+            np.empty((size(rows), len(design.terms))),
+            complement(design.rows, size(rows)),
+        )
+        matrix[design.rows] = design.predictors
+        matrix[rest] = design.encoder.matrix(self.source, within(rows, rest))
+        return matrix, design.encoder
+
+    def require_known_names(self) -> None:
+        for factor in _factors(*self._parsed.lhs, *self._parsed.rhs):
+            for name in sorted(free_names(factor) - set(self._names)):
+                raise ValueError(
+                    f"The formula {self.text!r} names {name!r}, which is not a column. "
+                    f"{checks.suggestion(name, self._names)}"
+                )
+
+    def _columns(self, *terms: Any) -> tuple[Hashable, ...]:
+        used = self._inputs(*terms)
+        in_order = [name for name in self._names.values() if name in used]
+        return self.source.names("formula", in_order or None)
+
+    def _inputs(self, *terms: Any) -> set[Hashable]:
+        names = (name for factor in _factors(*terms) for name in variables(factor))
+        return {self._names[name] for name in names if name in self._names}
+
+    def _evaluate(self, data: Any) -> tuple[Any, Any]:
+        from formulaic.materializers import PandasMaterializer
+
+        context = _context(data)
+        unknown = _unknown(_factors(*self._parsed.lhs, *self._parsed.rhs), data, context)
+        left, right = PandasMaterializer(data, context).get_model_matrix(self._parsed, unknown)
+        return left, right
+
+    def _without_empty_levels(self, data: Any, left: Any, right: Any) -> tuple[Any, Any]:
+        """A category that only dropped rows have would be an empty term, or an empty baseline."""
+        factors = data.select_dtypes("category")
+        for name in factors:
+            used = factors[name].iloc[right.index].cat.remove_unused_categories().cat.categories
+            data[name] = factors[name].cat.set_categories(used)
+        tidied = self._evaluate(data) if len(factors.columns) else (left, right)
+        return tidied if len(tidied[1]) == len(right) else (left, right)
+
+
+def _data(source: FrameAdapter, rows: Rows, columns: Sequence[Hashable]) -> Any:
+    data = source.to_pandas(rows, columns).reindex(range(size(rows)))
+    for name in columns:
+        column = data[name]
+        if column.dtype.kind in "iu" and column.dtype.itemsize < 8:
+            data[name] = column.astype(np.int64)  # so that `I(x**2)` cannot wrap around
+        elif column.hasnans:
+            # A gap must not turn booleans into classes, nor the level 2 into 2.0.
+            present = np.flatnonzero(column.notna())
+            clean = source.to_pandas(within(rows, present), [name])[name]
+            if clean.dtype.kind in "biu":
+                data[name] = column.astype("boolean" if clean.dtype.kind == "b" else "Int64")
+    return data.rename(columns=str)
+
+
+def _factors(*terms: Any) -> list[Any]:
+    return list(dict.fromkeys(factor for term in terms for factor in term.factors))
+
+
+def _require_finite(text: str, *arrays: Array) -> None:
+    if any(np.isinf(array).any() for array in arrays):
+        raise ValueError(f"`formula` {text!r} gives infinite values. Drop or recode those rows.")
+
+
+def _context(data: Any) -> dict[str, Any]:
+    """The transforms that stand in for formulaic's own."""
+    from formulaic.transforms import TRANSFORMS, stateful_transform
+
+    def spline(*args: Any, _state: dict[str, Any], **options: Any) -> Any:
+        # A new row outside the knots goes missing, where it would stop all the others.
+        default = {"extrapolation": "na"} if _state else {}
+        return TRANSFORMS["bs"](*args, _state=_state, **default | options)
+
+    complete = data.notna().all(axis=1).to_numpy()
+    scalers = ("center", "scale", "standardize")
+    context = {name: _skipping_gaps(TRANSFORMS[name], complete) for name in scalers}
+    return {"bs": stateful_transform(spline), **context}
+
+
+def _unknown(factors: Sequence[Any], data: Any, context: dict[str, Any]) -> set[int]:
+    return {row for factor in factors for row in _compares_missing(factor, data, context)}
+
+
+def _compares_missing(factor: Any, data: Any, context: dict[str, Any]) -> Iterator[int]:
+    """The rows in which a factor compares a missing value, which Python would read as False."""
+    from formulaic.materializers import PandasMaterializer
+    from formulaic.utils.null_handling import find_nulls
+    from formulaic.utils.stateful_transforms import stateful_eval
+
+    nodes, aliases = syntax(factor)
+    for node in nodes:
+        if isinstance(node, ast.Compare):
+            quoted = {alias: data[name] for alias, name in aliases.items() if name in data}
+            scope = PandasMaterializer(data, context | quoted).layered_context
+            for operand in (node.left, *node.comparators):
+                values = stateful_eval(ast.unparse(operand), scope, None, None, None)
+                yield from find_nulls(values) if np.shape(values) == (len(data),) else ()
+
+
+def _skipping_gaps(scaler: Callable[..., Any], complete: Array) -> Any:
+    """formulaic's scalers spread one missing value to all rows. These learn from complete rows."""
+    from formulaic.transforms import stateful_transform
+
+    def scale(data: Any, *args: Any, _state: dict[str, Any], **options: Any) -> Any:
+        values = np.asarray(data, dtype=float)
+        missing = np.isnan(values).reshape(len(values), -1).any(axis=1)
+        if missing.any() and not _state:
+            scaler(values[complete & ~missing], *args, _state=_state, **options)
+        return scaler(values, *args, _state=_state, **options)
+
+    return stateful_transform(scale)

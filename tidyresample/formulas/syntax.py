@@ -1,0 +1,133 @@
+"""What can be told about a formula from its text."""
+
+import ast
+import builtins
+from collections.abc import Container, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from tidyresample import checks
+
+
+def check_formula(text: object) -> None:
+    """Refuse, before there is any data, what is not an outcome, a `~` and predictors."""
+    checks.require_extra("formulaic", "models")
+    if not isinstance(text, str):
+        raise TypeError(f'`formula` must be text such as "y ~ x + z", not {text!r}.')
+    parse(text)
+
+
+@lru_cache(maxsize=64)
+def parse(text: str, *dot: str) -> Any:
+    """formulaic's two-sided formula, in which `.` stands for the names in `dot`."""
+    import formulaic
+
+    with explained(text, dot):
+        parsed = formulaic.Formula(text, _context={"__formulaic_variables_available__": dot})
+    if not getattr(parsed, "lhs", None):
+        raise ValueError(f'`formula` must have an outcome, as "y ~ x + z" does, not {text!r}.')
+    if isinstance(parsed.lhs, tuple) or isinstance(parsed.rhs, tuple):
+        raise ValueError(f"`formula` cannot have a `|`, as {text!r} does. Use `by` or `group`.")
+    return parsed
+
+
+@contextmanager
+def explained(text: str, columns: Sequence[Hashable]) -> Iterator[None]:
+    from formulaic.errors import FormulaicError
+
+    try:
+        yield
+    except (FormulaicError, NameError, SyntaxError, TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        if columns:
+            cause += (
+                f" It may use the columns {checks.listing(columns, 10)}, if they hold numbers or "
+                "classes."
+            )
+        raise ValueError(
+            f"`formula` {text!r} cannot be evaluated: {cause} Put odd names in backticks."
+        ) from error
+
+
+def syntax(factor: Any) -> tuple[list[ast.AST], dict[str, str]]:
+    """The nodes of a factor's Python code, and the column that each stand-in name is for."""
+    from formulaic.utils.code import sanitize_variable_names
+
+    aliases: dict[str, str] = {}
+    if factor.eval_method.value != "python":
+        return [], aliases
+    code = sanitize_variable_names(factor.expr, {}, aliases, template="_quoted_{}")
+    return list(ast.walk(ast.parse(code, mode="eval"))), aliases
+
+
+def variables(factor: Any) -> set[str]:
+    """The names that a factor reads. formulaic's own list misses some, as in `(x + 1).abs()`."""
+    if factor.eval_method.value == "lookup":
+        return {factor.expr}
+    nodes, aliases = syntax(factor)
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    functions = {call.func for call in calls}
+    names = (node.id for node in nodes if isinstance(node, ast.Name) and node not in functions)
+    quoted = (name for call in calls if ast.unparse(call.func) == "Q" for name in call.args)
+    return {aliases.get(name, name) for name in names} | {
+        str(name.value) for name in quoted if isinstance(name, ast.Constant)
+    }
+
+
+def free_names(factor: Any) -> set[str]:
+    """The names that a factor reads, and that only a column could supply."""
+    from formulaic.transforms import TRANSFORMS
+
+    nodes = syntax(factor)[0]
+    bound = {node.arg for node in nodes if isinstance(node, ast.arg)} | {
+        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
+    return variables(factor) - ({*bound, *TRANSFORMS, *vars(builtins)} if nodes else set())
+
+
+def is_row_wise(factor: Any, columns: Container[str]) -> bool:
+    """Whether a row's value is sure to depend on that row alone, so that nothing is learned."""
+    from formulaic.transforms import TRANSFORMS
+
+    nodes, aliases = syntax(factor)
+
+    def is_constant(node: ast.AST) -> bool:
+        names = (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+        quotes = (_called(each) is TRANSFORMS["Q"] for each in ast.walk(node))
+        return not any(aliases.get(name, name) in columns for name in names) and not any(quotes)
+
+    def by_row(node: ast.AST) -> bool:
+        if isinstance(node, ast.Name | ast.Constant) or is_constant(node):
+            return True
+        if isinstance(node, ast.Call):
+            called = _called(node)
+            known = any(called is each for each in (*map(TRANSFORMS.get, "CIQ"), np.where, np.clip))
+            elementwise = known or (isinstance(called, np.ufunc) and called.signature is None)
+            return elementwise and all(map(by_row, [*node.args, *(k.value for k in node.keywords)]))
+        parts = list(ast.iter_child_nodes(node))
+        mixes_rows = any(isinstance(part, ast.MatMult | ast.In | ast.NotIn) for part in parts)
+        arithmetic = isinstance(node, ast.Expression | ast.BinOp | ast.UnaryOp | ast.Compare)
+        return arithmetic and not mixes_rows and all(map(by_row, parts))
+
+    return not nodes or by_row(nodes[0])
+
+
+def declares_classes(factor: Any) -> bool:
+    from formulaic.transforms import TRANSFORMS
+
+    return any(_called(node) is TRANSFORMS["C"] for node in syntax(factor)[0])
+
+
+def _called(node: ast.AST) -> Any:
+    """The function of formulaic's namespace that a node calls, or else None."""
+    from formulaic.transforms import TRANSFORMS
+
+    def find(part: ast.AST) -> Any:
+        if isinstance(part, ast.Attribute):
+            return getattr(find(part.value), part.attr, None)
+        return TRANSFORMS.get(part.id) if isinstance(part, ast.Name) else None
+
+    return find(node.func) if isinstance(node, ast.Call) else None
