@@ -2,10 +2,16 @@
 
 from tidyresample import stats
 from tidyresample.checks import ResampleWarning
+from tidyresample.fitting.comparison import compare_models
+from tidyresample.fitting.final import FinalModel
 from tidyresample.fitting.fit import fit_resamples
+from tidyresample.fitting.grid import tune_grid
+from tidyresample.fitting.least_squares import LeastSquaresFit
 from tidyresample.fitting.optimism import error_632
 from tidyresample.fitting.predictions import collect_predictions
+from tidyresample.fitting.ranking import select_best
 from tidyresample.fitting.read_metrics import metric
+from tidyresample.fitting.refit import refit
 from tidyresample.fitting.summary import collect_metrics
 from tidyresample.inference.intervals import int_bca, int_pctl, int_t
 from tidyresample.inference.regressions import reg_intervals
@@ -15,6 +21,7 @@ from tidyresample.interface.initial import ThreeWaySplit
 from tidyresample.interface.resamples import Resamples
 from tidyresample.plots.balance import plot_balance
 from tidyresample.plots.intervals import plot_intervals
+from tidyresample.plots.metrics import plot_metrics
 from tidyresample.plots.splits import plot_splits
 from tidyresample.splitters.bootstraps import apparent, block_bootstraps, bootstraps
 from tidyresample.splitters.clusters import clustering_cv
@@ -32,6 +39,7 @@ from tidyresample.splitters.holdouts import (
     mc_cv,
     validation_set,
 )
+from tidyresample.splitters.inner import internal_calibration_split
 from tidyresample.splitters.manual import make_splits, manual_rset, reshuffle_rset, reverse_splits
 from tidyresample.splitters.nested import nested_cv
 from tidyresample.splitters.origins import (
@@ -49,6 +57,8 @@ from tidyresample.table.split import Split
 __version__ = "0.1.0"
 
 __all__ = [
+    "FinalModel",
+    "LeastSquaresFit",
     "ResampleWarning",
     "Resamples",
     "Split",
@@ -61,6 +71,7 @@ __all__ = [
     "clustering_cv",
     "collect_metrics",
     "collect_predictions",
+    "compare_models",
     "error_632",
     "fit_resamples",
     "from_tidy",
@@ -76,6 +87,7 @@ __all__ = [
     "int_bca",
     "int_pctl",
     "int_t",
+    "internal_calibration_split",
     "loo_cv",
     "lpo_cv",
     "make_splits",
@@ -88,18 +100,22 @@ __all__ = [
     "permutations",
     "plot_balance",
     "plot_intervals",
+    "plot_metrics",
     "plot_splits",
     "purged_cv",
+    "refit",
     "reg_intervals",
     "reshuffle_rset",
     "reverse_splits",
     "rolling_origin",
+    "select_best",
     "sliding_index",
     "sliding_period",
     "sliding_window",
     "stats",
     "testing",
     "training",
+    "tune_grid",
     "validation",
     "validation_set",
     "vfold_cv",
