@@ -26,6 +26,7 @@ EVERY = [*TABLES, *SINGLE]
 OWN_ORDER = {
     "block_bootstraps",
     "manual_rset",
+    "purged_cv",
     "rolling_origin",
     *(n for n in FIXED if "sliding" in n),
 }

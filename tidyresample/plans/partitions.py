@@ -76,10 +76,12 @@ class Partitions(Plan):
     def rows(self, k: int, part: Part) -> Rows:
         segment = int(segment_at(self.starts, k))
         draw, fold = divmod(k - int(self.starts[segment]), int(self.folds[segment]))
-        labelled = self._labelled(np.array([segment * self.draws + draw]))
+        pair, label = segment * self.draws + draw, fold + self.first_label
+        labelled = self._labelled(np.array([pair]))
+        place = int(labelled.pairs.searchsorted(pair))
         if part == "assessment" and self.folds[segment] > _FEW_FOLDS:
-            return labelled.by_label[fold + self.first_label]
-        return labelled.scan(0, fold + self.first_label, part)
+            return labelled.by_label[labelled.first_set[place] + label]
+        return labelled.scan(place, label, part)
 
     def bulk(self, ks: Positions, part: Part) -> RowSets:
         segments, pairs, labels = self._locate(ks)
@@ -138,10 +140,22 @@ class Partitions(Plan):
             yield batch, self._labelled(np.unique(pairs[batch]))
 
     def _labelled(self, pairs: Positions) -> "_Labelled":
+        """Labels that cover these pairs, which ascend."""
         recent = self._recent
-        if recent is None or recent.pairs.tobytes() != pairs.tobytes():
-            recent = self._recent = _Labelled(self, pairs)
+        if recent is not None and len(recent.pairs) and len(pairs):
+            known = recent.pairs
+            if (known.take(known.searchsorted(pairs), mode="clip") == pairs).all():
+                return recent
+            if known[0] <= pairs[0] <= known[-1] + 1:
+                pairs = np.append(pairs, self._later_draws(int(pairs[-1])))
+        recent = self._recent = _Labelled(self, pairs)
         return recent
+
+    def _later_draws(self, pair: int) -> Positions:
+        """Draws that are read in order are labelled ahead, as many cost little more than one."""
+        segment, draw = divmod(pair, self.draws)
+        count = min(self.draws - 1 - draw, _BATCH_ROWS // self.lengths[segment])
+        return np.arange(pair + 1, pair + 1 + count)
 
 
 class _Labelled:
