@@ -313,7 +313,6 @@ def test_numpy_times_are_collected_as_times(make, unit):
     [
         (dd.from_pandas(CLEAN, 2), "compute"),
         (pa.table(CLEAN), "to_pandas"),
-        (pl.LazyFrame(columns()), "collect"),
         (pl.Series("x", [1, 2]), "to_frame"),
         (CLEAN["x"], "to_frame"),
     ],

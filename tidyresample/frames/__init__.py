@@ -1,10 +1,12 @@
 """The only code that knows pandas, polars or narwhals."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from narwhals import dependencies
 
 from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.frames.engines import open_query
 
 # Methods by which other tables become frames. Spark's `collect` gives none, so it comes last.
 _CONVERSIONS = ("to_pandas", "toPandas", "compute", "to_df", "to_frame", "collect")
@@ -28,6 +30,28 @@ def wrap(frame: Any) -> FrameAdapter:
     from tidyresample.frames.polars_adapter import PolarsAdapter
 
     return PolarsAdapter(frame)
+
+
+def open_table(data: object) -> FrameAdapter:
+    """As `open_frame`, but a lazy query is taken too. None of its data is read."""
+    query = open_query(data)
+    if query is None:
+        return open_frame(data)
+    from tidyresample.frames.lazy_adapter import LazyAdapter
+
+    return LazyAdapter(query)
+
+
+def collected(value: Any, columns: Sequence[Hashable] | None = None) -> Any:
+    """A lazy query as an eager polars frame, with those of `columns` that it has.
+
+    Anything else is returned as it is.
+    """
+    query = open_query(value)
+    if query is None:
+        return value
+    wanted = [name for name in query.columns if columns is None or name in columns]
+    return query.keep(wanted or query.columns).collect()
 
 
 def open_frame(data: object, name: str = "data") -> FrameAdapter:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames.columns import Array, Column, Times
+from tidyresample.frames.keys import EXACT_FLOATS, key_number, missing_key, not_whole
 
 Names: TypeAlias = Hashable | Sequence[Hashable]
 
@@ -28,6 +29,9 @@ class Implicit(Enum):
 
 class FrameAdapter(ABC):
     """A frame of either library. Rows are chosen by position, never by label."""
+
+    lazy = False  # it stands for a query, whose columns are collected when they are asked for
+    has_row_order = True  # users can tell which row a position means
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame
@@ -90,6 +94,19 @@ class FrameAdapter(ABC):
     def holds_the_same(self, other: "FrameAdapter") -> bool:
         return other is self or (type(other) is type(self) and bool(self.frame.equals(other.frame)))
 
+    def load(self, names: Iterable[Hashable]) -> None:  # noqa: B027
+        """Say which columns will be read, so that a lazy table collects them in one query."""
+
+    def require_row_order(self, caller: str) -> None:  # noqa: B027
+        pass
+
+    def require_eager(self, caller: str) -> None:  # noqa: B027
+        pass
+
+    def in_order(self) -> Any:
+        """The frame that positions refer to."""
+        return self.snapshot()
+
     def index_levels(self) -> list[Hashable]:
         return []
 
@@ -146,6 +163,47 @@ class FrameAdapter(ABC):
                 raise TypeError(f"Column {name!r} must hold numbers, not {example!r}. Convert it.")
         floats[present] = self.array(name)[present]
         return floats
+
+    def row_order(self, name: Hashable) -> Array | None:
+        """The rows in the order of a column that identifies them, or None if they are so."""
+        column = self.column(name)
+        column.require_complete("row_id", name)
+        if (column.values[1:] > column.values[:-1]).all():
+            return None
+        order = column.values.argsort()
+        ids = column.values[order]
+        if repeats := np.count_nonzero(ids[1:] == ids[:-1]):
+            raise ValueError(
+                f"`row_id` column {name!r} must identify each row, but {repeats:,} of its values "
+                "are repeats. Name a column that is unique."
+            )
+        return order
+
+    def key_numbers(self, name: Hashable, modulus: int) -> Array:
+        """Each row's `key_number`, or a 64-bit integer with the same remainder."""
+        column = self.column(name)
+        values = column.values
+        if column.missing is not None:
+            raise ValueError(missing_key(name))
+        if column.kind == "number" and column.ranked is None:
+            if (
+                values.dtype.kind == "f"
+                and not ((np.abs(values) < EXACT_FLOATS) & (values == np.floor(values))).all()
+            ):
+                raise ValueError(not_whole(name))
+            fitting = values % np.uint64(modulus) if values.dtype == np.uint64 else values
+            return fitting.astype(np.int64, copy=False)
+        if column.kind == "time" and (ticks := self._microseconds(name)) is not None:
+            return ticks
+        _, examples, codes = np.unique(values, return_index=True, return_inverse=True)
+        numbers = [key_number(name, value) % modulus for value in self.values(name, examples)]
+        return np.array(numbers, dtype=np.int64)[codes]
+
+    def _microseconds(self, name: Hashable) -> Array | None:
+        times = self._moments(name)
+        if times is None or not times.dated or times.per_second is None:
+            return None
+        return times.keys // (times.per_second // 10**6)
 
     def times(self, name: Hashable, argument: str = "index") -> Times:
         column = self.column(name)

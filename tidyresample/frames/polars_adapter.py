@@ -38,7 +38,9 @@ class PolarsAdapter(FrameAdapter):
             frame = self.build({name: frame.get_column(name) for name in columns})
         if isinstance(rows, slice):
             return frame.slice(rows.start, rows.stop - rows.start)
-        return (self._gatherable if columns is None else frame)[rows]
+        # polars would scan signed positions three times before it gathers.
+        unsigned = rows.astype(np.promote_types(np.uint32, np.min_scalar_type(self.n)))
+        return (self._gatherable if columns is None else frame)[pl.Series(unsigned)]
 
     @cached_property
     def _gatherable(self) -> Any:

@@ -34,7 +34,9 @@ class InitialSplit(Split[FrameT]):
         return frame
 
     def __repr__(self) -> str:
-        sizes = f"{len(self.analysis_rows):,} training, {len(self.assessment_rows):,} testing"
+        sizes = "lazy"
+        if self._reader.knows_sizes:
+            sizes = f"{len(self.analysis_rows):,} training, {len(self.assessment_rows):,} testing"
         return "\n".join([f"<Split: {sizes}>", *self._how()])
 
     def _how(self) -> list[str]:

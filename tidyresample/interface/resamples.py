@@ -60,8 +60,11 @@ class Resamples(Generic[FrameT]):
 
     @property
     def data(self) -> FrameT:
-        """The frame that positions refer to, as it was when it was split."""
-        data: FrameT = self._splits.source.snapshot()
+        """The frame that positions refer to, as it was when it was split.
+
+        For a lazy table it is the query, sorted by `row_id` or else by the splitter's keys.
+        """
+        data: FrameT = self._splits.source.in_order()
         return data
 
     @property
@@ -257,6 +260,7 @@ class Resamples(Generic[FrameT]):
 
         It is missing for the rows of a segment that `skip_small` left out.
         """
+        self._splits.source.require_eager("`fold_column`")
         return membership.fold_column(self._splits, repeat)
 
     def as_cv(self) -> CrossValidator:
@@ -264,6 +268,7 @@ class Resamples(Generic[FrameT]):
 
         It checks that `X` has the length, and any pandas index, of the frame that was split.
         """
+        self._splits.source.require_eager("`as_cv`")
         return CrossValidator(self._splits)
 
     def notes(self) -> FrameT:

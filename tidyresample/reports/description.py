@@ -19,9 +19,15 @@ def describe(layout: Layout) -> list[str]:
         lines.append(f"strata: {', '.join(map(_readings, keys.strata, layout.strata))}")
     if keys.group:
         count = f" ({checks.counted(len(layout.groups.sizes), 'group')})" if layout.groups else ""
-        lines.append(f"group: {_names(keys.group)}{count}")
+        lines.append(f"{'key' if layout.design.hashed else 'group'}: {_names(keys.group)}{count}")
     if keys.index or layout.design.ordered:
         lines.append(f"ordered by: {_names(keys.index) or 'row order'}")
+    if layout.design.purged:
+        spans = f" of labels that overlap, up to {_names(keys.label_end)}" if keys.label_end else ""
+        embargo = f", with an embargo of {layout.scheme.embargo}" if layout.scheme.embargo else ""
+        lines.append(f"purged{spans}{embargo}; trains on later rows too")
+    if keys.row_id:
+        lines.append(f"row_id: {_names(keys.row_id)}")
     if layout.seed is not None:
         lines.append(f"seed: {layout.seed}")
     return lines

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from tidyresample.plans.arrays import Array, positions, within
-from tidyresample.plans.base import Part
 from tidyresample.plans.offsets import segment_of
 from tidyresample.reports.output import Ours, build_frame, headings, id_columns, repeated, tiled
 from tidyresample.running.notes import Note
@@ -20,13 +19,13 @@ def size_columns(splits: Selection) -> dict[str, Array]:
 def end_rows(splits: Selection) -> dict[str, Array]:
     """For time splits with an index, the rows that hold each part's first and last time."""
     layout = splits.layout
-    if not layout.design.forecasts or not layout.keys.index:
+    if not (layout.design.forecasts or layout.design.purged) or not layout.keys.index:
         return {}
     ends = positions(within(layout.segments.order, layout.plan.ends(positions(splits.numbers))))
-    parts: Sequence[Part] = layout.design.parts
-    return dict(
-        zip((f"{part}_{end}" for part in parts for end in ("start", "end")), ends, strict=True)
-    )
+    names = [f"{part}_{end}" for part in layout.design.parts for end in ("start", "end")]
+    # A purged analysis set lies on both sides of the assessment set.
+    first = 0 if layout.design.forecasts else 2
+    return dict(zip(names[first:], ends[first:], strict=True))
 
 
 def to_frame(splits: Selection) -> Any:

@@ -44,7 +44,8 @@ def as_html(splits: Selection, notes: Sequence[Note]) -> str:
 
 
 def _heading(splits: Selection, notes: Sequence[Note]) -> list[str]:
-    counts = f"{checks.counted(len(splits), 'split')} of {checks.counted(splits.source.n, 'row')}"
+    rows = checks.counted(splits.source.n, "row") if splits.reader.knows_sizes else "a lazy table"
+    counts = f"{checks.counted(len(splits), 'split')} of {rows}"
     lines = [f"{splits.layout.scheme.title}: {counts}", *describe(splits.layout)]
     if notes:
         errors = sum(note.kind == "error" for note in notes)
@@ -62,7 +63,10 @@ def _grid(splits: Selection) -> list[list[str]]:
 
 def _cells(splits: Selection) -> list[list[str]]:
     columns = [["split_id", *splits.ids()]]
-    columns += [[name, *(f"{n:,}" for n in sizes)] for name, sizes in size_columns(splits).items()]
+    if splits.reader.knows_sizes:
+        columns += [
+            [name, *(f"{n:,}" for n in each)] for name, each in size_columns(splits).items()
+        ]
     for name, rows in end_rows(splits).items():
         columns.append([name, *map(_time, splits.source.values(splits.layout.keys.index[0], rows))])
     columns += [[name, *map(_result, values)] for name, values in splits.results.items()]

@@ -38,6 +38,9 @@ _COLUMNS_CHECKED = 12
 
 def tidy(splits: Selection, row_id: Any, shape: Shape = "table") -> Any:
     source, layout, parts = splits.source, splits.layout, splits.layout.design.parts
+    if row_id is None and source.lazy:  # its rows have no positions to be matched by
+        source.require_row_order("`tidy` without `row_id`")
+        row_id = layout.keys.row_id[0]
     row_ids = () if row_id is None else (source.name("row_id", row_id),)
     for name in row_ids:
         require_identifier(source, name)
@@ -61,7 +64,7 @@ def tidy(splits: Selection, row_id: Any, shape: Shape = "table") -> Any:
         "n_rows": source.n,
         "rows_check": checksum(rows),
         "key_checks": key_checks(source, layout.keys, listed_rows(rows, source.n)),
-        "column_checks": column_checks(source, source.n),
+        "column_checks": {} if source.lazy else column_checks(source, source.n),
         "ids": splits.ids(),
         "numbers": layout.own_numbers(splits.numbers).tolist(),
         "folds": [numbers.tolist() for numbers in splits.folds().values()],

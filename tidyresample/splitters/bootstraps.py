@@ -35,6 +35,7 @@ def bootstraps(
     pool: float = 0,
     by: Names = None,
     skip_small: bool = False,
+    row_id: Names = None,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """The bootstrap: analyse n rows drawn with replacement, and assess those never drawn.
@@ -47,7 +48,7 @@ def bootstraps(
         The number of replicates. Raising it keeps the earlier ones.
     apparent : bool
         Add a last split with all rows on both sides. No summary counts it.
-    strata, breaks, pool, by, skip_small, seed
+    strata, breaks, pool, by, skip_small, row_id, seed
         As in `vfold_cv`. Each stratum keeps its size in every replicate.
 
     Examples
@@ -60,7 +61,15 @@ def bootstraps(
         "Bootstrap", BOOTSTRAP, planner, "Bootstrap", apparent=checks.flag("apparent", apparent)
     )
     return build(
-        data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by, skip_small=skip_small
+        data,
+        scheme,
+        seed,
+        strata=strata,
+        breaks=breaks,
+        pool=pool,
+        by=by,
+        skip_small=skip_small,
+        row_id=row_id,
     )
 
 
@@ -172,7 +181,9 @@ def block_bootstraps(
     return build(data, scheme, seed, index=index, by=by, skip_small=skip_small)
 
 
-def apparent(data: FrameT, *, by: Names = None, skip_small: bool = False) -> Resamples[FrameT]:
+def apparent(
+    data: FrameT, *, by: Names = None, skip_small: bool = False, row_id: Names = None
+) -> Resamples[FrameT]:
     """One split with all rows on both sides, for the optimistic score. No summary counts it.
 
     Examples
@@ -185,6 +196,7 @@ def apparent(data: FrameT, *, by: Names = None, skip_small: bool = False) -> Res
         Scheme("Apparent split", Design(), _plan_none, random=False, apparent=True),
         by=by,
         skip_small=skip_small,
+        row_id=row_id,
     )
 
 

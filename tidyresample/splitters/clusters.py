@@ -33,6 +33,7 @@ def clustering_cv(
     *,
     by: Names = None,
     skip_small: bool = False,
+    row_id: Names = None,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """Cross-validation in which each fold is a cluster, to test a model far from what it saw.
@@ -44,7 +45,7 @@ def clustering_cv(
     cluster_function : {"kmeans", "hclust"} or function
         scikit-learn's k-means or complete linkage, or a function of `(matrix, v)` that returns a
         label for each row. A seed's clusters may change with the version of scikit-learn.
-    v, repeats, by, skip_small, seed
+    v, repeats, by, skip_small, row_id, seed
         As in `vfold_cv`.
 
     Examples
@@ -67,6 +68,7 @@ def clustering_cv(
         Scheme(title, FOLDS, planner, "Fold", has_folds=True),
         seed,
         by=by,
+        row_id=row_id,
         skip_small=skip_small,
         clusters=vars,
     )

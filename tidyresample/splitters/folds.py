@@ -29,13 +29,14 @@ def vfold_cv(
     pool: float = 0,
     by: Names = None,
     skip_small: bool = False,
+    row_id: Names = None,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """V-fold cross-validation: cut the rows into `v` folds, and hold out each in turn.
 
     Parameters
     ----------
-    data : pandas or polars DataFrame
+    data : pandas or polars DataFrame, or polars LazyFrame
     v : int
         The number of folds, usually 5 or 10. Their sizes differ by at most one row.
     repeats : int
@@ -51,6 +52,9 @@ def vfold_cv(
     skip_small : bool
         Leave out the segments that are too small for the scheme, instead of raising an error.
         They are named in the printed heading and in `notes()`.
+    row_id : column name, optional
+        A unique column. The splits are those of the frame sorted by it, whatever order the rows
+        are in. A `LazyFrame` needs one, since its rows have no order of their own.
     seed : int or numpy.random.Generator, optional
         By default one is drawn, and kept in the table's `seed`.
 
@@ -64,7 +68,15 @@ def vfold_cv(
     title = f"{v}-fold cross-validation" + repeats_text(repeats)
     scheme = Scheme(title, FOLDS, partial(_plan_folds, v, repeats), "Fold", has_folds=True)
     return build(
-        data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by, skip_small=skip_small
+        data,
+        scheme,
+        seed,
+        strata=strata,
+        breaks=breaks,
+        pool=pool,
+        by=by,
+        skip_small=skip_small,
+        row_id=row_id,
     )
 
 
@@ -88,7 +100,9 @@ def _plan_folds(v: int, repeats: int, data: SegmentData) -> Plan:
     return Partitions(data.row_labeller(sizes), data.offsets, repeats, v, sizes.ravel())
 
 
-def loo_cv(data: FrameT, *, by: Names = None, skip_small: bool = False) -> Resamples[FrameT]:
+def loo_cv(
+    data: FrameT, *, by: Names = None, skip_small: bool = False, row_id: Names = None
+) -> Resamples[FrameT]:
     """Leave-one-out cross-validation: split k holds out row k.
 
     Examples
@@ -98,11 +112,11 @@ def loo_cv(data: FrameT, *, by: Names = None, skip_small: bool = False) -> Resam
     """
     title = "Leave-one-out cross-validation"
     scheme = Scheme(title, LEAVE_OUT, partial(_plan_subsets, 1), padded=False, random=False)
-    return build(data, scheme, by=by, skip_small=skip_small)
+    return build(data, scheme, by=by, skip_small=skip_small, row_id=row_id)
 
 
 def lpo_cv(
-    data: FrameT, p: int, *, by: Names = None, skip_small: bool = False
+    data: FrameT, p: int, *, by: Names = None, skip_small: bool = False, row_id: Names = None
 ) -> Resamples[FrameT]:
     """Leave-p-out cross-validation: hold out each of the C(n, p) sets of `p` rows.
 
@@ -121,6 +135,7 @@ def lpo_cv(
         Scheme(title, LEAVE_OUT, partial(_plan_subsets, p), random=False),
         by=by,
         skip_small=skip_small,
+        row_id=row_id,
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames import open_frame
+from tidyresample.frames import open_table
 from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
 from tidyresample.interface.resamples import Resamples
@@ -212,7 +212,7 @@ def group_bootstraps(
     >>> sorted(set(boots[0].analysis()["draw"]))
     [1, 2, 3, 4]
     """
-    if draw_id is not None and (not isinstance(draw_id, str) or draw_id in open_frame(data).places):
+    if draw_id is not None and (not isinstance(draw_id, str) or draw_id in open_table(data).places):
         raise ValueError(
             f'`draw_id` must be the name of a new column, such as "draw", not {draw_id!r}.'
         )

@@ -17,11 +17,13 @@ from tidyresample.plans.listed import Listed
 from tidyresample.plans.partitions import Labeller, Partitions, holdout_sizes
 from tidyresample.plans.streams import Seed
 from tidyresample.plans.windows import Windows
+from tidyresample.reports.horizons import horizon_columns
 from tidyresample.splitters.build import build
 from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import FORECASTS, HOLDOUTS
 from tidyresample.table.labels import Named
 from tidyresample.table.layout import Layout
+from tidyresample.table.queries import both_parts
 from tidyresample.table.scheme import Scheme
 from tidyresample.table.segments import Segments
 from tidyresample.table.selection import Selection
@@ -38,6 +40,7 @@ def mc_cv(
     pool: float = 0,
     by: Names = None,
     skip_small: bool = False,
+    row_id: Names = None,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """Monte Carlo cross-validation: `times` independent random holdouts.
@@ -48,7 +51,7 @@ def mc_cv(
         The share of rows to analyse, usually 0.75 to 0.8. That is `floor(n * prop)` rows.
     times : int
         The number of splits. Raising it keeps the earlier ones.
-    strata, breaks, pool, by, skip_small, seed
+    strata, breaks, pool, by, skip_small, row_id, seed
         As in `vfold_cv`.
 
     Examples
@@ -60,7 +63,15 @@ def mc_cv(
     title = f"Monte Carlo cross-validation ({percent(share)} analysis)"
     scheme = Scheme(title, HOLDOUTS, partial(_plan_holdouts, share, times))
     return build(
-        data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by, skip_small=skip_small
+        data,
+        scheme,
+        seed,
+        strata=strata,
+        breaks=breaks,
+        pool=pool,
+        by=by,
+        skip_small=skip_small,
+        row_id=row_id,
     )
 
 
@@ -71,6 +82,7 @@ def initial_split(
     strata: Names = None,
     breaks: int | None = None,
     pool: float = 0,
+    row_id: Names = None,
     seed: Seed = None,
 ) -> InitialSplit[FrameT]:
     """One random split into training and testing rows. The parameters are those of `mc_cv`.
@@ -84,7 +96,7 @@ def initial_split(
     (6, ['auto', 'manual'])
     """
     return InitialSplit.of(
-        mc_cv(data, prop, 1, strata=strata, breaks=breaks, pool=pool, seed=seed)[0]
+        mc_cv(data, prop, 1, strata=strata, breaks=breaks, pool=pool, row_id=row_id, seed=seed)[0]
     )
 
 
@@ -95,6 +107,7 @@ def initial_validation_split(
     strata: Names = None,
     breaks: int | None = None,
     pool: float = 0,
+    row_id: Names = None,
     seed: Seed = None,
 ) -> ThreeWaySplit[FrameT]:
     """One random split into training, validation and testing rows, all three stratified.
@@ -103,7 +116,7 @@ def initial_validation_split(
     ----------
     prop : two floats
         The shares of training and of validation rows. The rest are for testing.
-    strata, breaks, pool, seed
+    strata, breaks, pool, row_id, seed
         As in `vfold_cv`.
 
     Examples
@@ -114,7 +127,9 @@ def initial_validation_split(
     """
     planner = partial(_plan_three_way, checks.two_proportions("prop", prop))
     scheme = Scheme("Three-way split", HOLDOUTS, planner)
-    return ThreeWaySplit(*build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool))
+    return ThreeWaySplit(
+        *build(data, scheme, seed, strata=strata, breaks=breaks, pool=pool, row_id=row_id)
+    )
 
 
 def validation_set(split: ThreeWaySplit[FrameT]) -> Resamples[FrameT]:
@@ -135,10 +150,17 @@ def validation_set(split: ThreeWaySplit[FrameT]) -> Resamples[FrameT]:
             "Make one with `initial_validation_split`."
         )
     reader, rows = split._validating._reader, (split.training_rows, split.validation_rows)
-    source = wrap(reader.source.take(np.concatenate(rows)))
-    plan = Windows(np.array([[0], [len(rows[0])], [len(rows[0])], [source.n]]))
+    kept, fitted = np.concatenate(rows), len(rows[0])
+    plan: Plan = Windows(np.array([[0], [fitted], [fitted], [len(kept)]]))
+    source = both_parts(reader, rows) if reader.source.lazy else wrap(reader.source.take(kept))
+    if source.lazy and not reader.layout.design.ordered:  # its rows stay in the order of their keys
+        training, validation = (RowSets.of([np.sort(kept).searchsorted(part)]) for part in rows)
+        plan = Listed(training, validation)
     segments = Segments.one(slice(0, source.n), source.n, reader.layout.segments.stream)
-    scheme = Scheme("Validation set", reader.layout.design & FORECASTS, random=False)
+    old, first = reader.layout.scheme, Selection(reader, range(1))
+    gap = int(horizon_columns(first, np.arange(1), rows[1][:1]).get("horizon", [1])[0]) - 1
+    design = old.design & FORECASTS
+    scheme = Scheme("Validation set", design, random=False, gap=old.gap, absent_times=gap)
     labels = Named(["validation"], np.arange(1))
     layout = Layout(scheme, reader.layout.keys.handed_down(), segments, plan, labels)
     return Resamples(Selection.whole(source, layout))

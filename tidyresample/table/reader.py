@@ -53,6 +53,11 @@ class Reader:
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader, (self.source, self.layout)
 
+    @property
+    def knows_sizes(self) -> bool:
+        """Without running a query."""
+        return not (self.source.lazy and self.layout.design.hashed)
+
     def rows(self, number: int, part: Part) -> Rows:
         if self._sliced:
             return self.layout.rows(number, part)

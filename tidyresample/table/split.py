@@ -4,10 +4,11 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from tidyresample import checks
-from tidyresample.frames.adapter import Names
+from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.plans.arrays import Array, positions
 from tidyresample.plans.base import Part
 from tidyresample.table.layout import Segment
+from tidyresample.table.queries import lazy_frame, part_source
 from tidyresample.table.reader import Reader
 
 if TYPE_CHECKING:
@@ -105,6 +106,8 @@ class Split(Generic[FrameT]):
 
     def __repr__(self) -> str:
         layout, numbers = self._reader.layout, range(self._number, self._number + 1)
+        if not self._reader.knows_sizes:
+            return f"<Split {self.id}: lazy>"
         sizes = (f"{layout.sizes(numbers, part)[0]:,} {part}" for part in layout.design.parts)
         return f"<Split {self.id}: {', '.join(sizes)}>"
 
@@ -113,6 +116,8 @@ class Split(Generic[FrameT]):
         return self._reader.layout.locate(self._number)
 
     def _frame(self, part: Part, columns: Names, ignore_index: bool) -> FrameT:
+        if self._reader.source.lazy:
+            return cast(FrameT, lazy_frame(self._reader, self._number, part, columns))
         frame: FrameT = self._reader.frame(self._number, part, columns)
         return self._reader.source.renumbered(frame) if ignore_index else frame
 
@@ -123,3 +128,8 @@ class Split(Generic[FrameT]):
 
     def _require_assessment(self) -> None:
         self._reader.layout.design.require_assessment()
+
+
+def analysis_source(split: Split[Any]) -> FrameAdapter:
+    """The analysis set, to be split again. Its rows are those of `analysis_rows`, in order."""
+    return part_source(split._reader, split._number, "analysis")

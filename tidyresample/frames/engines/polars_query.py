@@ -1,0 +1,91 @@
+"""A polars `LazyFrame`."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from tidyresample.frames.columns import Array
+from tidyresample.frames.engines.query import Expression, Query
+from tidyresample.frames.polars_adapter import PolarsAdapter
+
+_MOST_SPAN_A_ROW = 32  # a lookup table takes a byte for each id in its span
+
+
+class PolarsQuery(Query):
+    kind, to_polars = "LazyFrame", ".collect()"
+    portable = joins = True
+
+    def collect(self) -> Any:
+        return self.native.collect(engine="streaming")
+
+    def column(self, name: Hashable) -> Expression:
+        text = str(name)
+        is_pattern = text == "*" or (text.startswith("^") and text.endswith("$"))
+        return pl.nth(self.columns.index(name)) if is_pattern else pl.col(text)
+
+    exact = column
+
+    def floats(self, name: Hashable) -> Expression:
+        return self.column(name).cast(pl.Float64)
+
+    def key_numbers(self, name: Hashable, modulus: int) -> Expression:
+        # No polars expression gives MD5, or raises an error of ours.
+        numbers = partial(_key_numbers, name, modulus)
+        return self.column(name).map_batches(numbers, pl.Int64, is_elementwise=True)
+
+    def constant(self, value: float) -> Expression:
+        return pl.lit(value)
+
+    def literal(self, name: Hashable, value: Any) -> Expression:
+        if value.dtype.is_temporal():  # Python's own times have no nanoseconds
+            return pl.lit(value.to_physical()[0], pl.Int64).cast(value.dtype)
+        return pl.lit(value[0], None if self.is_text(name) else value.dtype)
+
+    def is_null(self, values: Expression) -> Expression:
+        return values.is_null()
+
+    def is_nan(self, values: Expression) -> Expression:
+        return values.is_nan()
+
+    def choose(self, condition: Expression, yes: Expression, no: Expression) -> Expression:
+        return pl.when(condition).then(yes).otherwise(no)
+
+    def with_column(self, name: str, values: Expression) -> Self:
+        return type(self)(self.native.with_columns(values.alias(name)))
+
+    def repeat(self, name: str) -> Self:
+        drawn = self.filter(pl.col(name) > 0).with_column(name, pl.int_ranges(pl.col(name)))
+        return type(self)(drawn.native.explode(name))
+
+    def among(self, keys: Any) -> Self:
+        """The rows whose keys are in an eager frame."""
+        first = keys.to_series()
+        if keys.width == 1 and first.dtype.is_integer() and len(first) and not first.null_count():
+            low, high = first.min(), first.max()
+            if high - low < _MOST_SPAN_A_ROW * len(first) and max(-low, high) < 2**62:
+                # Row numbers are looked up several times faster than they are joined.
+                chosen = np.zeros(high - low + 3, dtype=bool)
+                chosen[first.cast(pl.Int64).to_numpy() - (low - 1)] = True
+                ids = self.column(first.name).cast(pl.Int64, strict=False)
+                look_up = partial(_look_up, chosen, low - 1)
+                return self.filter(ids.map_batches(look_up, pl.Boolean, is_elementwise=True))
+        on = keys.columns
+        return type(self)(self.native.join(keys.lazy(), on=on, how="semi", nulls_equal=True))
+
+    def drawn(self, draws: Any, on: Sequence[Hashable]) -> Self:
+        """For each line of an eager frame in turn, the rows with its keys and its other values."""
+        kept = self.keep([name for name in self.columns if name in on or name not in draws.columns])
+        joined = draws.lazy().join(kept.native, on=on, nulls_equal=True, maintain_order="left")
+        return type(self)(joined).keep(list(dict.fromkeys([*self.columns, *draws.columns])))
+
+
+def _key_numbers(name: Hashable, modulus: int, keys: Any) -> Any:
+    return pl.Series(PolarsAdapter(keys.to_frame(str(name))).key_numbers(name, modulus))
+
+
+def _look_up(chosen: Array, start: int, ids: Any) -> Any:
+    """Both ends of `chosen` are False, and stand for every id outside it."""
+    return pl.Series(chosen.take(ids.fill_null(start).to_numpy() - start, mode="clip"))

@@ -1,0 +1,199 @@
+"""What is done with a lazy query, written once. An engine supplies only its own spellings.
+
+narwhals reads schemas, aggregates and collects. Conditions on rows are built from the engines' own
+columns, which share Python's operators: narwhals' `%` costs DuckDB and Spark two remainders, and
+it reads a dot in a name as a field.
+"""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property, reduce
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+
+import narwhals as nw
+
+from tidyresample.frames.keys import not_hashable
+
+Expression: TypeAlias = Any  # a column in the engine's own type
+KeyKind: TypeAlias = Literal["integer", "decimal", "float", "text", "date"]
+
+
+class Sum(NamedTuple):
+    """Of the product of `factors`, over the rows in which no column of `present` is missing."""
+
+    factors: Sequence[Hashable]
+    present: Sequence[Hashable]
+
+
+class Query(ABC):
+    """A query that has not been run. Its methods give new queries, and only `collect` reads."""
+
+    kind: ClassVar[str]  # what users call it
+    to_polars: ClassVar[str]  # the call that makes it an eager polars frame
+    portable: ClassVar[bool] = False  # it can be sent to another process
+    joins: ClassVar[bool] = False  # it can be joined with an eager frame of keys
+
+    def __init__(self, native: Any) -> None:
+        self.native = native
+
+    @cached_property
+    def schema(self) -> Mapping[Any, Any]:
+        return dict(nw.from_native(self.native).collect_schema())
+
+    @cached_property
+    def columns(self) -> list[Hashable]:
+        return list(self.schema)
+
+    def spare_name(self) -> str:
+        """DuckDB and Spark ignore the case of names."""
+        taken, name = {str(each).lower() for each in self.columns}, f"step{len(self.columns)}"
+        while name in taken:
+            name += "_"
+        return name
+
+    def key_kind(self, name: Hashable) -> KeyKind:
+        dtype = self.schema[name]
+        if dtype in (nw.Decimal, nw.UInt64, nw.Int128, nw.UInt128):
+            return "decimal"
+        if dtype.is_numeric():
+            return "integer" if dtype.is_integer() else "float"
+        if dtype in (nw.Date, nw.Datetime):
+            return "date"
+        if self.is_text(name):
+            return "text"
+        raise not_hashable(name, dtype)
+
+    def is_text(self, name: Hashable) -> bool:
+        return self.schema[name] in (nw.String, nw.Categorical, nw.Enum)
+
+    def is_missing(self, name: Hashable) -> Expression:
+        null = self.is_null(self.column(name))
+        return null | self.is_nan(self.column(name)) if self.schema[name].is_float() else null
+
+    def filter(self, condition: Expression) -> Self:
+        return type(self)(self.native.filter(condition))
+
+    def select(self, columns: Mapping[Any, Expression]) -> Self:
+        return type(self)(self.native.select(*(each.alias(name) for name, each in columns.items())))
+
+    def keep(self, names: Sequence[Hashable]) -> Self:
+        if list(names) == self.columns:
+            return self
+        return self.select({name: self.column(name) for name in names})
+
+    def sort(self, names: Sequence[Hashable]) -> Self:
+        return type(self)(self.native.sort(*map(self.column, names))) if names else self
+
+    def within(
+        self, equal: Mapping[Hashable, Any], boxes: Sequence[Mapping[Hashable, Any]]
+    ) -> Self:
+        """The rows that have the `equal` values, and lie within the bounds of any of the `boxes`.
+
+        Each value is a polars Series: of one value for `equal`, and of both bounds for a box.
+        """
+        inside = [every([self._between(name, ends) for name, ends in box.items()]) for box in boxes]
+        same = [self._equals(name, value) for name, value in equal.items()]
+        return self.filter(every([*same, reduce(operator.or_, inside)]))
+
+    def _between(self, name: Hashable, ends: Any) -> Expression:
+        low, high = self.literal(name, ends[:1]), self.literal(name, ends[1:])
+        return (self.column(name) >= low) & (self.column(name) <= high)
+
+    def _equals(self, name: Hashable, value: Any) -> Expression:
+        if value[0] is None or value[0] != value[0]:
+            return self.is_missing(name)
+        literal = self.literal(name, value)
+        # The plain comparison reaches the scan, and the exact one undoes any collation.
+        return (self.column(name) == literal) & (self.exact(name) == literal)
+
+    # Reading
+
+    def collect(self) -> Any:
+        """An eager polars frame."""
+        return nw.from_native(self.native).collect(backend="polars").to_native()
+
+    def count(self) -> int:
+        counted = nw.from_native(self.native).select(nw.len())
+        return int(type(self)(counted.to_native()).collect().item())
+
+    def totals(self, groups: Sequence[Expression], sums: Sequence[Expression]) -> Any:
+        """An eager frame of each group's keys, its count of rows, and its sums, in that order."""
+        keys = {f"key{i}": each for i, each in enumerate(groups)}
+        terms = {f"sum{i}": each for i, each in enumerate(sums)}
+        grouped = nw.from_native(self.select(keys | terms).native).group_by(*keys)
+        totals = grouped.agg(nw.len(), *(nw.col(name).sum() for name in terms))
+        return type(self)(totals.to_native()).collect()
+
+    def summand(self, of: Sum) -> Expression:
+        product = reduce(operator.mul, map(self.floats, of.factors), self.constant(1.0))
+        if not of.present:
+            return product
+        absent = reduce(operator.or_, map(self.is_missing, of.present))
+        return self.choose(absent, self.constant(0.0), product)
+
+    # The engine's own spellings
+
+    @abstractmethod
+    def column(self, name: Hashable) -> Expression: ...
+
+    @abstractmethod
+    def exact(self, name: Hashable) -> Expression:
+        """The column, with text compared byte by byte whatever its collation."""
+
+    @abstractmethod
+    def floats(self, name: Hashable) -> Expression: ...
+
+    @abstractmethod
+    def key_numbers(self, name: Hashable, modulus: int) -> Expression:
+        """As `FrameAdapter.key_numbers`. A key that has no number is an error when it is read."""
+
+    @abstractmethod
+    def constant(self, value: float) -> Expression: ...
+
+    @abstractmethod
+    def literal(self, name: Hashable, value: Any) -> Expression:
+        """The one value of a polars Series, in the type of that column and to its last digit."""
+
+    @abstractmethod
+    def is_null(self, values: Expression) -> Expression: ...
+
+    @abstractmethod
+    def is_nan(self, values: Expression) -> Expression: ...
+
+    @abstractmethod
+    def choose(self, condition: Expression, yes: Expression, no: Expression) -> Expression: ...
+
+    @abstractmethod
+    def with_column(self, name: str, values: Expression) -> Self: ...
+
+    @abstractmethod
+    def repeat(self, name: str) -> Self:
+        """Each row as many times as that column says, which may be none. The column is used up."""
+
+
+class Steps:
+    """A calculation that keeps each step in a column, so that the engine works it out once."""
+
+    def __init__(self, query: Query) -> None:
+        self.query, self._own = query, query.columns
+
+    def keep(self, values: Expression) -> Expression:
+        name = self.query.spare_name()
+        columns = [*self.query.columns, name]
+        self.query = self.query.with_column(name, values)
+        self.query.columns = columns  # asking the engine would plan the query again
+        return self.query.column(name)
+
+    def filter(self, condition: Expression) -> Query:
+        return self.query.filter(condition).keep(self._own)
+
+    def repeat(self, conditions: Sequence[Expression]) -> Query:
+        """Each row once for each condition that it meets."""
+        one, none = self.query.constant(1), self.query.constant(0)
+        self.keep(reduce(operator.add, (self.query.choose(each, one, none) for each in conditions)))
+        return self.query.repeat(str(self.query.columns[-1])).keep(self._own)
+
+
+def every(conditions: Sequence[Expression]) -> Expression:
+    return reduce(operator.and_, conditions)

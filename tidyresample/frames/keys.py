@@ -1,0 +1,52 @@
+"""The whole number that stands for a key when it is hashed. docs/hashing.md pins these rules."""
+
+import datetime as dt
+from collections.abc import Hashable
+from decimal import Decimal
+from hashlib import md5
+from typing import Any
+from uuid import UUID
+
+from tidyresample import checks
+
+EXACT_FLOATS = 2**53  # past this, a float may have lost the last digits of an id
+HEX_DIGITS = 15  # as many as fit in a signed 64-bit integer
+
+_EPOCH = dt.datetime(1970, 1, 1)
+
+
+def digest(text: str) -> int:
+    return int(md5(text.encode(), usedforsecurity=False).hexdigest()[:HEX_DIGITS], 16)
+
+
+def key_number(name: Hashable, value: Any) -> int:
+    if isinstance(value, str | UUID):
+        return digest(str(value))
+    if isinstance(value, dt.datetime):
+        naive = value.astimezone(dt.UTC).replace(tzinfo=None) if value.tzinfo else value
+        return (naive - _EPOCH) // dt.timedelta(microseconds=1)
+    if isinstance(value, dt.date):
+        return key_number(name, dt.datetime.combine(value, dt.time()))
+    if not (checks.is_number(value) or isinstance(value, Decimal)):
+        raise not_hashable(name, type(value).__name__)
+    if (isinstance(value, float) and not abs(value) < EXACT_FLOATS) or value != int(value):
+        raise ValueError(not_whole(name))
+    return int(value)
+
+
+def not_hashable(name: Hashable, kind: object) -> TypeError:
+    return TypeError(
+        f"`key` column {name!r} must hold integers, text or dates, not {kind}. Convert it, or name "
+        "a column of ids."
+    )
+
+
+def missing_key(name: Hashable) -> str:
+    return f"`key` column {name!r} has missing values. Drop those rows, or fill the column in."
+
+
+def not_whole(name: Hashable) -> str:
+    return (
+        f"`key` column {name!r} holds fractions, or floats too large to be exact. Name a column of "
+        "ids, and load it as integers or text."
+    )

@@ -1,0 +1,214 @@
+"""A lazy query that passes for a polars frame, by collecting columns as they are asked for."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from threading import RLock
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tidyresample import checks
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.frames.columns import Array
+from tidyresample.frames.engines.polars_query import PolarsQuery
+from tidyresample.frames.engines.query import Query
+from tidyresample.frames.polars_adapter import PolarsAdapter
+
+MAX_ROWS = 200_000_000
+
+
+class LazyAdapter(PolarsAdapter):
+    """Each run of a query may order its rows anew, so positions refer to the rows once sorted.
+
+    They are sorted by `keys`, on which alone a row's side depends. Unless those are `unique`, ties
+    are broken by the other columns in the order that they were first read. A later column then
+    only reorders rows that agree on all the earlier ones, and no position changes its meaning.
+    """
+
+    lazy = True
+
+    def __init__(
+        self, query: Query | None, keys: Sequence[Hashable] = (), unique: bool = False, **state: Any
+    ) -> None:
+        self._query, self.keys, self.has_row_order = query, tuple(keys), unique
+        self._held: PolarsAdapter | None = state.get("held")
+        self.columns = query.columns if query else state["columns"]
+        self.width, self._lock = len(self.columns), RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        query = self._query if self._query and self._query.portable else None
+        state = {"_held": self._held}
+        return _unpickled, (query, self.keys, self.has_row_order, self.columns), state
+
+    @property
+    def query(self) -> Query:
+        if self._query is None:
+            raise TypeError(
+                "A DuckDB relation or Spark DataFrame cannot be sent to another process. Leave out "
+                "`n_jobs`: the engine uses all its cores by itself."
+            )
+        return self._query
+
+    @cached_property
+    def n(self) -> int:  # type: ignore[override]
+        return self._with(()).n
+
+    @cached_property
+    def frame(self) -> Any:
+        return self.take(slice(0, self._with(self.columns).n), self.columns)
+
+    def snapshot(self) -> Any:
+        return self.query.native
+
+    def in_order(self) -> Any:
+        return self._in_order.native
+
+    @cached_property
+    def _in_order(self) -> Query:
+        return self.query.sort(self.keys)
+
+    def keyed(self, keys: Sequence[Hashable], unique: bool) -> FrameAdapter:
+        return LazyAdapter(self.query, list(dict.fromkeys(keys)), unique)
+
+    def holds_the_same(self, other: FrameAdapter) -> bool:
+        """An adapter with no keys stands for the data alone. Others must share their positions."""
+        if not isinstance(other, LazyAdapter) or not (
+            self.keys in (other.keys, ()) or not other.keys
+        ):
+            return False
+        return self.snapshot() is other.snapshot() or self.snapshot() is other.in_order()
+
+    def time_index(self, index: Any, by: Any = None) -> Hashable:
+        if index is None or index is False or index is np.False_:
+            raise TypeError(
+                f"`index` must name the column that holds the time, because the rows of a "
+                f"{self.query.kind} have no order of their own."
+            )
+        return self.name("index", index)
+
+    def require_row_order(self, caller: str) -> None:
+        if not self.has_row_order:
+            raise TypeError(
+                f"{caller} needs to tell rows apart, and this lazy table has no `row_id`. Make the "
+                f"same splits of `data{self.query.to_polars}`, and use those."
+            )
+
+    def require_eager(self, caller: str) -> None:
+        raise TypeError(
+            f"{caller} goes by position, and the rows of a {self.query.kind} have no order of "
+            f"their own. Make the same splits of `data{self.query.to_polars}`, and use those."
+        )
+
+    # Collecting
+
+    def load(self, names: Iterable[Hashable]) -> None:
+        self._with(names)
+
+    def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any:
+        names = self.columns if columns is None else columns
+        return self._with(names).take(rows, names)
+
+    def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
+        return self._with([name]).series(name, rows)
+
+    def _with(self, names: Iterable[Hashable]) -> PolarsAdapter:
+        """The columns that are held, with these among them."""
+        with self._lock:
+            old = [] if self._held is None else self._held.columns
+            new = [name for name in dict.fromkeys([*self.keys, *names]) if name not in old]
+            if new or self._held is None:
+                self._held = PolarsAdapter(self._first(new) if not old else self._again(new))
+            return self._held
+
+    def _first(self, names: list[Hashable]) -> Any:
+        query = self.query
+        self._require_room(query.count(), len(names))
+        if self.has_row_order or len(names) > len(self.keys):
+            return self._sorted(query.keep(names).collect())
+        # Times and groups repeat, so the engine need only send each with its count.
+        counted = query.totals([query.exact(name) for name in names], [])
+        counted = PolarsQuery(counted.lazy()).sort(counted.columns[:-1]).collect()
+        *keys, counts = counted.get_columns()
+        distinct = self.build(dict(zip(names, keys, strict=True)))
+        return distinct[np.arange(len(counts)).repeat(counts.to_numpy())]
+
+    def _again(self, new: list[Hashable]) -> Any:
+        assert self._held is not None
+        held = self._held
+        self._require_room(held.n, held.width + len(new))
+        shared = list(self.keys) if self.has_row_order else held.columns
+        fresh = PolarsAdapter(self._sorted(self.query.keep([*shared, *new]).collect()))
+        if not all(fresh.series(name).equals(held.series(name)) for name in shared):
+            raise ValueError(
+                f"The {self.query.kind} no longer gives the rows that were split. If its source "
+                f"has changed, split it again. If it samples rows, call `{self.query.to_polars}` "
+                "on it first."
+            )
+        return held.frame.hstack(fresh.take(slice(0, fresh.n), new))
+
+    def _sorted(self, frame: Any) -> Any:
+        if self.has_row_order and frame.to_series().is_sorted():
+            return frame
+        sortable = [i for i, dtype in enumerate(frame.dtypes) if dtype != pl.Object]
+        return frame.sort([pl.nth(i) for i in sortable[: 1 if self.has_row_order else None]])
+
+    def _require_room(self, n: int, width: int) -> None:
+        if not n:
+            raise ValueError("`data` has no rows. Check the step that loads or filters it.")
+        if n > MAX_ROWS or n * width > checks.MAX_CELLS:
+            raise ValueError(
+                f"This would collect {checks.counted(width, 'column')} of {n:,} rows, and the "
+                f"limit is {MAX_ROWS:,} rows and {checks.MAX_CELLS:,} cells. Split with "
+                "`hash_initial_split` or `hash_vfold_cv`, whose `analysis()` and `assessment()` "
+                "collect nothing, and summarise those in the engine."
+            )
+
+    # Handing out
+
+    def in_ranges(
+        self, pieces: Sequence[slice | Array], by: Sequence[Hashable], times: Sequence[Hashable]
+    ) -> Query:
+        """The rows of one segment that lie between the least and greatest `times` of any piece."""
+        parts = [PolarsAdapter(self.take(rows, [*dict.fromkeys([*by, *times])])) for rows in pieces]
+        equal = {name: parts[0].series(name)[:1] for name in by}
+        boxes = [{name: _ends(part.series(name)) for name in times} for part in parts]
+        return self.query.within(equal, boxes).sort(times)
+
+    def at(self, rows: Array, written: Mapping[Hashable, Any]) -> Query:
+        """These rows, which hold each key's rows equally often, with a value each of `written`."""
+        query = self.query
+        if not isinstance(query, PolarsQuery):
+            raise TypeError(
+                f"These splits cannot be written as filters on a {query.kind}. Make them from "
+                f"`data{query.to_polars}`."
+            )
+        places = slice(None) if self.has_row_order else np.flatnonzero(self._leads[rows])
+        keys = self.take(rows[places], self.keys)
+        if not written and (rows[1:] > rows[:-1]).all():
+            return query.among(keys).sort(self.keys if self.has_row_order else ())
+        for name, values in written.items():
+            keys = self.with_column(keys, name, values[places])
+        return query.drawn(keys, self.keys)
+
+    def part(self, query: Query, rows: Array) -> FrameAdapter:
+        """The adapter of a query that gives these ascending rows, which keep their order."""
+        held = PolarsAdapter(self._with(()).take(rows))
+        return LazyAdapter(query, self.keys, self.has_row_order, held=held)
+
+    @cached_property
+    def _leads(self) -> Array:
+        """True for the first row of each key."""
+        keys = self.take(slice(0, self.n), self.keys)
+        changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+        return np.append(True, keys.select(changes).to_series().to_numpy()[1:])
+
+
+def _ends(series: Any) -> Any:
+    return series.gather([series.arg_min(), series.arg_max()])
+
+
+def _unpickled(
+    query: Query | None, keys: Sequence[Hashable], unique: bool, columns: list[Hashable]
+) -> LazyAdapter:
+    return LazyAdapter(query, keys, unique, columns=columns)

@@ -1,0 +1,116 @@
+"""Splitters in which a row's side depends on its key and the seed alone."""
+
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+from tidyresample import checks
+from tidyresample.frames.adapter import Names
+from tidyresample.interface.initial import InitialSplit
+from tidyresample.interface.resamples import Resamples
+from tidyresample.plans.hashing import PRIME, HashedPartitions, PoissonBootstrap
+from tidyresample.plans.streams import Seed
+from tidyresample.splitters.build import build
+from tidyresample.splitters.folds import repeats_text
+from tidyresample.splitters.holdouts import percent
+from tidyresample.table.design import BOOTSTRAP, FOLDS, HOLDOUTS
+from tidyresample.table.scheme import Scheme
+from tidyresample.table.split import FrameT
+
+
+def hash_initial_split(
+    data: FrameT, key: Names, prop: float = 0.75, *, seed: Seed = 0
+) -> InitialSplit[FrameT]:
+    """One split by a hash of each row's key, which stays the same as the table grows.
+
+    New, deleted and reordered rows move no other row, and every engine gives the same sides. Rows
+    that share a key stay together. On a lazy table, both sides are filters and no data is read.
+
+    Parameters
+    ----------
+    data : pandas or polars DataFrame, polars LazyFrame, DuckDB relation or PySpark DataFrame
+    key : name or list of names
+        Columns of integers, text or dates, with no missing values. Their order matters.
+    prop : float
+        Each key's chance of being trained on, so sizes are approximate. Another `prop` gives an
+        independent split, and so can cut a validation set from the training rows.
+    seed : int
+        Another seed gives an independent split.
+
+    Examples
+    --------
+    >>> def tested(rows):
+    ...     return set(tr.hash_initial_split(rows, "units").testing()["units"])
+    >>> tested(sales[:8]) == tested(sales) & set(range(8))
+    True
+    """
+    share = checks.proportion("prop", prop)
+    return InitialSplit.of(_holdouts(data, key, "initial", share, 1, seed)[0])
+
+
+def hash_mc_cv(
+    data: FrameT, key: Names, prop: float = 0.75, times: int = 25, *, seed: Seed = 0
+) -> Resamples[FrameT]:
+    """`times` independent holdouts by a hash of each row's key. See `hash_initial_split`.
+
+    Examples
+    --------
+    >>> len(tr.hash_mc_cv(sales, "day", times=5))
+    5
+    """
+    share, times = checks.proportion("prop", prop), checks.integer("times", times)
+    return _holdouts(data, key, "mc", share, times, seed)
+
+
+def hash_vfold_cv(
+    data: FrameT, key: Names, v: int = 10, repeats: int = 1, *, seed: Seed = 0
+) -> Resamples[FrameT]:
+    """V-fold cross-validation in which a row's fold is a hash of its key.
+
+    Folds are of about equal size. See `hash_initial_split` for `data`, `key` and `seed`, and
+    `vfold_cv` for `v` and `repeats`.
+
+    Examples
+    --------
+    >>> folds = tr.hash_vfold_cv(sales, "day", v=2)
+    >>> sum(folds.map(lambda split: len(split.assessment())))
+    12
+    """
+    v, repeats = checks.integer("v", v, least=2), checks.integer("repeats", repeats)
+    title = f"Hashed {v}-fold cross-validation" + repeats_text(repeats)
+    planner = partial(HashedPartitions, scheme=f"vfold {v}", draws=repeats, folds=v)
+    return _build(data, key, Scheme(title, FOLDS, planner, "Fold", has_folds=True), seed)
+
+
+def hash_bootstraps(
+    data: FrameT, key: Names, times: int = 25, *, seed: Seed = 0
+) -> Resamples[FrameT]:
+    """The Poisson bootstrap by a hash of each row's key, for intervals in one pass of an engine.
+
+    Each replicate repeats a key's rows a Poisson number of times, with mean 1, and assesses the
+    keys that it leaves out. On a lazy table, an interval for a mean, a ratio or a difference of
+    those reads the data once, whatever `times` is. See `hash_initial_split` for the parameters.
+
+    Examples
+    --------
+    >>> boots = tr.hash_bootstraps(sales, "day", times=2000)
+    >>> tr.int_pctl(boots, tr.stats.mean("units"))["estimate"].tolist()
+    [5.5]
+    """
+    planner = partial(PoissonBootstrap, count=checks.integer("times", times))
+    return _build(data, key, Scheme("Hashed bootstrap", BOOTSTRAP, planner, "Bootstrap"), seed)
+
+
+def _holdouts(
+    data: Any, key: Names, name: str, share: Fraction, times: int, seed: Seed
+) -> Resamples[Any]:
+    planner = partial(
+        HashedPartitions, scheme=f"{name} {share}", draws=times, cut=int(share * PRIME)
+    )
+    title = f"Hashed Monte Carlo cross-validation ({percent(share)} analysis)"
+    return _build(data, key, Scheme(title, HOLDOUTS, planner), seed)
+
+
+def _build(data: Any, key: Names, scheme: Scheme, seed: Seed) -> Resamples[Any]:
+    return build(data, replace(scheme, design=replace(scheme.design, hashed=True)), seed, key=key)

@@ -1,0 +1,76 @@
+"""The layout of a hashed table, which reads no data from a lazy one."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.plans.arrays import Array, Positions, Rows
+from tidyresample.plans.base import PARTS
+from tidyresample.plans.hashing import PRIME, HashedKeys
+from tidyresample.plans.streams import Stream
+from tidyresample.table.labels import Numbered
+from tidyresample.table.layout import Layout
+from tidyresample.table.scheme import KeyColumns, Scheme
+from tidyresample.table.segments import Segments
+
+if TYPE_CHECKING:
+    from tidyresample.frames.lazy_adapter import LazyAdapter
+
+_SPLITS_INSPECTED = 10
+
+
+class Uncounted(Segments):
+    """One segment of all the rows, which are not counted until positions are asked for."""
+
+    def __init__(self, source: FrameAdapter, stream: Stream) -> None:
+        vars(self).update(source=source, stream=stream)
+
+    def __len__(self) -> int:
+        return 1
+
+    @cached_property
+    def order(self) -> Rows:
+        return slice(0, vars(self)["source"].n)
+
+    @cached_property
+    def offsets(self) -> Positions:
+        return np.array([0, vars(self)["source"].n])
+
+
+def hashed_layout(
+    source: FrameAdapter, scheme: Scheme, keys: KeyColumns, seed: int, stream: Stream
+) -> tuple[Layout, str]:
+    """The layout, and a warning if a part is seen to be empty."""
+    assert scheme.planner is not None
+    if source.lazy:
+        for name in keys.group:
+            cast("LazyAdapter", source).query.key_kind(name)
+        segments: Segments = Uncounted(source, stream)
+        read: Callable[[], list[Array]] = partial(_numbers, source, keys)
+    else:
+        segments, read = Segments.read(source, (), stream), _numbers(source, keys).copy
+    plan = scheme.planner(HashedKeys(read, len(keys.group), seed))
+    labels = Numbered(scheme.prefix, segments, plan.starts, plan.repeats)
+    layout = Layout(scheme, keys, segments, plan, labels)
+    return layout, "" if source.lazy or scheme.design.replicates else _emptiness(layout)
+
+
+def _numbers(source: FrameAdapter, keys: KeyColumns) -> list[Array]:
+    return [source.key_numbers(name, PRIME) for name in keys.group]
+
+
+def _emptiness(layout: Layout) -> str:
+    one_draw = layout.count // layout.plan.repeats if layout.design.partitions else 1
+    numbers = range(min(one_draw, _SPLITS_INSPECTED))
+    held = layout.sizes(numbers, "assessment")
+    for part, sizes in zip(PARTS, (layout.segments.sizes[0] - held, held), strict=True):
+        if not sizes.all():
+            return (
+                f"{layout.id(int(sizes.argmin()))} has no {part} rows. Either the keys are too "
+                "few, or they are one side of a split with the same arguments. Then pass another "
+                "`seed`."
+            )
+    return ""
