@@ -154,6 +154,8 @@ def _series(name: str, values: Any) -> Any:
     if isinstance(values, pl.Series):
         return values.alias(name)
     if isinstance(values, list):
+        if set(map(type, values)) == {str}:  # ids and labels, of which there may be very many
+            return pl.Series(name, values, dtype=pl.String)
         values = [None if is_missing(value) else value for value in values]
         if set(map(type, values)) - {type(None)} not in ({np.datetime64}, {np.timedelta64}):
             return pl.Series(name, [_python(value) for value in values], strict=False)
