@@ -33,6 +33,12 @@ from tidyresample.splitters.grouped import (
     group_mc_cv,
     group_vfold_cv,
 )
+from tidyresample.splitters.hashed import (
+    hash_bootstraps,
+    hash_initial_split,
+    hash_mc_cv,
+    hash_vfold_cv,
+)
 from tidyresample.splitters.holdouts import (
     initial_split,
     initial_validation_split,
@@ -80,6 +86,10 @@ __all__ = [
     "group_initial_validation_split",
     "group_mc_cv",
     "group_vfold_cv",
+    "hash_bootstraps",
+    "hash_initial_split",
+    "hash_mc_cv",
+    "hash_vfold_cv",
     "initial_split",
     "initial_time_split",
     "initial_validation_split",
