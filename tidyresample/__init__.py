@@ -17,12 +17,13 @@ from tidyresample.inference.intervals import int_bca, int_pctl, int_t
 from tidyresample.inference.regressions import reg_intervals
 from tidyresample.inference.significance import p_value
 from tidyresample.interface.accessors import analysis, assessment, testing, training, validation
-from tidyresample.interface.initial import ThreeWaySplit
+from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
 from tidyresample.interface.resamples import Resamples
 from tidyresample.plots.balance import plot_balance
 from tidyresample.plots.intervals import plot_intervals
 from tidyresample.plots.metrics import plot_metrics
 from tidyresample.plots.splits import plot_splits
+from tidyresample.reports.cv import CrossValidator
 from tidyresample.splitters.bootstraps import apparent, block_bootstraps, bootstraps
 from tidyresample.splitters.clusters import clustering_cv
 from tidyresample.splitters.folds import loo_cv, lpo_cv, vfold_cv
@@ -63,7 +64,9 @@ from tidyresample.table.split import Split
 __version__ = "0.1.0"
 
 __all__ = [
+    "CrossValidator",
     "FinalModel",
+    "InitialSplit",
     "LeastSquaresFit",
     "ResampleWarning",
     "Resamples",
