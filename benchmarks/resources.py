@@ -1,4 +1,7 @@
-"""Memory, workers, import time and evenness. `peers.py` runs these after its timings."""
+"""Memory, workers, import time and evenness.
+
+Usage: python benchmarks/resources.py
+"""
 
 import os
 import subprocess
@@ -99,3 +102,7 @@ def main():
     column_evenness()
     grouped_evenness(3000, 28, 5)
     grouped_evenness(1_000_000, 20_000, 10)
+
+
+if __name__ == "__main__":
+    main()
