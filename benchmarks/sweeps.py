@@ -36,27 +36,28 @@ def sweep(work, peer, sizes=SIZES, *, unit="rows", targets=None, libraries=tuple
     return register
 
 
+def measure(job, size):
+    """Our time and the fastest peer's, for each library."""
+    times = {}
+    with warnings.catch_warnings(action="ignore"):
+        for name in job.libraries:
+            ours, *peers = best(*job.build(LIBRARIES[name], size))
+            times[name] = ours, min(peers)
+    return times
+
+
+def ratio(ours, peer):
+    times = peer / ours
+    return f"{times:.{2 if times < 1 else 1 if times < 10 else 0}f}"
+
+
 def main():
     """Print a row for each job and size. An argument picks the jobs whose names hold it."""
-    warnings.simplefilter("ignore")
-    heading(
-        "Work",
-        "Peer",
-        "Size",
-        *(f"{name}: ours / peer (ms)" for name in LIBRARIES),
-        "Times faster",
-        "Target",
-    )
+    libraries = (f"{name}: ours / peer (ms)" for name in LIBRARIES)
+    heading("Work", "Peer", "Size", *libraries, "Times faster", "Target")
     for job in JOBS:
-        if "".join(sys.argv[1:]) not in job.work:
-            continue
-        for size, target in job.sizes.items():
-            times = {}
-            for name in job.libraries:
-                ours, *peers = best(*job.build(LIBRARIES[name], size))
-                times[name] = ours, min(peers)
+        for size, target in job.sizes.items() if "".join(sys.argv[1:]) in job.work else ():
+            times = measure(job, size)
             cells = (" / ".join(map(ms, times.get(name, ()))) for name in LIBRARIES)
-            ratios = " and ".join(
-                f"{peer / ours:.{2 if peer < ours else 1}f}" for ours, peer in times.values()
-            )
+            ratios = " and ".join(ratio(*pair) for pair in times.values())
             line(job.work, job.peer, f"{size:,} {job.unit}", *cells, ratios, target or "")

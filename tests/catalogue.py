@@ -51,6 +51,9 @@ FIXED = {
 }
 WITH_BY = {name: partial(call, seed=1) for name, call in RANDOM.items()} | FIXED
 TABLES = WITH_BY | {
+    "hash_vfold_cv": partial(tr.hash_vfold_cv, key="g", v=3, repeats=2),
+    "hash_mc_cv": partial(tr.hash_mc_cv, key="g", times=4),
+    "hash_bootstraps": partial(tr.hash_bootstraps, key="g", times=4),
     "validation_set": lambda df: tr.validation_set(tr.initial_validation_split(df, seed=1)),
     "manual_rset": lambda df: tr.manual_rset(_by_hand(df)),
     "reverse_splits": lambda df: tr.reverse_splits(tr.vfold_cv(df, 3, seed=1)),
@@ -58,6 +61,7 @@ TABLES = WITH_BY | {
     "from_tidy": lambda df: tr.from_tidy(df, tr.bootstraps(df, 3, seed=1).tidy()),
 }
 SINGLE = {
+    "hash_initial_split": partial(tr.hash_initial_split, key="g"),
     "initial_split": partial(tr.initial_split, strata="y", seed=1),
     "initial_validation_split": partial(tr.initial_validation_split, strata="y", seed=1),
     "group_initial_split": partial(tr.group_initial_split, group="g", seed=1),

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import tidyresample as tr
@@ -166,5 +167,5 @@ def test_what_is_not_a_frame_is_refused(make, name):
         call(df.head(0))
     with pytest.raises(TypeError, match='by="shop"'):
         call(df.groupby("shop") if make is pd.DataFrame else df.group_by("shop"))
-    with pytest.raises(TypeError, match=r"\.collect\(\)"):
-        call(pl.LazyFrame(columns()))
+    with pytest.raises(TypeError, match="from_arrow"):
+        call(pa.table(columns()))
