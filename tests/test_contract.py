@@ -167,5 +167,5 @@ def test_what_is_not_a_frame_is_refused(make, name):
         call(df.head(0))
     with pytest.raises(TypeError, match='by="shop"'):
         call(df.groupby("shop") if make is pd.DataFrame else df.group_by("shop"))
-    with pytest.raises(TypeError, match="from_arrow"):
+    with pytest.raises(TypeError, match="to_pandas"):
         call(pa.table(columns()))
