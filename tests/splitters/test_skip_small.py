@@ -29,7 +29,10 @@ def test_the_other_segments_keep_their_splits(frames, name):
     assert "# skipped: 1 small segment ('kiosk')" in repr(rs)
     assert (list(rs.notes()["shop"]), list(rs.notes()["kind"])) == (["kiosk"], ["skipped"])
     if name not in ("permutations", "nested_cv"):
-        assert tr.from_tidy(frames[0], rs.tidy()).fingerprint == rs.fingerprint
+        reloaded = tr.from_tidy(frames[0], rs.tidy())
+        assert reloaded.fingerprint == rs.fingerprint
+        for table in (reloaded, tr.manual_rset(rs[:1]), tr.manual_rset([rs[0], reloaded[1]])):
+            assert list(table.notes()["shop"]) == ["kiosk"]
 
 
 def test_the_error_offers_to_skip(frames):

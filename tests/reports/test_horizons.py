@@ -1,0 +1,94 @@
+"""The origin and horizon of each prediction."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.dummy import DummyRegressor
+from statsmodels.tsa.exponential_smoothing.ets import ETSModel
+
+import tidyresample as tr
+from tests.splitters.test_backtests import DAYS, panels
+from tests.support import col, lines, quiet
+
+
+def zeros(split):
+    return np.zeros(len(split.assessment_rows))
+
+
+def horizons(rs):
+    return lines(tr.collect_predictions(rs, zeros), "row", "origin", "horizon")
+
+
+@given(panels(), st.integers(1, 3), st.booleans())
+def test_horizons_count_the_segments_times_since_the_origin(make, panel, start, by):
+    series, day = panel
+    df = make({"s": series, "t": day})
+    with quiet():
+        rs = tr.sliding_index(
+            df,
+            "t",
+            lookback=5,
+            assess_start=start,
+            assess_stop=6,
+            origins=[10, 13, 30],
+            **({"by": "s", "skip_small": True} if by else {}),
+        )
+    for table in (rs, rs[::-2], tr.from_tidy(df, rs.tidy()), tr.manual_rset(list(rs)[::-1])):
+        expected = []
+        for split in table:
+            origin = day[split.analysis_rows].max()
+            for row in split.assessment_rows:
+                since = (origin < day) & (day <= day[row]) & ((series == series[row]) | (not by))
+                expected.append((row, origin, len(set(day[since]))))
+        assert horizons(table) == expected
+
+
+def test_without_an_index_the_origin_is_a_row(make):
+    df = make({"id": range(6)})
+    rs = tr.rolling_origin(df, 3, 2, gap=1)
+    assert horizons(rs) == [(4, 2, 2), (5, 2, 3)]
+    moved = tr.from_tidy(df[::-1], rs.tidy(row_id="id"), "id")
+    assert horizons(moved) == horizons(tr.manual_rset(list(moved))) == [(1, 3, 2), (0, 3, 3)]
+
+
+@pytest.mark.parametrize("gap", [2, "2d"])
+def test_a_validation_set_remembers_its_gap(make, gap):
+    split = tr.initial_validation_time_split(make({"t": DAYS[:12]}), (1 / 3, 1 / 3), index="t", gap=gap)
+    rs = tr.validation_set(split)
+    for table in (rs, tr.from_tidy(rs.data, rs.tidy()), tr.manual_rset(list(rs))):
+        assert [horizon for *_, horizon in horizons(table)] == [3, 4]
+
+
+def test_only_forecasts_have_horizons(make):
+    df = make({"t": DAYS})
+    windows = tr.rolling_origin(df, index="t")
+    for rs in (tr.purged_cv(df, "t"), tr.reverse_splits(windows), tr.vfold_cv(df)):
+        assert "horizon" not in tr.collect_predictions(rs, zeros).columns
+
+
+def test_the_error_by_horizon_for_each_series(make):
+    slopes = np.repeat([1, 10], 20)
+    df = make({"s": slopes, "t": np.tile(DAYS[:20], 2), "x": 0 * slopes, "y": slopes * np.tile(range(20), 2)})
+    rs = tr.sliding_index(df[::-1], "t", assess_stop="3d", origins=DAYS[[4, 9, 14]], by="s")
+    fits = tr.fit_resamples(rs, DummyRegressor(), "y", metrics="mae")
+    assert lines(tr.collect_metrics(fits, within="horizon"), "s", "horizon", "estimate") == [
+        (slope, horizon, slope * horizon) for slope in (1, 10) for horizon in (1, 2, 3)
+    ]
+
+
+def test_ones_own_forecasts_land_on_their_horizons(make):
+    y = np.random.default_rng(0).normal(1, 1, len(DAYS)).cumsum()
+    order = np.random.default_rng(1).permutation(len(DAYS))
+
+    def forecast(history, steps):
+        return ETSModel(pd.Series(history), trend="add").fit(disp=False).forecast(steps).to_numpy()
+
+    rs = tr.rolling_origin(make({"t": DAYS[order], "y": y[order]}), 40, 3, skip=9, gap="2d", index="t")
+    found = tr.collect_predictions(rs, lambda split: forecast(col(split.analysis(), "y"), 5)[2:])
+    assert lines(found, "origin", "horizon", "prediction") == [
+        (DAYS[n - 1].item(), horizon, forecast(y[:n], 5)[horizon - 1])
+        for n in (40, 50)
+        for horizon in (3, 4, 5)
+    ]
