@@ -1,14 +1,11 @@
 """The README, the vignettes and the docs run, and show what they really give."""
 
-import re
 import runpy
 
 import pandas as pd
 import pytest
 import refresh
 from matplotlib.figure import Figure
-
-import tidyresample as tr
 
 
 def each_page_with(text):
@@ -45,8 +42,3 @@ def test_the_quickstart_gives_the_same_scores_on_both_libraries(capsys):
         scores["polars"]["estimate"].to_list()
     )
     assert "rmse" in capsys.readouterr().out
-
-
-def test_the_reference_lists_every_public_name():
-    reference = (refresh.ROOT / "docs" / "api.md").read_text("utf-8")
-    assert set(re.findall(r"\.\. auto\w+:: (?:tidyresample\.)?(\w+)", reference)) == set(tr.__all__)

@@ -69,6 +69,66 @@ def test_time_splits_have_a_time_axis(make):
     assert np.flatnonzero(painted(ax, "assessment")[0]).tolist() == list(range(7, 14))
 
 
+def test_windows_are_solid_across_holes_and_shared_stripes(make):
+    t = np.delete(np.arange(3000), np.s_[500:600])
+    ax = tr.plot_splits(tr.rolling_origin(make({"t": t}), 1001, 333, skip=400, index="t"))
+    shares = [painted(ax, part) for part in ("analysis", "assessment", "unused")]
+    assert set(np.unique(shares)) == {0, 1}
+    assert (sum(shares) == 1).all()
+
+
+def test_blank_stretches_are_in_the_legend(make):
+    df = make({"s": list("aaaaaabbb"), "t": [0, 1, 2, 3, 4, 5, 3, 4, 5]})
+    ax = tr.plot_splits(tr.rolling_origin(df, 2, index="t", by="s"))
+    assert ax.get_legend().get_texts()[-1].get_text() == "no rows"
+    assert painted(ax, "analysis")[-1].tolist() == [0, 0, 0, 1, 1, 0]
+
+
+def test_purged_and_embargoed_rows_are_told_apart(make):
+    df = make({"t": np.arange(12), "end": np.arange(12) + 2})[::-1]
+    rs = tr.purged_cv(df, "t", 3, "end", embargo=1)
+    for table in (rs, tr.from_tidy(df, rs.tidy())):
+        ax, letters = tr.plot_splits(table), np.full((3, 12), " ")
+        for letter, part in zip(
+            "ATpe", ["analysis", "assessment", "purged", "embargoed"], strict=True
+        ):
+            letters[painted(ax, part) == 1] = letter
+        assert list(map("".join, letters)) == ["TTTTppeAAAAA", "AAppTTTTppeA", "AAAAAAppTTTT"]
+
+
+def test_short_parts_of_a_long_series_keep_their_order(make):
+    df = make({"t": np.arange(40_000), "end": np.arange(40_000) + 1})
+    ax = tr.plot_splits(tr.purged_cv(df, "t", 3, "end", embargo=1)[:1])
+    parts = ["assessment", "purged", "embargoed", "analysis"]
+    firsts = [painted(ax, part)[0].argmax() for part in parts]
+    assert firsts == sorted(set(firsts))
+
+
+def test_strata_and_groups_are_drawn_as_named_blocks(make):
+    df = make({"y": list("baaabaaabaaa")})
+    stratified, plain = (tr.vfold_cv(df, 3, strata=strata, seed=1) for strata in ("y", None))
+    axes = [tr.plot_splits(stratified), tr.plot_splits(plain, "y")]
+    assert [ax.get_title("left") for ax in axes] == [
+        "3-fold cross-validation, stratified by y",
+        "3-fold cross-validation",
+    ]
+    assert painted(axes[0], "assessment")[:, 9:].sum(axis=1).tolist() == [1, 1, 1]
+    axes.append(tr.plot_splits(tr.group_vfold_cv(df, "y")))
+    assert painted(axes[2], "assessment")[1].tolist() == [0] * 9 + [1] * 3
+    for ax in axes:
+        assert [(t.get_text(), t.get_position()[0]) for t in ax.get_xticklabels()] == [
+            ("a", 4),
+            ("b", 10),
+        ]
+
+
+def test_balance_has_the_same_axis_with_and_without_strata(make):
+    df = make({"y": np.arange(600) % 5 == 0, "z": [*"abcde"] * 120})
+    for name in ("y", "z"):
+        tables = (tr.vfold_cv(df, 5, strata=strata, seed=1) for strata in (name, None))
+        assert len({tr.plot_balance(rs, name).get_xlim() for rs in tables}) == 1
+
+
 def test_balance_and_intervals_plot_their_tables(make):
     df = make(columns())
     rs = tr.vfold_cv(df, 4, seed=1)

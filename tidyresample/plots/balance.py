@@ -24,6 +24,7 @@ def plot_balance(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" 
     """Each strata level's share of each assessment set, beside its share of the data.
 
     `strata` is as in `Resamples.balance`. At most 40 splits, and the first 60 levels, are drawn.
+    The axis runs to twice the largest level's share, or to 100% if a set goes beyond that.
 
     Examples
     --------
@@ -46,6 +47,8 @@ def plot_balance(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" 
     if len(levels) < len(overall):
         title += f"\nfirst {len(levels)} of {len(overall):,} levels"
     ax = axes_for(ax, len(levels), 0.35)
+    from matplotlib.ticker import PercentFormatter
+
     x = [share for level in levels for share in shares[level]]
     y = [
         line + offset
@@ -64,7 +67,11 @@ def plot_balance(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" 
         lw=1,
         label="all rows",
     )
-    ax.set(xlim=(0, None), ylim=(len(levels) - 0.5, -0.5))
+    # The axis follows the data and not the draw, so that pictures of two tables can be compared.
+    limit = min(2 * max(overall[level] for level in levels), 1)
+    limit = 1 if any(share > limit for share in x) else limit
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set(xlim=(-0.01 * limit, 1.01 * limit), ylim=(len(levels) - 0.5, -0.5))
     label_lines(ax, levels, most=MOST_LINES)
     finish(ax, title, "share of rows", [dots, marks])
     return ax

@@ -17,6 +17,8 @@ STATES = {
     "analysis": "#56B4E9",
     "analysis, twice or more": "#003B63",
     "assessment": "#D55E00",
+    "purged": "#F0E442",
+    "embargoed": "#555555",
     "unused": "#E8E8E8",
 }
 _MOST_SPLITS = 40
@@ -27,7 +29,9 @@ _MOST_LABELS = 25
 def sample(splits: Selection) -> tuple[Selection, str]:
     if not len(splits):
         raise ValueError("`rs` has no split to draw.")
-    title = splits.layout.scheme.title
+    title, strata = splits.layout.scheme.title, splits.layout.keys.strata
+    if strata:
+        title += f", stratified by {shortened(' and '.join(map(str, strata)))}"
     if len(splits) <= _MOST_SPLITS:
         return splits, title
     places = np.linspace(0, len(splits) - 1, _MOST_SPLITS).round().astype(np.intp)
@@ -47,10 +51,7 @@ def axes_for(ax: "Axes | None", lines: int, inches_a_line: float) -> "Axes":
 
 def label_lines(ax: "Axes", labels: Sequence[str], most: int = _MOST_LABELS) -> None:
     ticks = range(0, len(labels), -(-len(labels) // most))
-    short = (
-        text if len(text) <= 48 else f"{text[:22]}...{text[-23:]}" for text in labels[:: ticks.step]
-    )
-    ax.set_yticks(ticks, [plain(text) for text in short])
+    ax.set_yticks(ticks, [plain(shortened(text)) for text in labels[:: ticks.step]])
     ax.tick_params(axis="y", length=0)
 
 
@@ -58,8 +59,12 @@ def finish(ax: "Axes", title: str, label: str, handles: Sequence[Any]) -> None:
     ax.set_title(plain(title), loc="left", fontsize="medium", pad=22)
     ax.set_xlabel(plain(label))
     ax.spines[["top", "right", "left"]].set_visible(False)
-    ax.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False,
+    ax.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False,
               borderaxespad=0.2, borderpad=0, fontsize="small")  # fmt: skip
+
+
+def shortened(text: str, most: int = 48) -> str:
+    return text if len(text) <= most else f"{text[: most // 2 - 2]}...{text[1 - most // 2 :]}"
 
 
 def plain(text: str) -> str:

@@ -1,101 +1,156 @@
 """Which rows go where."""
 
+import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tidyresample.frames.adapter import Names
 from tidyresample.interface.resamples import Resamples, splits_of
-from tidyresample.plans.arrays import Array
+from tidyresample.plans.arrays import Array, Positions, positions
 from tidyresample.plans.base import PARTS
-from tidyresample.plans.calendar import Clock
 from tidyresample.plots.canvas import (
     STATES,
     axes_for,
     finish,
     label_lines,
+    plain,
     sample,
+    shortened,
 )
-from tidyresample.table.layout import Segment
+from tidyresample.plots.stripes import Stripes, stripes_of
+from tidyresample.splitters.purged import embargo_starts
+from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.selection import Selection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_STRIPES = 400
+_ANALYSIS, _REPEATED, _ASSESSMENT, _PURGED, _EMBARGOED, _UNUSED = range(len(STATES))
+_LETTERS_ACROSS = 90
 
 
-def plot_splits(rs: Resamples[Any], *, ax: "Axes | None" = None) -> "Axes":
-    """Which rows go where, with a band for each split. Time splits get a time axis.
+def plot_splits(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Which rows go where, with a band for each split.
 
-    Of more than 40 splits, 40 evenly spaced ones are drawn. Of more than 400 rows or times,
-    neighbours share a stripe, which is divided among the parts in proportion.
+    Time splits get a time axis, and purged folds show their purged and embargoed rows. Otherwise
+    the rows are sorted by the table's strata, or else by its groups, and up to 24 are named.
+
+    Of more than 40 splits, 40 evenly spaced ones are drawn. Of more than 400 rows, neighbours
+    share a stripe, which is divided among the parts in proportion. A window in time is drawn
+    solid, across any holes in the data.
+
+    Parameters
+    ----------
+    strata : name or list of names, optional
+        Sort the rows by these columns instead, to see how each split treats their levels.
 
     Examples
     --------
-    >>> tr.plot_splits(tr.vfold_cv(cars, v=4, seed=1)).get_xlabel()
-    'row'
+    >>> tr.plot_splits(tr.vfold_cv(cars, v=4, strata="gearbox", seed=1)).get_xlabel()
+    'rows, sorted by gearbox'
     """
-    everything = splits_of(rs)
-    splits, title = sample(everything)
+    splits, title = sample(splits_of(rs))
+    stripes, design = stripes_of(splits, strata), splits.layout.design
     ax = axes_for(ax, len(splits), 0.28)
     from matplotlib.colors import to_rgb
     from matplotlib.patches import Patch
 
-    stripe, extent, label = _stripes(splits)
-    shares = np.array([_shares(stripe, *splits.layout.locate(int(k))) for k in splits.numbers])
+    windows = design.ordered and not design.replicates and strata is None
+    shares = np.array([(_solid if windows else _mixed)(n) for n in _counts(splits, stripes.of_row)])
     heights = (np.arange(24) + 0.5) / 20  # the last sixth of a band is a gap
     state = (shares.cumsum(axis=2)[:, None] <= heights[:, None, None]).sum(axis=3)
     colours = np.array([*((*to_rgb(colour), 1) for colour in STATES.values()), (1, 1, 1, 0)])
-    box = (*extent, len(splits) - 0.42, -0.42)
     ax.imshow(
         colours[state.reshape(-1, shares.shape[1])],
         aspect="auto",
         interpolation="nearest",
-        extent=box,
+        extent=(*stripes.extent, len(splits) - 0.42, -0.42),
     )
-    if isinstance(extent[0], np.datetime64):
+    if stripes.blocks:
+        _name_blocks(ax, stripes)
+    elif isinstance(stripes.extent[0], np.datetime64):
         _date_axis(ax)
     else:
-        ax.xaxis.get_major_locator().set_params(integer=not splits.layout.keys.index)  # type: ignore[call-arg]
+        ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=3)  # type: ignore[call-arg]
     label_lines(ax, splits.ids())
     seen = [name for name, share in zip(STATES, shares.sum(axis=(0, 1)), strict=True) if share]
-    finish(ax, title, label, [Patch(color=STATES[name], label=name) for name in seen])
+    handles = [Patch(color=STATES[name], label=name) for name in seen]
+    if not shares.any(axis=2).all():
+        blank = "no rows" if splits.layout.keys.index else "other segments"
+        handles.append(Patch(facecolor="none", edgecolor="grey", linewidth=0.5, label=blank))
+    finish(ax, title, stripes.label, handles)
     return ax
 
 
-def _stripes(splits: Selection) -> tuple[Array, tuple[Any, Any], str]:
-    """Each row's stripe, the ends of the axis, and its label."""
-    source, index = splits.source, splits.layout.keys.index
-    times = source.times(index[0]) if index else None
-    keys = np.arange(source.n) if times is None else Clock(1, times.to_wall).wall(times.keys)
-    distinct = keys if times is None else np.unique(keys)
-    step = float(np.median(np.diff(distinct))) if len(distinct) > 1 else 1.0
-    low, high = distinct[0] - step / 2, distinct[-1] + step / 2
-    count = min(max(round((high - low) / step), 1), _MOST_STRIPES)
-    stripe = ((keys - low) / (high - low) * count).astype(np.intp).clip(0, count - 1)
-    if times is None:
-        shared = f" (a stripe shows the mix of about {source.n / count:,.0f})"
-        return stripe, (low, high), "row" + shared * (source.n >= 2 * count)
-    label, scale = str(index[0]), times.per_second or 1
-    if times.dated:
-        first, last = (np.datetime64(int(end / scale * 10**6), "us") for end in (low, high))
-        return stripe, (first, last), label
-    return stripe, (low / scale, high / scale), label + " (seconds)" * bool(times.per_second)
+def _counts(splits: Selection, stripe: Positions) -> Iterator[Array]:
+    """For each split and stripe, how many of the segment's rows are in each of `STATES`."""
+    layout, shape = splits.layout, (stripe.max() + 1, len(STATES))
+    if layout.design.purged:
+        data = SegmentData.read(splits.source, layout.keys, layout.segments)
+        embargoes = embargo_starts(data, *layout.plan.ends(positions(splits.numbers))[2:])
+    for place, number in enumerate(splits.numbers):
+        segment, k = layout.locate(int(number))
+        analysis, assessment = (segment.own_rows(k, part) for part in PARTS)
+        state = np.full(segment.n, _UNUSED)
+        if layout.design.purged:
+            state[:] = _PURGED
+            state[embargoes[place] - layout.segments.offsets[segment.place] :] = _EMBARGOED
+        state[analysis] = _ANALYSIS
+        state[np.bincount(analysis, minlength=segment.n) > 1] = _REPEATED
+        state[assessment] = _ASSESSMENT
+        yield np.bincount(stripe[segment.rows] * shape[1] + state, None, math.prod(shape)).reshape(
+            shape
+        )
 
 
-def _shares(stripe: Array, segment: Segment, k: int) -> Array:
-    """For each stripe, the share of the segment's rows there that are in each of `STATES`."""
-    analysis, assessment = (segment.own_rows(k, part) for part in PARTS)
-    state = np.array([3, 0, 1])[np.bincount(analysis, minlength=segment.n).clip(0, 2)]
-    state[assessment] = 2
-    counts = np.bincount(stripe[segment.rows] * 4 + state, None, 4 * (stripe.max() + 1)).reshape(
-        -1, 4
-    )
-    for part in (0, 2):  # a part of a few rows among very many must still show
+def _mixed(counts: Array) -> Array:
+    """Each state's share of each stripe."""
+    for part in (_ANALYSIS, _ASSESSMENT):  # a part of a few rows among very many must still show
         if np.count_nonzero(counts[:, part]) <= 2:
             counts[:, part] = (counts[:, part] > 0) * counts.sum(axis=1)
     shares: Array = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     return shares
+
+
+def _solid(counts: Array) -> Array:
+    """Give each stripe to one state, so that a window has straight edges."""
+    state, taken = np.where(counts.any(axis=1), counts.argmax(axis=1), -1), list[int]()
+    for each in (_ASSESSMENT, _PURGED, _EMBARGOED, _ANALYSIS):  # however short, it must show
+        if counts[:, each].any() and each not in state:
+            stripe = int(counts[:, each].argmax())
+            while stripe in taken:
+                stripe += 1 if each == _EMBARGOED else -1
+            state[stripe : stripe + 1] = each
+        taken += np.flatnonzero(state == each)[:1].tolist()
+    filled = np.flatnonzero(state >= 0)
+    span = np.arange(filled[0], filled[-1] + 1)
+    before, after = (
+        filled[filled.searchsorted(span, "right") - 1],
+        filled[filled.searchsorted(span)],
+    )
+    # Uneven spacing, as of months, can leave one stripe empty where the data has no hole.
+    bridged = (state[before] == state[after]) | (after - before <= 2)
+    shares = np.zeros(counts.shape)
+    shares[span[bridged], state[before[bridged]]] = 1
+    return shares
+
+
+def _name_blocks(ax: "Axes", stripes: Stripes) -> None:
+    bounds = stripes.bounds
+    assert bounds is not None
+    names, centres = (
+        [shortened(name, 24) for name in stripes.blocks],
+        (bounds[:-1] + bounds[1:]) / 2,
+    )
+    letters = np.array([len(name) + 1 for name in names])
+    room = np.diff(centres) / (bounds[-1] - bounds[0]) * _LETTERS_ACROSS
+    slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    crowded = ((letters[:-1] + letters[1:]) / 2 > room).any()
+    ax.set_xticks(centres, list(map(plain, names)), **(slanted if crowded else {}))
+    ax.tick_params(axis="x", length=0)
+    ax.vlines(bounds[1:-1], 0, 1, transform=ax.get_xaxis_transform(), color="black", lw=1)
 
 
 def _date_axis(ax: "Axes") -> None:
