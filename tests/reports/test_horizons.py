@@ -10,7 +10,7 @@ from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
 import tidyresample as tr
 from tests.splitters.test_backtests import DAYS, panels
-from tests.support import col, lines, quiet
+from tests.support import col, lines, quiet, take
 
 
 def zeros(split):
@@ -53,9 +53,18 @@ def test_without_an_index_the_origin_is_a_row(make):
     assert horizons(moved) == horizons(tr.manual_rset(list(moved))) == [(1, 3, 2), (0, 3, 3)]
 
 
+def test_gaps_in_row_order_survive_a_shuffle_of_the_series(make):
+    df = make({"id": range(24), "s": [1, 2] * 12})
+    rs = tr.rolling_origin(df, 2, 2, False, 5, gap=2, by="s")
+    moved = tr.from_tidy(take(df, np.random.default_rng(0).permutation(24)), rs.tidy("id"), "id")
+    assert [horizon for *_, horizon in horizons(moved)] == [3, 4] * 4
+
+
 @pytest.mark.parametrize("gap", [2, "2d"])
 def test_a_validation_set_remembers_its_gap(make, gap):
-    split = tr.initial_validation_time_split(make({"t": DAYS[:12]}), (1 / 3, 1 / 3), index="t", gap=gap)
+    split = tr.initial_validation_time_split(
+        make({"t": DAYS[:12]}), (1 / 3, 1 / 3), index="t", gap=gap
+    )
     rs = tr.validation_set(split)
     for table in (rs, tr.from_tidy(rs.data, rs.tidy()), tr.manual_rset(list(rs))):
         assert [horizon for *_, horizon in horizons(table)] == [3, 4]
@@ -70,7 +79,14 @@ def test_only_forecasts_have_horizons(make):
 
 def test_the_error_by_horizon_for_each_series(make):
     slopes = np.repeat([1, 10], 20)
-    df = make({"s": slopes, "t": np.tile(DAYS[:20], 2), "x": 0 * slopes, "y": slopes * np.tile(range(20), 2)})
+    df = make(
+        {
+            "s": slopes,
+            "t": np.tile(DAYS[:20], 2),
+            "x": 0 * slopes,
+            "y": slopes * np.tile(range(20), 2),
+        }
+    )
     rs = tr.sliding_index(df[::-1], "t", assess_stop="3d", origins=DAYS[[4, 9, 14]], by="s")
     fits = tr.fit_resamples(rs, DummyRegressor(), "y", metrics="mae")
     assert lines(tr.collect_metrics(fits, within="horizon"), "s", "horizon", "estimate") == [
@@ -85,7 +101,9 @@ def test_ones_own_forecasts_land_on_their_horizons(make):
     def forecast(history, steps):
         return ETSModel(pd.Series(history), trend="add").fit(disp=False).forecast(steps).to_numpy()
 
-    rs = tr.rolling_origin(make({"t": DAYS[order], "y": y[order]}), 40, 3, skip=9, gap="2d", index="t")
+    rs = tr.rolling_origin(
+        make({"t": DAYS[order], "y": y[order]}), 40, 3, skip=9, gap="2d", index="t"
+    )
     found = tr.collect_predictions(rs, lambda split: forecast(col(split.analysis(), "y"), 5)[2:])
     assert lines(found, "origin", "horizon", "prediction") == [
         (DAYS[n - 1].item(), horizon, forecast(y[:n], 5)[horizon - 1])

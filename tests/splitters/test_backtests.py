@@ -39,7 +39,9 @@ def each_series(panel, windows):
     for key in np.unique(series):
         rows = sorted(np.flatnonzero(series == key).tolist(), key=day.__getitem__)
         for a, b, c, d in windows(sorted(set(day[rows].tolist()))):
-            parts = tuple([r for r in rows if low <= day[r] <= high] for low, high in [(a, b), (c, d)])
+            parts = tuple(
+                [r for r in rows if low <= day[r] <= high] for low, high in [(a, b), (c, d)]
+            )
             splits += [parts] * all(parts)
     return splits
 
@@ -82,7 +84,9 @@ def test_sliding_windows(make, panel, back, start, length, complete, step, skip,
     def counted(times):
         return [[times[max(k, 0)] for k in edges] for edges in along(range(len(times)))]
 
-    split = partial(split_panel, make, panel, complete=complete, step=step, skip=skip, anchor=anchor)
+    split = partial(
+        split_panel, make, panel, complete=complete, step=step, skip=skip, anchor=anchor
+    )
     counts = {"lookback": back, "assess_start": start, "assess_stop": stop}
     durations = {name: in_days(count) for name, count in counts.items()}
     expected = each_series(panel, along)
@@ -157,7 +161,9 @@ def test_a_series_has_the_origins_that_it_spans(shops):
     )
     with pytest.raises(ValueError, match="'shop' is new: No split fits.*`skip_small=True`"):
         backtest(by="shop")
-    with pytest.warns(tr.ResampleWarning, match="late: .* 1 of 2 origins, such as 2024-01-06.* 1 other"):
+    with pytest.warns(
+        tr.ResampleWarning, match="late: .* 1 of 2 origins, such as 2024-01-06.* 1 other"
+    ):
         rs = backtest(by="shop", skip_small=True)
     ids = ["all/Slice1", "all/Slice2", "late/Slice2", "shut/Slice1"]
     for table in (rs, tr.from_tidy(shops, rs.tidy())):
@@ -198,7 +204,10 @@ def test_every_way_of_writing_an_origin(make, origins):
         (np.arange(6), 2.5),
         (np.arange(6), np.int8(2)),
         ((np.arange(1, 7) / 10).astype(np.float32), 0.3),
-        (np.arange(-3, 3).astype("timedelta64[h]").astype("timedelta64[us]"), dt.timedelta(hours=-1)),
+        (
+            np.arange(-3, 3).astype("timedelta64[h]").astype("timedelta64[us]"),
+            dt.timedelta(hours=-1),
+        ),
         (np.arange(6).astype("timedelta64[h]").astype("timedelta64[us]"), "2h"),
         (np.datetime64("2024", "ns") + np.arange(6), pd.Timestamp("2024") + pd.Timedelta(2)),
         (np.datetime64("2024", "ns") + np.arange(6), np.datetime64("2024", "ns") + 2),

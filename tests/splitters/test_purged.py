@@ -91,7 +91,9 @@ def test_without_an_index_the_embargo_counts_rows(make):
 
 def test_an_embargo_in_days_follows_the_clock(make):
     df = zoned(make, "2021-03-11T18:00", 96, 60)  # the first half ends before a 23-hour day
-    left_out = [48 - len(tr.purged_cv(df, "t", 2, embargo=e)[0].analysis_rows) for e in ("1d", "24h")]
+    left_out = [
+        48 - len(tr.purged_cv(df, "t", 2, embargo=e)[0].analysis_rows) for e in ("1d", "24h")
+    ]
     assert left_out == [23, 24]
 
 

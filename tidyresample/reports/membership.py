@@ -16,10 +16,12 @@ from tidyresample.plans.codes import cross, factorize
 from tidyresample.plans.offsets import segment_of
 from tidyresample.plans.shuffles import Shuffles
 from tidyresample.reports.collect import with_ids
-from tidyresample.reports.output import build_frame, id_columns
+from tidyresample.reports.output import Columns, build_frame, id_columns
+from tidyresample.table.prefetch import Prefetched
 from tidyresample.table.selection import Selection
 
 _SPLITS_SAMPLED = 2**17
+_ROWS_FOR_A_THREAD = 2**16
 
 
 def require_identifier(source: FrameAdapter, name: Hashable) -> None:
@@ -49,9 +51,14 @@ def stack(splits: Selection, part: Part, columns: Any) -> Any:
         frames = [splits.reader.frame(int(k), part, columns) for k in splits.numbers]
         return with_ids(splits, splits.sizes(part), wrap(source.stacked(frames)))
     sets = splits.bulk(part)
+    labels = Prefetched[tuple[Hashable, ...], tuple[Columns, Columns]](
+        lambda taken: id_columns(splits, segment_of(sets.sizes), without=taken)
+    )
+    taken = tuple(names or source.columns)
+    if len(sets.rows) >= _ROWS_FOR_A_THREAD and not source.lazy:
+        labels.start(taken)
     body = wrap(source.take(sets.rows, names))
-    keys, ids = id_columns(splits, segment_of(sets.sizes), without=body.places)
-    return build_frame(source, keys, ids, body=body)
+    return build_frame(source, *labels(taken), body=body)
 
 
 def fold_column(splits: Selection, repeat: int) -> Any:

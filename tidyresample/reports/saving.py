@@ -14,11 +14,11 @@ import numpy as np
 
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
-from tidyresample.plans.arrays import Array
+from tidyresample.plans.arrays import Array, positions
 from tidyresample.plans.base import RowSets
 from tidyresample.plans.calendar import Duration
 from tidyresample.plans.codes import factorize
-from tidyresample.plans.offsets import segment_of
+from tidyresample.plans.offsets import segment_at, segment_of
 from tidyresample.plans.strata import inverse
 from tidyresample.reports.membership import require_identifier, require_room
 from tidyresample.reports.output import Ours, build_frame, headings, id_columns, repeated
@@ -69,6 +69,7 @@ def tidy(splits: Selection, row_id: Any, shape: Shape = "table") -> Any:
         "numbers": layout.own_numbers(splits.numbers).tolist(),
         "folds": [numbers.tolist() for numbers in splits.folds().values()],
         "sizes": sizes.tolist(),
+        "passed_over": _passed_over(layout, rows, source.n),
     }
     pieces = _pieces(json.dumps(manifest, separators=(",", ":")), len(rows))
     added["design"] = repeated(source, pieces, lines.clip(max=len(pieces) - 1))
@@ -150,6 +151,17 @@ def _describe(layout: Layout) -> dict[str, Any]:
         "seed": layout.seed,
         "stream": layout.segments.stream.key.hex(),
     }
+
+
+def _passed_over(layout: Layout, rows: Array, n: int) -> list[list[int]]:
+    """Where row order is time: the rows that follow unlisted ones, and how many each follows."""
+    if layout.keys.index or not layout.design.ordered:
+        return [[], []]
+    order = positions(layout.segments.order)
+    places = np.flatnonzero(np.bincount(rows, minlength=n)[order])
+    counts = np.diff(places) - 1
+    chosen = (counts > 0) & (np.diff(segment_at(layout.segments.offsets, places)) == 0)
+    return [order[places[1:][chosen]].tolist(), counts[chosen].tolist()]
 
 
 def _texts(names: Sequence[Hashable]) -> list[str]:

@@ -129,7 +129,7 @@ def reverse_splits(x: Any) -> Any:
     scheme = replace(
         old,
         title=f"{old.title}, reversed",
-        design=Design(ordered=old.design.ordered, purged=old.design.purged),
+        design=old.design & Design(ordered=True, purged=True, hashed=True),
         planner=planner,
         inner=None,
     )

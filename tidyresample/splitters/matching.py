@@ -9,10 +9,12 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
-from tidyresample.plans.arrays import Array
+from tidyresample.plans.arrays import Array, complement
 from tidyresample.plans.base import PARTS
-from tidyresample.plans.codes import Codes, factorize
+from tidyresample.plans.codes import Codes, factorize, order_within
+from tidyresample.plans.strata import inverse
 from tidyresample.reports.membership import require_identifier
+from tidyresample.table.segments import Segments
 
 NO_SHUFFLES = "A tidy table does not record shuffles. Call `permutations` with the same seed."
 
@@ -75,6 +77,25 @@ def _matched_as_text(source: FrameAdapter, name: Hashable, wanted: list[Any]) ->
         wanted = list(map(dt.datetime.fromisoformat, wanted))
     places = {key_text(value): row for row, value in enumerate(own)}
     return np.array([places.get(key_text(value), -1) for value in wanted])
+
+
+def in_saved_order(segments: Segments, listed: Array, followers: Array) -> Segments:
+    """Put the listed rows in their old order, which gives the old inner splits and horizons.
+
+    Unlisted rows come last, except that one goes before each of `followers`, to keep its gap.
+    """
+    n = int(segments.offsets[-1])
+    unlisted, segment = complement(listed, n), segments.of_rows(n)
+    ranks = 2 * inverse(np.append(listed, unlisted))
+    unlisted, followers = (r[segment[r].argsort(kind="stable")] for r in (unlisted, followers))
+    homes = segment[followers]
+    spare = (
+        segment[unlisted].searchsorted(homes) + np.arange(len(homes)) - homes.searchsorted(homes)
+    )
+    found = spare < segment[unlisted].searchsorted(homes, "right")
+    ranks[unlisted[spare[found]]] = ranks[followers[found]] - 1
+    order = order_within(ranks[segments.order], segments.offsets)
+    return segments if order is None else segments.rearranged(order)
 
 
 def misfit(reason: str) -> NoReturn:

@@ -118,12 +118,22 @@ def purge(data: SegmentData, embargo: Offset, firsts: Positions, stops: Position
 def is_purged(data: SegmentData, embargo: Offset, fitted: Rows, held: Rows) -> bool:
     """Whether a split of one segment keeps clear of the stretch of time that it assesses."""
     place = inverse(positions(data.segments.order))
-    times = segment_at(data.time_bounds, place[held])
-    if not len(times):
+    if not len(rows := place[held]):
         return True
-    first, stop = times.min(keepdims=True), times.max(keepdims=True) + 1
-    plan = Purged(_spans(data, embargo), data.time_bounds, first, stop, embargo)
+    plan = _around(data, embargo, rows.min(keepdims=True), rows.max(keepdims=True))
     return bool(np.isin(place[fitted], positions(plan.rows(0, "analysis"))).all())
+
+
+def embargo_starts(data: SegmentData, firsts: Positions, lasts: Positions) -> Positions:
+    """For the stretches between these rows, the first row that starts after their labels end."""
+    starts: Positions = _around(data, 0, firsts, lasts).edges[3]
+    return starts
+
+
+def _around(data: SegmentData, embargo: Offset, firsts: Positions, lasts: Positions) -> Purged:
+    bounds = data.time_bounds
+    stretches = segment_at(bounds, firsts), segment_at(bounds, lasts) + 1
+    return Purged(_spans(data, embargo), bounds, *stretches, embargo)
 
 
 def _spans(data: SegmentData, embargo: Offset) -> Timeline:

@@ -12,11 +12,9 @@ from tidyresample.frames import open_frame
 from tidyresample.frames.adapter import FrameAdapter, Implicit, Names
 from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
 from tidyresample.interface.resamples import Resamples
-from tidyresample.plans.arrays import Array, complement
+from tidyresample.plans.arrays import Array
 from tidyresample.plans.base import PARTS, RowSets
 from tidyresample.plans.calendar import Duration
-from tidyresample.plans.codes import order_within
-from tidyresample.plans.strata import inverse
 from tidyresample.plans.streams import Stream
 from tidyresample.reports import saving
 from tidyresample.reports.output import stem
@@ -25,6 +23,7 @@ from tidyresample.splitters.grouped import DrawNumbers
 from tidyresample.splitters.listed import Listing, without_skipped
 from tidyresample.splitters.matching import (
     NO_SHUFFLES,
+    in_saved_order,
     is_assessed,
     known_names,
     matched_rows,
@@ -158,10 +157,8 @@ def _read(
         place[rows] = matched_rows(source, saved, source.name("row_id", row_id))[lines]
         if len(np.unique(place[listed])) < len(listed):
             misfit(f"{row_id!r} finds the same row for different rows of `table`")
-        # In their original order, the rows give the original inner splits.
-        before = inverse(np.append(place[listed], complement(place[listed], source.n)))
-        if (order := order_within(before[segments.order], segments.offsets)) is not None:
-            segments = segments.rearranged(order)
+        followers, counts = (np.array(each, np.intp) for each in manifest["passed_over"])
+        segments = in_saved_order(segments, place[listed], place[followers].repeat(counts))
     found = saving.key_checks(source, keys, place[listed])
     if changed := [name for name, check in manifest["key_checks"].items() if found[name] != check]:
         misfit(f"the rows have moved, or the key {checks.listing(changed)} has been edited")
