@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.dummy import DummyRegressor
 
 import tidyresample as tr
 from tests.splitters.test_time import days, zoned
@@ -156,3 +158,42 @@ def test_mistakes(make, end, options, message):
     df = make({"t": days("2024-01-01", 6), "end": end})
     with pytest.raises((TypeError, ValueError), match=message):
         tr.purged_cv(df, **{"index": "t", "v": 2, "label_end": "end", **options})
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_splits_of_an_analysis_set_stay_purged(returns, saved):
+    rs, seen = tr.purged_cv(returns, "t", 3, "end", "2d"), []
+
+    class Spy(DummyRegressor):
+        def __init__(self, cv=None):
+            super().__init__()
+            self.cv = cv
+
+        def fit(self, X, y):
+            day = np.asarray(X)[:, 0]
+            seen.extend((day[fitted], day[held]) for fitted, held in self.cv.split(X))
+            return super().fit(X, y)
+
+    rs = tr.from_tidy(returns, rs.tidy()) if saved else rs
+    tr.fit_resamples(rs, Spy(3), "y", ["id"], metrics="mae")
+    for split in rs:
+        inner = tr.internal_calibration_split(split, 0.7)
+        seen.append(tuple(np.array(col(part, "id")) for part in inner))
+    assert len(seen) == 12
+    for fitted, held in seen:  # `id` is the day, a label lasts 3 days, and the embargo 2 more
+        assert ((fitted + 3 < held.min()) | (fitted > held.max() + 3 + 2)).all()
+
+
+def test_nested_splits_must_be_purged_too(returns):
+    purged = partial(tr.purged_cv, index="t", v=3, label_end="end", embargo="1d")
+    tr.nested_cv(returns, purged, purged)
+    for inside in (partial(purged, embargo=0), partial(purged, label_end=None), tr.vfold_cv):
+        with pytest.warns(tr.ResampleWarning, match="not purged"):
+            tr.nested_cv(returns, purged, inside)
+
+
+def test_least_squares_leaves_the_purged_rows_out(returns):
+    rs = tr.purged_cv(returns, "t", 3, "end", "2d")
+    found = tr.collect_predictions(tr.fit_resamples(rs, "y ~ 1"))
+    means = [np.mean(col(split.analysis(), "y")) for split in rs]
+    assert col(found, "prediction") == pytest.approx(np.repeat(means, 12))

@@ -71,7 +71,8 @@ class Duration:
 
     def __str__(self) -> str:
         """The text that `parse` reads back."""
-        counts, rest = {"mo": self.months, "d": self.days}, self.seconds
+        counts = {"y": self.months // 12, "mo": self.months % 12, "d": self.days}
+        rest = self.seconds
         for unit in ("h", "m", "s", "ms", "us", "ns"):
             counts[unit], rest = divmod(rest, _SECONDS[unit])
         return "".join(f"{count}{unit}" for unit, count in counts.items() if count) or "0d"

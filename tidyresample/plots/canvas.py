@@ -31,7 +31,7 @@ def sample(splits: Selection) -> tuple[Selection, str]:
         raise ValueError("`rs` has no split to draw.")
     title, strata = splits.layout.scheme.title, splits.layout.keys.strata
     if strata:
-        title += f", stratified by {shortened(' and '.join(map(str, strata)))}"
+        title += f", stratified by {shortened(', '.join(map(str, strata)))}"
     if len(splits) <= _MOST_SPLITS:
         return splits, title
     places = np.linspace(0, len(splits) - 1, _MOST_SPLITS).round().astype(np.intp)

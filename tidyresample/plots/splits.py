@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ANALYSIS, _REPEATED, _ASSESSMENT, _PURGED, _EMBARGOED, _UNUSED = range(len(STATES))
-_LETTERS_ACROSS = 90
+_LETTERS_ACROSS = 80
 
 
 def plot_splits(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" = None) -> "Axes":
@@ -53,7 +53,7 @@ def plot_splits(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" =
     """
     splits, title = sample(splits_of(rs))
     stripes, design = stripes_of(splits, strata), splits.layout.design
-    ax = axes_for(ax, len(splits), 0.28)
+    ax = axes_for(ax, len(splits) + 3 * _crowded(stripes), 0.28)
     from matplotlib.colors import to_rgb
     from matplotlib.patches import Patch
 
@@ -137,18 +137,22 @@ def _solid(counts: Array) -> Array:
     return shares
 
 
+def _crowded(stripes: Stripes) -> bool:
+    """Whether the names of neighbouring blocks would touch."""
+    if stripes.bounds is None:
+        return False
+    letters = np.array([max(map(len, levels)) + 1 for levels in stripes.blocks])
+    spare = np.diff(stripes.bounds) / np.ptp(stripes.bounds) * _LETTERS_ACROSS - letters
+    return bool((spare[:-1] + spare[1:] < 0).any())
+
+
 def _name_blocks(ax: "Axes", stripes: Stripes) -> None:
-    bounds = stripes.bounds
+    bounds, crowded = stripes.bounds, _crowded(stripes)
     assert bounds is not None
-    names, centres = (
-        [shortened(name, 24) for name in stripes.blocks],
-        (bounds[:-1] + bounds[1:]) / 2,
-    )
-    letters = np.array([len(name) + 1 for name in names])
-    room = np.diff(centres) / (bounds[-1] - bounds[0]) * _LETTERS_ACROSS
+    joint = " / " if crowded else "\n"
+    names = [joint.join(plain(shortened(name, 24)) for name in block) for block in stripes.blocks]
     slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    crowded = ((letters[:-1] + letters[1:]) / 2 > room).any()
-    ax.set_xticks(centres, list(map(plain, names)), **(slanted if crowded else {}))
+    ax.set_xticks((bounds[:-1] + bounds[1:]) / 2, names, **(slanted if crowded else {}))
     ax.tick_params(axis="x", length=0)
     ax.vlines(bounds[1:-1], 0, 1, transform=ax.get_xaxis_transform(), color="black", lw=1)
 

@@ -25,7 +25,7 @@ class Stripes:
     of_row: Positions
     extent: tuple[Any, Any]
     label: str
-    blocks: Sequence[str] = ()
+    blocks: Sequence[tuple[str, ...]] = ()  # each block's level of each column
     bounds: Array | None = None  # of the blocks, along the axis
 
 
@@ -70,8 +70,7 @@ def _in_blocks(
     stripes = _in_rows(places, n, label)
     if len(blocks.sizes) > _MOST_BLOCKS:
         return stripes
-    joined = [" / ".join(parts) for parts in zip(*names, strict=True)]
-    return replace(stripes, blocks=joined, bounds=blocks.bounds() - 0.5)
+    return replace(stripes, blocks=list(zip(*names, strict=True)), bounds=blocks.bounds() - 0.5)
 
 
 def _in_time(splits: Selection, index: Hashable) -> Stripes:

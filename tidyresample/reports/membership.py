@@ -8,7 +8,6 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames import wrap
-from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
 from tidyresample.plans.arrays import positions
 from tidyresample.plans.base import Part
@@ -22,16 +21,6 @@ from tidyresample.table.selection import Selection
 
 _SPLITS_SAMPLED = 2**17
 _ROWS_FOR_A_THREAD = 2**16
-
-
-def require_identifier(source: FrameAdapter, name: Hashable) -> None:
-    column = source.column(name)
-    column.require_complete("row_id", name)
-    if repeats := source.n - len(factorize(column.values).sizes):
-        raise ValueError(
-            f"`row_id` column {name!r} must identify each row, but {repeats:,} of its values are "
-            "repeats. Name a column that is unique."
-        )
 
 
 def stack(splits: Selection, part: Part, columns: Any) -> Any:

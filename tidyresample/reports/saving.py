@@ -20,7 +20,7 @@ from tidyresample.plans.calendar import Duration
 from tidyresample.plans.codes import factorize
 from tidyresample.plans.offsets import segment_at, segment_of
 from tidyresample.plans.strata import inverse
-from tidyresample.reports.membership import require_identifier, require_room
+from tidyresample.reports.membership import require_room
 from tidyresample.reports.output import Ours, build_frame, headings, id_columns, repeated
 from tidyresample.table.layout import Layout
 from tidyresample.table.scheme import KeyColumns
@@ -43,7 +43,7 @@ def tidy(splits: Selection, row_id: Any, shape: Shape = "table") -> Any:
         row_id = layout.keys.row_id[0]
     row_ids = () if row_id is None else (source.name("row_id", row_id),)
     for name in row_ids:
-        require_identifier(source, name)
+        source.row_order(name)  # refuses repeats
     width = len(layout.keys.by) + 2 * layout.scheme.has_folds + 5 + len(row_ids)
     require_room("tidy", splits, parts, width)
     sides = RowSets.chained([splits.bulk(part) for part in parts])

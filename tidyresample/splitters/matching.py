@@ -13,7 +13,6 @@ from tidyresample.plans.arrays import Array, complement
 from tidyresample.plans.base import PARTS
 from tidyresample.plans.codes import Codes, factorize, order_within
 from tidyresample.plans.strata import inverse
-from tidyresample.reports.membership import require_identifier
 from tidyresample.table.segments import Segments
 
 NO_SHUFFLES = "A tidy table does not record shuffles. Call `permutations` with the same seed."
@@ -52,7 +51,7 @@ def matched_rows(source: FrameAdapter, saved: FrameAdapter, name: Hashable) -> A
     heading = known_names(saved).get(str(name))
     if heading is None:
         raise ValueError(f"`table` has no column {name!r}. Save it with `tidy(row_id={name!r})`.")
-    require_identifier(source, name)
+    source.row_order(name)  # refuses repeats
     ids = saved_codes(saved, heading)
     own, wanted = source.array(name), saved.array(heading)[ids.examples()]
     if own.dtype.kind == wanted.dtype.kind == "i":

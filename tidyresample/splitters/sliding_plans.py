@@ -123,10 +123,8 @@ def _named_windows(slide: Slide, data: SegmentData, origins: Sequence[Any]) -> P
     segments, edges, numbers = slide.named_edges(timeline(data, keys))
     usable = (edges[0] < edges[1]) & (edges[2] < edges[3])
     segments, edges, numbers = segments[usable], edges[:, usable], numbers[usable]
-    needs = (
-        "needs rows within `lookback` before it, and rows to assess after it"
-        + ", and both windows must lie within the series' times unless `complete=False`"
-        * slide.complete
+    needs = "Both windows must hold rows" + (
+        ", and lie within the series' times unless `complete=False`." if slide.complete else "."
     )
 
     def first_unused(used: Positions) -> str:
@@ -134,16 +132,16 @@ def _named_windows(slide: Slide, data: SegmentData, origins: Sequence[Any]) -> P
 
     if not np.bincount(numbers, minlength=len(keys)).all():
         raise ValueError(
-            f"`origins` holds {first_unused(numbers)}, at which no split fits. An origin {needs}. "
+            f"`origins` holds {first_unused(numbers)}, at which no split fits. {needs} "
             "Move it, or change `lookback` or `assess_stop`."
         )
     kept = np.bincount(segments, minlength=len(data.segments))
-    data.refuse_small(kept == 0, lambda _: f"No split fits at any of `origins`. An origin {needs}.")
+    data.refuse_small(kept == 0, lambda _: f"No split fits at any of `origins`. {needs}")
     data.caution(
         kept < len(keys),
         lambda i: (
             f"No split fits at {len(keys) - kept[i]:,} of {checks.counted(len(keys), 'origin')}, "
-            f"such as {first_unused(numbers[segments == i])}. An origin {needs}."
+            f"such as {first_unused(numbers[segments == i])}. {needs}"
         ),
     )
     return Windows(data.time_bounds[edges], data.offsets, numbers)
