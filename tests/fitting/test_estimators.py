@@ -163,3 +163,57 @@ def test_a_numbered_forecast_that_ignores_the_gap_is_refused(make):
         tr.collect_predictions(rs, forecast(lambda split: split.analysis_rows[-2:] + 2))
     for labels in (lambda split: split.assessment_rows, lambda split: range(2)):
         assert len(tr.collect_predictions(rs, forecast(labels))) == 4
+
+
+@pytest.mark.parametrize("place", [1, 3])
+def test_a_numbered_forecast_is_checked_wherever_its_window_starts(make, place):
+    df = make({"y": Y[:20]})
+    frames = [df, *([df.set_axis(range(100, 140, 2))] if make is pd.DataFrame else [])]
+    for frame in frames:
+        rs = tr.rolling_origin(frame, 6, 2, gap=2, cumulative=False)[place : place + 1]
+        labels = np.array(getattr(frame, "index", range(20)))
+        for wrong in ([6, 7], labels[place + 6 : place + 8]):
+            with pytest.raises(ValueError, match=f"labelled {wrong[0]} .* row {place + 8}"):
+                tr.collect_predictions(rs, forecast(lambda split, wrong=wrong: wrong))
+        for right in ([8, 9], labels[place + 8 : place + 10], [0, 1]):
+            assert len(tr.collect_predictions(rs, forecast(lambda split, right=right: right))) == 2
+
+
+@pytest.mark.parametrize("index", ["day", None])
+def test_a_returned_date_column_must_be_the_assessment_sets(make, index):
+    rs = tr.rolling_origin(make({"day": DAYS.to_numpy(), "y": Y[:12]}), 6, 2, gap=3, index=index)
+    for kind in (make, dict):
+
+        def returned(early, split, kind=kind):
+            return kind({"day": DAYS.to_numpy()[split.assessment_rows - early], "mean": [0, 0]})
+
+        with pytest.raises(ValueError, match="'day' is 2024-01-07 .* row of 2024-01-10"):
+            tr.collect_predictions(rs, partial(returned, 3))
+        assert len(tr.collect_predictions(rs, partial(returned, 0))) == 4
+
+
+def test_a_returned_group_column_must_be_in_the_assessment_sets_order(make):
+    rs = tr.group_vfold_cv(make({"g": list("dcba"), "y": Y[:4]}), "g", 2, seed=1)
+    with pytest.raises(ValueError, match="whose 'g' is"):
+        tr.collect_predictions(rs, lambda split: {"g": col(split.assessment(), "g")[::-1]})
+
+
+@pytest.mark.parametrize(
+    "function", [lambda est, x, y=None: getattr(est, "n_iter_", 0), lambda *args: 0]
+)
+def test_a_function_that_could_be_of_either_kind_is_refused(df, function):
+    with pytest.raises(TypeError, match=r"two arguments or three.*tr\.metric\(fn\)"):
+        scores(tr.vfold_cv(df, 2), Ridge(), "y", metrics=function)
+
+
+def test_a_metric_is_called_only_on_real_predictions(df):
+    sizes = []
+
+    def top(y, p, k=10):
+        sizes.append(len(y))
+        return y[np.argpartition(-p, k)[:k]].mean()
+
+    fit = partial(scores, tr.vfold_cv(df, 2, seed=1), features="a")
+    assert fit(Ridge(), "y", metrics=top) == fit(Ridge(), "y", metrics=tr.metric(top))
+    assert min(fit(GaussianNB(), "high", metrics=tr.metric(top, response="probability"))) > 0.5
+    assert sizes == [30] * 6

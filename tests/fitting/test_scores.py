@@ -346,3 +346,12 @@ def test_workers_give_the_serial_result_and_fits_pickle(make):
     )
     for collect in (tr.collect_metrics, tr.collect_predictions):
         assert lines(collect(pickle.loads(pickle.dumps(parallel)))) == lines(collect(serial))
+
+
+def test_a_metric_that_raises_is_a_failure_and_not_undefined(folds):
+    for model in ([Ridge(), "y"], ["y ~ x"]):
+        with pytest.warns(tr.ResampleWarning, match="3 of 3 splits failed.*ZeroDivisionError"):
+            fits = tr.fit_resamples(folds, *model, metrics=lambda y, p: 1 / 0, on_error="record")
+        assert lines(tr.collect_metrics(fits), "estimate", "n_failed") == [(None, 3)]
+        with pytest.raises(ZeroDivisionError, match="Raised in split Fold1"):
+            tr.fit_resamples(folds, *model, metrics=lambda y, p: 1 / 0)
