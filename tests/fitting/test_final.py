@@ -44,7 +44,7 @@ def test_rows_go_to_their_own_segments_winner(make, other):
         expected[new.index] = (
             DecisionTreeRegressor(max_depth=1).fit(old[["x"]], old.y, old.w).predict(new[["x"]])
             if shop == "east"
-            else smf.wls(MODELS["line"], old, old.w).fit().predict(new)
+            else smf.wls(MODELS["line"], old, weights=old.w).fit().predict(new)
         )
         for name, score in (("rmse", metrics.root_mean_squared_error), ("r2", metrics.r2_score)):
             value = score(new.y, expected[new.index], sample_weight=new.w)
@@ -96,7 +96,7 @@ def test_new_frames_that_cannot_be_served(make):
             final.predict(make({name: TEST[name] for name in TEST if name != column}))
     with pytest.raises(ValueError, match="lacks 'w'.*weights"):
         final.score(make({name: TEST[name] for name in TEST if name != "w"}))
-    new = make({"shop": ["west"] * 3, "x": [0, np.nan, 0], "kind": ["a", "a", "new"]})
+    new = make({"shop": ["west"] * 3, "x": [0.0, np.nan, 0.0], "kind": ["a", "a", "new"]})
     with pytest.warns(tr.ResampleWarning, match="No prediction for 2 rows"):
         assert [p is None for p in col(final.predict(new), "prediction")] == [False, True, True]
 

@@ -52,7 +52,7 @@ def theirs(rs, formula, columns=COLUMNS, weights=None):
     data, found = pd.DataFrame(columns), []
     for split in rs.filter(lambda split: not split.id.endswith("Apparent")):
         train, test = data.iloc[split.analysis_rows], data.iloc[split.assessment_rows]
-        model = smf.wls(formula, train.reset_index(), train[weights].to_numpy() if weights else 1)
+        model = smf.wls(formula, train, weights=train[weights] if weights else 1)
         found += model.fit().predict(test).tolist()
     return pytest.approx(found, rel=1e-9, nan_ok=True)
 
@@ -214,7 +214,8 @@ def test_levels_that_belong_to_segments_do_not_widen_the_design(make):
 
 
 def test_a_split_that_cannot_be_evaluated_fails_alone(make):
-    df = make(COLUMNS | {"kind": np.where(COLUMNS["shop"], "a", COLUMNS["kind"]).tolist()})
+    kind = np.where(COLUMNS["shop"], np.char.replace(COLUMNS["kind"], "b", "c"), COLUMNS["kind"])
+    df = make(COLUMNS | {"kind": kind.tolist()})
     rs, formula = tr.vfold_cv(df, 2, by="shop", seed=1), "y ~ scale(x) + C(kind, Treatment('b'))"
     with pytest.raises(ValueError, match="Raised in split 1/Fold1"):
         tr.fit_resamples(rs, formula)

@@ -58,6 +58,8 @@ def compare_models(
     >>> models = {"flat": "mpg ~ 1", "line": "mpg ~ weight"}
     >>> fits = tr.fit_resamples(tr.vfold_cv(cars, v=4, seed=1), models)
     >>> tr.compare_models(fits).round(2)
+      model reference metric  difference  lower  upper  p_value  n
+    0  line      flat   rmse       -4.86 -10.78   1.06     0.08  4
     """
     from scipy import special  # type: ignore[import-untyped]
 

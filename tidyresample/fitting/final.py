@@ -88,11 +88,9 @@ class FinalModel:
         lines[np.concatenate([share.rows.rows for share in shares])] = np.arange(source.n)
         labels = max((share.recipe.candidate.classes.labels for share in shares), key=len)
         columns = prediction_columns({m: v[lines] for m, v in responses.items()}, labels)
-        result: FrameT = source.take(slice(0, source.n), ())
-        for name, values in columns.items():
-            result = source.with_column(
-                result, name, values.tolist() if values.dtype == object else values
-            )
+        result: FrameT = source.build(
+            {name: source.as_series(str(name), values) for name, values in columns.items()}
+        )
         return result
 
     def score(self, frame: FrameT) -> FrameT:

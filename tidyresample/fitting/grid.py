@@ -60,6 +60,9 @@ def tune_grid(
     >>> folds = tr.vfold_cv(cars, v=4, seed=1)
     >>> fits = tr.tune_grid(folds, Ridge(), {"alpha": [0.01, 10]}, "mpg", "weight", metrics="mae")
     >>> tr.collect_metrics(fits)[["model", "alpha", "estimate"]].round(2)
+            model  alpha  estimate
+    0  alpha=0.01   0.01      1.60
+    1    alpha=10  10.00      5.43
     """
     checks.require_extra("sklearn", "models")
     if not is_estimator(estimator):

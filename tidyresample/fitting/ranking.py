@@ -52,6 +52,8 @@ def select_best(fits: Resamples[FrameT], metric: str | None = None) -> FrameT:
     >>> models = {"flat": "mpg ~ 1", "line": "mpg ~ weight"}
     >>> fits = tr.fit_resamples(tr.vfold_cv(cars, v=4, seed=1), models)
     >>> tr.select_best(fits).round(2)
+      model metric  estimate  std_error  n
+    0  line   rmse      1.76       0.23  4
     """
     splits = assessing(splits_of(fits, "fits"))
     found = fits_of(splits, "select_best")

@@ -46,6 +46,9 @@ def refit(
     >>> models = {"flat": "mpg ~ 1", "line": "mpg ~ weight"}
     >>> final = tr.refit(tr.fit_resamples(tr.vfold_cv(cars, v=2, by="gearbox", seed=1), models))
     >>> final.predict(cars.head(2)).round(1)
+       prediction
+    0        40.5
+    1        37.3
     """
     splits, runner = assessing(splits_of(fits, "fits")), Runner(n_jobs, progress, on_error)
     found, whole = fits_of(splits, "refit"), splits.apparent()

@@ -104,6 +104,9 @@ def leave_one_out(
         basis, n = stack.basis.matrix, stack.rows.shape[1]
         left = 1 - np.einsum("bij,bij->bi", basis, basis) / n
         residuals = stack.outcome - basis @ stack.coefficients
+        # What is left of a residual sum of squares that one row all but fills has lost its digits.
+        squares = residuals[..., 0] ** 2
+        left *= squares <= left * (1 - _LEAST_ROOM) * squares.sum(axis=1, keepdims=True)
         pulls = basis * (residuals / (n * left.clip(_LEAST_ROOM))[..., None])
         own = stack.rows[stack.real]
         changes[own] = (pulls @ stack.basis.back_to_centred.swapaxes(1, 2))[stack.real]
