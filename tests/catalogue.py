@@ -31,6 +31,7 @@ RANDOM = {
     "bootstraps": partial(tr.bootstraps, times=4, apparent=True, strata="y"),
     "block_bootstraps": partial(tr.block_bootstraps, block_length=3, times=4, index="t"),
     "permutations": partial(tr.permutations, permute="x", times=4, strata="y"),
+    "sign_flips": partial(tr.sign_flips, columns="x", times=4, group="g"),
     "group_vfold_cv": partial(tr.group_vfold_cv, group="g", v=3, repeats=2, strata="y"),
     "group_mc_cv": partial(tr.group_mc_cv, group="g", times=4),
     "group_bootstraps": partial(tr.group_bootstraps, group="g", times=4),
@@ -39,6 +40,7 @@ RANDOM = {
         tr.nested_cv, outside=partial(tr.vfold_cv, v=3), inside=partial(tr.vfold_cv, v=2)
     ),
 }
+REARRANGED = ("permutations", "sign_flips")  # they change columns, and assess nothing
 FIXED = {
     "loo_cv": tr.loo_cv,
     "lpo_cv": partial(tr.lpo_cv, p=1),

@@ -13,6 +13,7 @@ import tidyresample as tr
 from tests.catalogue import (
     FIXED,
     RANDOM,
+    REARRANGED,
     SINGLE,
     TABLES,
     WITH_BY,
@@ -34,13 +35,13 @@ OWN_ORDER = {
 
 
 def parts_of(name):
-    return ["analysis"] if name == "permutations" else ["analysis", "assessment"]
+    return ["analysis"] if name in REARRANGED else ["analysis", "assessment"]
 
 
 def test_every_exported_splitter_is_listed():
     modules = {name: getattr(getattr(tr, name), "__module__", "") for name in tr.__all__}
     exported = {name for name, module in modules.items() if ".splitters." in module}
-    assert exported - {"make_strata"} == set(EVERY)
+    assert exported - {"make_strata", "internal_calibration_split"} == set(EVERY)
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -57,7 +58,7 @@ def test_frames_hold_the_stated_rows(make, name):
             assert not rows.flags.writeable
             assert lines(frame, "id", "y", "t") == lines(take(data, rows), "id", "y", "t")
             assert name in OWN_ORDER or (np.diff(rows) >= 0).all()
-        if name != "permutations" and split.id != "Apparent":
+        if name not in REARRANGED and split.id != "Apparent":
             assert not set(split.analysis_rows) & set(split.assessment_rows)
 
 

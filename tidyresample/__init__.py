@@ -7,6 +7,7 @@ from tidyresample.fitting.final import FinalModel
 from tidyresample.fitting.fit import fit_resamples
 from tidyresample.fitting.grid import tune_grid
 from tidyresample.fitting.least_squares import LeastSquaresFit
+from tidyresample.fitting.metric import Metric
 from tidyresample.fitting.optimism import error_632
 from tidyresample.fitting.predictions import collect_predictions
 from tidyresample.fitting.ranking import select_best
@@ -24,6 +25,7 @@ from tidyresample.plots.intervals import plot_intervals
 from tidyresample.plots.metrics import plot_metrics
 from tidyresample.plots.splits import plot_splits
 from tidyresample.reports.cv import CrossValidator
+from tidyresample.running.batched.statistic import Statistic
 from tidyresample.splitters.bootstraps import apparent, block_bootstraps, bootstraps
 from tidyresample.splitters.clusters import clustering_cv
 from tidyresample.splitters.folds import loo_cv, lpo_cv, vfold_cv
@@ -56,6 +58,7 @@ from tidyresample.splitters.origins import (
 )
 from tidyresample.splitters.permutations import permutations
 from tidyresample.splitters.purged import purged_cv
+from tidyresample.splitters.sign_flips import sign_flips
 from tidyresample.splitters.sliding import sliding_index, sliding_period, sliding_window
 from tidyresample.splitters.stored import from_tidy
 from tidyresample.splitters.strata import make_strata
@@ -68,9 +71,11 @@ __all__ = [
     "FinalModel",
     "InitialSplit",
     "LeastSquaresFit",
+    "Metric",
     "ResampleWarning",
     "Resamples",
     "Split",
+    "Statistic",
     "ThreeWaySplit",
     "analysis",
     "apparent",
@@ -122,6 +127,7 @@ __all__ = [
     "reverse_splits",
     "rolling_origin",
     "select_best",
+    "sign_flips",
     "sliding_index",
     "sliding_period",
     "sliding_window",

@@ -4,58 +4,118 @@ Each is also an ordinary function of a split, which gives `term`, `estimate` and
 formula for it, `std_error`. All skip the rows in which one of their columns is missing.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tidyresample import checks
-from tidyresample.inference.coefficients import Coefficients
 from tidyresample.inference.kernels import moments
 from tidyresample.inference.kernels.ranks import Quantile
-from tidyresample.inference.statistic import AreaUnderRoc, BetweenArms, OfNumbers, Statistic
+from tidyresample.inference.statistics.coefficients import Coefficients
+from tidyresample.inference.statistics.columns import AreaUnderRoc, OfMoments, OfNumbers
+from tidyresample.inference.statistics.differences import KernelDifference, RowDifference
+from tidyresample.inference.statistics.samples import OfKernel
+from tidyresample.inference.statistics.vectorized import Vectorized
+from tidyresample.running.batched.gathered import OfRows
+from tidyresample.running.batched.members import as_function
+from tidyresample.running.batched.statistic import Statistic
 
-__all__ = ["corr", "difference", "mean", "median", "ols", "quantile", "ratio", "roc_auc", "std"]
+if TYPE_CHECKING:
+    from tidyresample.frames.expressions import Expr
+
+__all__ = [
+    "corr",
+    "difference",
+    "mean",
+    "median",
+    "ols",
+    "quantile",
+    "ratio",
+    "roc_auc",
+    "std",
+    "vectorized",
+]
 
 _NO_VALUES = "every value is missing"
 
 
-def mean(x: Hashable) -> Statistic:
+def mean(x: Hashable, *, weights: Hashable = None) -> Statistic:
     """The mean of column `x`.
+
+    Parameters
+    ----------
+    weights : column name, optional
+        Sampling weights, none negative or missing. Rows are still drawn with equal chances, and
+        each takes its weight along.
 
     Examples
     --------
     >>> tr.stats.mean("mpg")(tr.apparent(cars)[0])["estimate"]
     [31.25]
     """
-    return _of_sums(moments.mean, (x,), _NO_VALUES)
+    if weights is None:
+        return _of_sums(moments.mean, (x,), _NO_VALUES)
+    term, make = f"mean({x}, weights={weights})", partial(moments.WeightedMean, moments.ratio)
+    reason = f"{_NO_VALUES} or has no weight"
+    return OfMoments(term, (x,), make, reason, (weights,), formula=moments.ratio)
 
 
 def std(x: Hashable) -> Statistic:
-    """The standard deviation, dividing by n - 1. Its `std_error` is the one for normal data."""
+    """The standard deviation, dividing by n - 1. Its `std_error` is the one for normal data.
+
+    Examples
+    --------
+    >>> round(tr.stats.std("mpg")(tr.apparent(cars)[0])["estimate"][0], 2)
+    7.11
+    """
     return _of_sums(moments.std, (x,), "there are fewer than two values")
 
 
 def median(x: Hashable) -> Statistic:
-    """The median. It has no `std_error`."""
+    """The median. It has no `std_error`.
+
+    Examples
+    --------
+    >>> tr.stats.median("mpg")(tr.apparent(cars)[0])["estimate"]
+    [31.0]
+    """
     return OfNumbers(f"median({x})", (x,), partial(Quantile, 0.5), _NO_VALUES)
 
 
 def quantile(x: Hashable, q: float) -> Statistic:
-    """The `q` quantile, by linear interpolation. It has no `std_error`."""
+    """The `q` quantile, by linear interpolation. It has no `std_error`.
+
+    Examples
+    --------
+    >>> tr.stats.quantile("mpg", 0.25)(tr.apparent(cars)[0])["estimate"]
+    [25.75]
+    """
     if not (checks.is_number(q) and 0 <= q <= 1):
         raise ValueError(f"`q` must be one number from 0 to 1, not {q!r}.")
     return OfNumbers(f"quantile({x}, {q:g})", (x,), partial(Quantile, float(q)), _NO_VALUES)
 
 
 def ratio(numerator: Hashable, denominator: Hashable) -> Statistic:
-    """The ratio of two columns' means, such as revenue for each visit."""
+    """The ratio of two columns' means, such as revenue for each visit.
+
+    Examples
+    --------
+    >>> round(tr.stats.ratio("mpg", "weight")(tr.apparent(cars)[0])["estimate"][0], 2)
+    20.16
+    """
     return _of_sums(
         moments.ratio, (numerator, denominator), "every value is missing, or both means are 0"
     )
 
 
 def corr(x: Hashable, y: Hashable) -> Statistic:
-    """Pearson's correlation."""
+    """Pearson's correlation.
+
+    Examples
+    --------
+    >>> round(tr.stats.corr("mpg", "weight")(tr.apparent(cars)[0])["estimate"][0], 3)
+    -0.978
+    """
     return _of_sums(moments.corr, (x, y), "a column is constant or missing")
 
 
@@ -63,30 +123,68 @@ def roc_auc(truth: Hashable, score: Hashable, *, pos_label: Any = None) -> Stati
     """The area under the ROC curve, with ties counted as half. It has no `std_error`.
 
     A high `score` predicts `pos_label`, which by default is the greater of `truth`'s two values.
+
+    Examples
+    --------
+    >>> tr.stats.roc_auc("gearbox", "mpg")(tr.apparent(cars)[0])["estimate"]
+    [0.6875]
     """
     return AreaUnderRoc(truth, score, pos_label)
 
 
-def ols(formula: str) -> Statistic:
+def ols(formula: str, *, weights: Hashable = None) -> Statistic:
     """The least-squares coefficients of a formulaic formula, with classical standard errors.
 
     The design matrix is built once for each segment, so a term means the same in each replicate.
     A `.` stands for every other column but the table's keys: `by`, `group` and `index`.
+
+    Parameters
+    ----------
+    weights : column name, optional
+        Weighted least squares. No weight may be negative or missing, and `.` leaves them out.
+
+    Examples
+    --------
+    >>> tr.stats.ols("mpg ~ weight")(tr.apparent(cars)[0])["term"]
+    ['Intercept', 'weight']
     """
-    return Coefficients(formula, "ols")
+    return Coefficients(formula, "ols", weights=() if weights is None else (weights,))
 
 
-def difference(statistic: Statistic, between: Hashable, *, treated: Any = None) -> Statistic:
+def vectorized(fn: Callable[..., Any], *columns: Hashable) -> Statistic:
+    """Any array function, called as `fn(*arrays, axis=-1)` on many replicates at once.
+
+    Each array holds one column as floats, with a row for each replicate. `fn` gives a value for
+    each row, or several stacked along a first axis, as for `scipy.stats.bootstrap`. A function
+    that mixes the rows is refused. It is called from several threads, unless `n_jobs` is 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> tr.stats.vectorized(np.ptp, "mpg")(tr.apparent(cars)[0])
+    {'term': ['ptp(mpg)'], 'estimate': [20.0]}
+    """
+    checks.function("fn", fn, "np.mean")
+    if not columns:
+        raise TypeError('Name the columns to pass to `fn`, as in vectorized(np.mean, "x").')
+    return Vectorized(fn, columns)
+
+
+def difference(
+    statistic: "Statistic | Expr", between: Hashable, *, treated: Any = None, relative: bool = False
+) -> Statistic:
     """A statistic in one arm less the same statistic in the other. The term says which way.
 
     Parameters
     ----------
-    statistic : another of `tr.stats`
+    statistic : another of `tr.stats`, or a polars expression
     between : column name
         A column with two values.
     treated : optional
         The arm to subtract from. By default the greater value: 1, True, or the later in the
         alphabet.
+    relative : bool
+        Divide by the other arm's value, which gives the lift: 0.1 is 10% more.
 
     Examples
     --------
@@ -94,15 +192,20 @@ def difference(statistic: Statistic, between: Hashable, *, treated: Any = None) 
     >>> gap(tr.apparent(cars)[0])
     {'term': ['median(mpg): manual - auto'], 'estimate': [4.0]}
     """
-    if not isinstance(statistic, Statistic):
-        raise TypeError(
-            f'`statistic` must be one of `tr.stats`, such as tr.stats.mean("x"), not {statistic!r}.'
-        )
-    return BetweenArms(statistic, between, treated)
+    inner, options = as_function(statistic), (between, treated, checks.flag("relative", relative))
+    if isinstance(inner, OfKernel):
+        return KernelDifference(inner, *options)
+    if isinstance(inner, OfRows):
+        return RowDifference(inner, *options)
+    raise TypeError(
+        '`statistic` must be one of `tr.stats`, such as tr.stats.mean("x"), or a polars '
+        f"expression, not {statistic!r}."
+    )
 
 
 def _of_sums(
     formula: moments.Formula, columns: tuple[Hashable, ...], undefined_when: str
 ) -> Statistic:
     term = f"{formula.__name__}({', '.join(map(str, columns))})"
-    return OfNumbers(term, columns, partial(moments.Moments, formula), undefined_when)
+    make = partial(moments.Moments, formula)
+    return OfMoments(term, columns, make, undefined_when, formula=formula)

@@ -224,7 +224,7 @@ def test_what_cannot_be_a_key_says_so(df, message):
 @pytest.mark.parametrize("name", [*TABLES, *SINGLE])
 def test_one_row_gives_one_row_or_a_reason(make, name):
     df, call = make(columns()).head(1), (TABLES | SINGLE)[name]
-    if name in ("bootstraps", "permutations", "apparent", "from_tidy"):
+    if name in ("bootstraps", "permutations", "sign_flips", "apparent", "from_tidy"):
         assert call(df)[0].analysis().equals(df)
     else:
         with pytest.raises(ValueError, match="`"):

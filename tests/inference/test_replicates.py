@@ -19,7 +19,8 @@ MEAN = stats.mean("x")
 @given(st.lists(st.floats(-1e6, 1e6), min_size=1), st.floats(0, 1))
 def test_finite_quantiles_equal_numpy(values, level):
     expected = np.quantile(values, [level])
-    np.testing.assert_allclose(quantiles(np.array(values), np.array([level])), expected, atol=1e-6)
+    (ours,) = quantiles(np.sort([[*values, np.nan]]), np.array([len(values)]), np.array([level]))
+    np.testing.assert_allclose(ours, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("interval", METHODS)

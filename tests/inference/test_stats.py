@@ -57,6 +57,7 @@ PAIRS = {
         ),
     ),
     "ols": (stats.ols("y ~ x"), plain("yx", line_fit)),
+    "vectorized": (stats.vectorized(np.var, "y"), plain("y", np.var)),
     "mean gap": (stats.difference(stats.mean("y"), "arm"), plain(["arm", "y"], gap(np.mean))),
     "median gap": (stats.difference(stats.median("y"), "arm"), plain(["arm", "y"], gap(np.median))),
     "slope gap": (

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import tidyresample as tr
-from tests.catalogue import TABLES, columns
+from tests.catalogue import REARRANGED, TABLES, columns
 from tests.support import col, quiet
 from tidyresample.splitters.inner import inner_folds, inner_holdout, leak, rows_are_independent
 
-OUTER = {name: call for name, call in TABLES.items() if name not in ("permutations", "manual_rset")}
+OUTER = {name: call for name, call in TABLES.items() if name not in (*REARRANGED, "manual_rset")}
 OUTER["inner of a bootstrap"] = lambda df: (
     tr.nested_cv(df, tr.bootstraps, tr.mc_cv, seed=1)[0].inner
 )

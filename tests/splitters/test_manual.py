@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import tidyresample as tr
-from tests.catalogue import WITH_BY, columns
+from tests.catalogue import REARRANGED, WITH_BY, columns
 from tests.support import col, lines, numbered, quiet, sides
 
 
@@ -44,7 +44,7 @@ def held_mean(split):
     return split.assessment()["x"].mean()
 
 
-@pytest.mark.parametrize("name", [n for n in WITH_BY if n not in ("permutations", "apparent")])
+@pytest.mark.parametrize("name", [n for n in WITH_BY if n not in (*REARRANGED, "apparent")])
 def test_picked_splits_keep_their_design(make, name):
     with quiet():
         rs = WITH_BY[name](make(columns()), by="shop").filter(lambda s: "Apparent" not in s.id)

@@ -28,7 +28,7 @@ def test_the_other_segments_keep_their_splits(frames, name):
     assert [(split.id, split.seed) for split in rs] == [(s.id, s.seed) for s in expected]
     assert "# skipped: 1 small segment ('kiosk')" in repr(rs)
     assert (list(rs.notes()["shop"]), list(rs.notes()["kind"])) == (["kiosk"], ["skipped"])
-    if name not in ("permutations", "nested_cv"):
+    if name not in (*catalogue.REARRANGED, "nested_cv"):
         reloaded = tr.from_tidy(frames[0], rs.tidy())
         assert reloaded.fingerprint == rs.fingerprint
         for table in (reloaded, tr.manual_rset(rs[:1]), tr.manual_rset([rs[0], reloaded[1]])):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, RegressorMixin
 
 import tidyresample as tr
-from tests.catalogue import SINGLE, TABLES, WITH_BY, columns
+from tests.catalogue import REARRANGED, SINGLE, TABLES, WITH_BY, columns
 from tests.support import col, lines, numbered, quiet, sides, take
 from tidyresample.splitters.inner import inner_folds
 
@@ -26,7 +26,7 @@ def through(suffix, table, folder):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
-@pytest.mark.parametrize("name", [name for name in TABLES if name != "permutations"])
+@pytest.mark.parametrize("name", [name for name in TABLES if name not in REARRANGED])
 def test_every_table_comes_back_from_a_file(make, name, suffix, tmp_path):
     with quiet():
         rs = TABLES[name](make(columns()), **({"by": "shop"} if name in WITH_BY else {}))
@@ -145,7 +145,7 @@ def scrambled(table, seed=1):
     return take(table, rng.permutation(len(table)))[names]
 
 
-DESIGNS = {name: call for name, call in TABLES.items() if name not in ("permutations", "nested_cv")}
+DESIGNS = {name: call for name, call in TABLES.items() if name not in (*REARRANGED, "nested_cv")}
 DESIGNS |= {
     "pairs": lambda df: tr.lpo_cv(df.head(8), 2),
     "binned": partial(tr.bootstraps, times=6, strata="x", seed=1),

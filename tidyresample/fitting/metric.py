@@ -49,7 +49,10 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Metric:
-    """`function` takes `(truth, response, **options)`, or else `(model, X, truth)`."""
+    """A scoring function with what it needs of a model, as `metric` returns it.
+
+    `function` takes `(truth, response, **options)`, or else `(model, X, truth)`.
+    """
 
     name: str
     function: Callable[..., Any]

@@ -1,25 +1,33 @@
 """The interval methods, from Efron and Tibshirani (1993), An Introduction to the Bootstrap."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from tidyresample.inference.jobs import Job
-from tidyresample.inference.replicates import Problems, Replicates, quantiles
-from tidyresample.plans.arrays import Array
-from tidyresample.plans.draws import Bootstraps, InnerBootstrap
+from tidyresample.inference.replicates import (
+    Problem,
+    Problems,
+    Replicates,
+    count_usable,
+    moments,
+    quantiles,
+)
+from tidyresample.plans.arrays import Array, Positions
+from tidyresample.plans.draws import InnerBootstrap
 from tidyresample.plans.jackknife import Jackknife
-from tidyresample.table.layout import Segment
+from tidyresample.plans.stacks import StackedDraws, filled
+from tidyresample.running.batched.jobs import Job
 
-_NORMAL = NormalDist()
+_CDF = np.vectorize(NormalDist().cdf, otypes=[float])
+_INVERSE_CDF = np.vectorize(NormalDist().inv_cdf, otypes=[float])
 
 
 class Limits(NamedTuple):
-    values: Array | None  # one for each level, or None if the method gives none
-    n: int  # the replicates used
+    values: Array  # as (line, level), with NaN where the method gives none
+    n: Positions  # the replicates used
     problems: Problems
 
 
@@ -29,13 +37,20 @@ class Method(ABC):
     # Why a replicate that has an estimate may still be unusable.
     unusable_when: ClassVar[str] = ""
 
-    def job(self, segment: Segment, ks: Array, plan: Bootstraps) -> Job:
-        """What the method needs of the statistic in one segment."""
-        return Job(segment, ks, plan)
+    def extra_splits(self) -> int:
+        """For each replicate, about how many further splits it needs."""
+        return 0
+
+    def prepare(self, job: Job) -> Job:
+        """Add what the method needs of the statistic."""
+        return job
 
     @abstractmethod
-    def limits(self, term: Replicates, job: Job, levels: Array) -> Limits:
-        """The confidence limits of a term that has a finite estimate and varying replicates."""
+    def limits(self, terms: Replicates, job: Job, levels: Array) -> Limits:
+        """`levels` are a lower and an upper one for each `alpha`.
+
+        Only lines with a finite estimate and varying replicates are read.
+        """
 
 
 class Percentile(Method):
@@ -43,8 +58,8 @@ class Percentile(Method):
 
     label = "percentile"
 
-    def limits(self, term: Replicates, job: Job, levels: Array) -> Limits:
-        return Limits(quantiles(term.usable, levels), len(term.usable), {})
+    def limits(self, terms: Replicates, job: Job, levels: Array) -> Limits:
+        return Limits(quantiles(terms.ordered, terms.n, levels), terms.n, {})
 
 
 @dataclass(frozen=True)
@@ -55,41 +70,56 @@ class Studentized(Method):
     label = "student-t"
     unusable_when = "their standard error is missing, or "
 
-    def job(self, segment: Segment, ks: Array, plan: Bootstraps) -> Job:
-        if self.inner_times:
-            return Job(
-                segment, ks, plan, inner_bootstraps=InnerBootstrap(plan, ks, self.inner_times)
-            )
-        return Job(segment, ks, plan, std_errors=True)
+    def extra_splits(self) -> int:
+        return self.inner_times or 0
 
-    def limits(self, term: Replicates, job: Job, levels: Array) -> Limits:
-        scale, std_errors = self._std_errors(term)
-        if not 0 < scale < np.inf:
-            advice = (
-                "`int_t` needs a `std_error` above 0 from the statistic. Return "
-                '`{"estimate": ..., "std_error": ...}`, with a `"term"` list if there are several. '
-                "Or pass `inner_times=50` to bootstrap it, or use `int_bca`."
-            )
-            return Limits(None, len(term.usable), {"std_error": advice})
-        shifts, noise = term.estimates - term.estimate, term.tie_width()
-        with np.errstate(divide="ignore", invalid="ignore"):
-            pivots = shifts / np.where(std_errors <= noise, 0, std_errors)
+    def prepare(self, job: Job) -> Job:
+        if not self.inner_times:
+            return replace(job, std_errors=True)
+        plans = [InnerBootstrap(plan, job.ks, self.inner_times) for plan in job.plans]
+        return replace(job, inner_bootstraps=StackedDraws(job.stack, plans))
+
+    def limits(self, terms: Replicates, job: Job, levels: Array) -> Limits:
+        scale, std_errors = self._std_errors(terms)
+        shifts, noise = terms.estimates - terms.estimate[:, None], terms.tie_width()[:, None]
+        pivots = shifts / np.where(std_errors <= noise, 0, std_errors)
         pivots[(np.abs(shifts) <= noise) & (std_errors <= noise)] = 0
         # An infinite replicate has no t statistic. It counts beyond the limit on its own side.
-        pivots = np.where(np.isinf(shifts), -shifts, pivots)
-        pivots = pivots[~np.isnan(pivots)]
-        if not len(pivots):
-            return Limits(None, 0, {})
-        return Limits(term.estimate - scale * quantiles(pivots, 1 - levels), len(pivots), {})
+        infinite = np.isinf(shifts)
+        pivots = np.sort(np.where(infinite, -shifts, pivots), axis=1)
+        n, unscaled = count_usable(pivots), ~((scale > 0) & (scale < np.inf))
+        limits = terms.estimate[:, None] - scale[:, None] * quantiles(pivots, n, 1 - levels)
+        limits[unscaled] = np.nan
+        # Near a pole, standard errors grow faster than the estimates. That caps the t statistics,
+        # and pulls the other limit in.
+        plain = quantiles(terms.ordered, terms.n, levels)
+        inside = np.where(levels < 0.5, limits > plain, limits < plain)
+        widened = inside & infinite.any(axis=1, keepdims=True)
+        problems = {
+            "std_error": Problem(
+                unscaled,
+                lambda _: (
+                    "`int_t` needs a `std_error` above 0 from the statistic. Return "
+                    '`{"estimate": ..., "std_error": ...}`, with a `"term"` list if there are '
+                    "several. Or pass `inner_times=50` to bootstrap it, or use `int_bca`."
+                ),
+            ),
+            "widened": Problem(
+                widened.any(axis=1),
+                lambda i: (
+                    f"{infinite[i].sum():,} replicates are infinite and have no t statistic, so "
+                    "the interval is widened to hold the percentile interval."
+                ),
+            ),
+        }
+        return Limits(np.where(widened, plain, limits), np.where(unscaled, terms.n, n), problems)
 
-    def _std_errors(self, term: Replicates) -> tuple[float, Array]:
-        """The standard error of the estimate, and that of each replicate."""
+    def _std_errors(self, terms: Replicates) -> tuple[Array, Array]:
+        """The standard error of each estimate, and that of each replicate."""
         if not self.inner_times:
-            return term.std_error, term.std_errors
-        inner = np.ma.masked_invalid(term.extra.reshape(-1, self.inner_times))
-        std_errors = (inner - inner.mean(axis=1)[:, None]).std(axis=1, ddof=1).filled(np.nan)
-        finite = term.usable[np.isfinite(term.usable)]
-        return float(finite.std(ddof=1)) if len(finite) > 1 else np.nan, std_errors
+            return terms.std_error, terms.std_errors
+        inner = terms.extra.reshape(*terms.estimates.shape, self.inner_times)
+        return moments(terms.estimates)[1], moments(inner)[1]
 
 
 class BCa(Method):
@@ -98,50 +128,87 @@ class BCa(Method):
     label = "BCa"
     allows_blocks = False
 
-    def job(self, segment: Segment, ks: Array, plan: Bootstraps) -> Job:
-        return Job(segment, ks, plan, Jackknife(plan.cells, plan.unit_of_row, segment.stream))
+    def extra_splits(self) -> int:
+        return 1
 
-    def limits(self, term: Replicates, job: Job, levels: Array) -> Limits:
-        assert job.jackknife
-        usable, width, n = term.usable, term.tie_width(), len(term.usable)
-        below = (usable < term.estimate - width).mean() + (usable <= term.estimate + width).mean()
-        if below in (0, 2):
-            problem = "all replicates lie on one side of the estimate, so BCa is undefined."
-            return Limits(None, n, {"bias": f"{problem} Use `int_pctl`."})
-        problems = {}
-        if lost := np.count_nonzero(np.isnan(term.extra)):
-            problems["jackknife"] = f"{lost:,} jackknife values are unusable and left out."
-        acceleration = _acceleration(term, job.jackknife)
-        if acceleration is None:
-            problems["flat"] = "the jackknife does not vary, so the acceleration is taken as 0."
-        shifted = bca_levels(below / 2, acceleration or 0.0, levels)
-        if min(shifted.min(), 1 - shifted.max()) * (n + 1) < 1:
-            problems["few"] = too_few(n, "the level that BCa needs", max(10 * n, 1000))
-        return Limits(quantiles(usable, shifted), n, problems)
+    def prepare(self, job: Job) -> Job:
+        streams = job.layout.segments.streams
+        plans = [
+            Jackknife(plan.cells, plan.unit_of_row, streams[place])
+            for plan, place in zip(job.plans, job.segments.tolist(), strict=True)
+        ]
+        return replace(job, jackknife=StackedDraws(job.stack, plans))
+
+    def limits(self, terms: Replicates, job: Job, levels: Array) -> Limits:
+        n, (as_low, as_high) = terms.n, terms.as_low_and_as_high()
+        one_sided = (as_low == 0) | (as_high == 0)
+        acceleration, lost = _acceleration(terms, job)
+        below = np.where(one_sided, 0.5, (n - as_high + as_low) / (2 * n))
+        shifted = bca_levels(below, np.nan_to_num(acceleration), levels)
+        limits, tails = quantiles(terms.ordered, n, shifted), np.minimum(shifted, 1 - shifted)
+        # The most extreme replicate stands in for a limit that lies further out.
+        beyond = (tails * (n[:, None] + 1) < 1) & np.isfinite(limits) & ~one_sided[:, None]
+        limits[one_sided] = np.nan
+        problems = {
+            "bias": Problem(
+                one_sided,
+                lambda _: (
+                    "all replicates lie on one side of the estimate, so BCa is undefined. Use "
+                    "`int_pctl`."
+                ),
+            ),
+            "jackknife": Problem(
+                (lost > 0) & ~one_sided,
+                lambda i: f"{lost[i]:,} jackknife values are unusable and left out.",
+            ),
+            "flat": Problem(
+                np.isnan(acceleration) & ~one_sided,
+                lambda _: "the jackknife does not vary, so the acceleration is taken as 0.",
+            ),
+            "beyond": Problem(beyond.any(axis=1), lambda i: _beyond(n[i], tails[i].min())),
+        }
+        return Limits(limits, n, problems)
 
 
-def bca_levels(share_below: float, acceleration: float, levels: Array) -> Array:
-    bias = _NORMAL.inv_cdf(share_below)
-    shifted = bias + np.array([_NORMAL.inv_cdf(level) for level in levels])
+def bca_levels(share_below: Array, acceleration: Array, levels: Array) -> Array:
+    bias = _INVERSE_CDF(share_below)[:, None]
+    shifted = bias + _INVERSE_CDF(levels)
     # Past its pole the formula turns back, and a wider level would give a narrower interval.
-    adjusted = bias + shifted / np.maximum(1 - acceleration * shifted, 1e-12)
-    return np.array([_NORMAL.cdf(value) for value in adjusted])
+    return np.asarray(_CDF(bias + shifted / np.maximum(1 - acceleration[:, None] * shifted, 1e-12)))
 
 
-def _acceleration(term: Replicates, plan: Jackknife) -> float | None:
-    """The acceleration, from influence values taken within each cell. None if all are 0."""
-    kept = ~np.isnan(term.extra)
-    jackknife, cell, weight = term.extra[kept], plan.cell[kept], plan.weight[kept]
-    noise = 4 * np.spacing(abs(term.estimate)) + 1e-6 * term.tie_width(roundings=0)
-    if np.isinf(jackknife).any():  # in the limit, the infinite values are all the influence
-        jackknife, noise = np.sign(jackknife) * np.isinf(jackknife), 0
-    sizes = np.bincount(cell)[cell]
-    centred = jackknife - jackknife[:1]
-    influence = (np.bincount(cell, centred)[cell] / sizes - centred) * (sizes - 1) / sizes
-    if np.abs(influence).max(initial=0) <= noise:
-        return None
-    influence /= np.abs(influence).max()
-    return float((weight * influence**3).sum() / (6 * (weight * influence**2).sum() ** 1.5))
+def _acceleration(terms: Replicates, job: Job) -> tuple[Array, Positions]:
+    """From influence values taken within each cell, or NaN if all are 0; and the values lost."""
+    assert job.jackknife
+    plans: list[Jackknife] = job.jackknife.plans  # type: ignore[assignment]
+    blocks = filled(np.array([plan.count for plan in plans]))
+    cell, weight = np.zeros(blocks.shape, dtype=np.intp), np.zeros(blocks.shape)
+    cell[blocks] = np.concatenate([plan.cell for plan in plans])
+    weight[blocks] = np.concatenate([plan.weight for plan in plans])
+    of_line = np.arange(len(plans)).repeat(terms.n_terms)
+    blocks, cell, weight = blocks[of_line], cell[of_line], weight[of_line]
+
+    kept = blocks & ~np.isnan(terms.extra)
+    jackknife = np.where(kept, terms.extra - terms.estimate[:, None], 0)
+    noise = 4 * np.spacing(abs(terms.estimate)) + 1e-6 * terms.tie_width(roundings=0)
+    endless = np.isinf(jackknife).any(axis=1)  # in the limit, those values are all the influence
+    jackknife[endless], noise[endless] = (np.sign(jackknife) * np.isinf(jackknife))[endless], 0
+
+    cell += np.arange(len(cell))[:, None] * (cell.max(initial=0) + 1)
+    sizes, sums = (np.bincount(cell.ravel(), each.ravel())[cell] for each in (kept, jackknife))
+    influence = np.where(kept, (sums / sizes - jackknife) * (sizes - 1) / sizes, 0)
+    largest = np.abs(influence).max(axis=1, initial=0)
+    influence /= np.where(largest > noise, largest, np.nan)[:, None]
+    squares = weight * influence**2
+    acceleration = (squares * influence).sum(axis=1) / (6 * squares.sum(axis=1) ** 1.5)
+    return acceleration, np.count_nonzero(blocks & ~kept, axis=1)
+
+
+def _beyond(n: int, tail: float) -> str:
+    if tail < 1e-6:
+        return "BCa's correction is too large for any number of replicates. Use `int_pctl`."
+    advised = 10 ** np.ceil(np.log10(5 / tail))
+    return too_few(n, f"BCa, which needs the quantile {tail:.1g} from the end", advised)
 
 
 def too_few(n: int, purpose: str, advised: float) -> str:

@@ -1,43 +1,26 @@
 """Bootstrap confidence intervals."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias, cast
-
-import numpy as np
+from collections.abc import Sequence
+from typing import TypeAlias
 
 from tidyresample import checks
-from tidyresample.inference.evaluation import Evaluation
-from tidyresample.inference.interval_methods import (
-    BCa,
-    Limits,
-    Method,
-    Percentile,
-    Studentized,
-    too_few,
-)
-from tidyresample.inference.jobs import Job
-from tidyresample.inference.replicates import Replicates
-from tidyresample.inference.report import Row, report
-from tidyresample.interface.resamples import Resamples, splits_of
-from tidyresample.plans.arrays import Array
-from tidyresample.plans.draws import Bootstraps
+from tidyresample.inference.interval_methods import BCa, Percentile, Studentized
+from tidyresample.inference.limits import intervals
+from tidyresample.inference.multiplicity import Simultaneous
+from tidyresample.interface.resamples import Resamples
+from tidyresample.running.batched.members import StatisticLike
 from tidyresample.running.runner import OnError, Runner
-from tidyresample.table.layout import Segment
-from tidyresample.table.selection import Selection
-from tidyresample.table.split import FrameT, Split
+from tidyresample.table.split import FrameT
 
 Alpha: TypeAlias = float | Sequence[float]
-
-# Replicates expected beyond each limit: under the first there is no limit, and under the second a
-# warning. The third is what the messages advise.
-_LEAST_IN_A_TAIL, _ENOUGH_IN_A_TAIL, _ADVISED_IN_A_TAIL = 1, 2.5, 25
 
 
 def int_pctl(
     boots: Resamples[FrameT],
-    statistic: Callable[[Split[FrameT]], Any] | str,
+    statistic: StatisticLike[FrameT],
     alpha: Alpha = 0.05,
     *,
+    simultaneous: bool = False,
     n_jobs: int | None = None,
     progress: bool | None = None,
     on_error: OnError = "raise",
@@ -52,13 +35,18 @@ def int_pctl(
     ----------
     boots : table
         Any bootstrap table, or a `manual_rset` of your own draws of n rows.
-    statistic : function or result column
-        One of `tr.stats`, which are fastest, or a function of a split that returns anything that
-        `Resamples.collect` takes. A result column needs a table made with `apparent=True`.
+    statistic : statistic, expression, function or result column, or a list or dict of them
+        One of `tr.stats`, or a polars expression that gives one value, runs on many replicates at
+        once. A function of a split may return anything that `Resamples.collect` takes. A result
+        column needs a table made with `apparent=True`. A dict's keys name the terms.
     alpha : float or list of floats
         0.05 gives a 95% interval. It is at most 0.5, and needs at least `2 / alpha` replicates.
+    simultaneous : bool
+        Widen the intervals so that they cover all of a segment's terms at once. If the terms are
+        points on a curve, they make a band that holds the whole curve.
     n_jobs, progress, on_error
-        As for the methods of `Resamples`. `tr.stats` use threads, by default up to four.
+        As for the methods of `Resamples`. `tr.stats` and expressions use threads, by default up
+        to four, and their errors are always raised.
 
     Examples
     --------
@@ -67,15 +55,14 @@ def int_pctl(
             term  estimate  lower  upper
     0  mean(mpg)      31.2   26.9   35.5
     """
-    frame: FrameT = intervals(
-        boots, statistic, alpha, Runner(n_jobs, progress, on_error), Percentile()
-    )
+    method = Simultaneous() if checks.flag("simultaneous", simultaneous) else Percentile()
+    frame: FrameT = intervals(boots, statistic, alpha, Runner(n_jobs, progress, on_error), method)
     return frame
 
 
 def int_t(
     boots: Resamples[FrameT],
-    statistic: Callable[[Split[FrameT]], Any] | str,
+    statistic: StatisticLike[FrameT],
     alpha: Alpha = 0.05,
     *,
     inner_times: int | None = None,
@@ -86,7 +73,9 @@ def int_t(
     """Studentized intervals, which scale each replicate by its own standard error.
 
     The statistic gives that by returning `{"estimate": ..., "std_error": ...}` or a fitted
-    statsmodels model. The other parameters and the result are those of `int_pctl`.
+    statsmodels model. An infinite replicate has no t statistic, so if there is one, the interval
+    is widened to hold the percentile interval. The other parameters and the result are those of
+    `int_pctl`.
 
     Parameters
     ----------
@@ -109,7 +98,7 @@ def int_t(
 
 def int_bca(
     boots: Resamples[FrameT],
-    statistic: Callable[[Split[FrameT]], Any],
+    statistic: StatisticLike[FrameT],
     alpha: Alpha = 0.05,
     *,
     n_jobs: int | None = None,
@@ -119,8 +108,10 @@ def int_bca(
     """Bias-corrected and accelerated intervals, which allow for skew.
 
     The acceleration comes from a jackknife that drops whole groups and respects strata. Past
-    2,000 rows or groups it drops random blocks of them. The parameters and the result are those
-    of `int_pctl`, but the statistic must be a function, and block bootstraps are refused.
+    2,000 rows or groups it drops random blocks of them. If the corrected level lies beyond the
+    replicates, the most extreme one is the limit, and a warning says how many are needed. The
+    parameters and the result are those of `int_pctl`, but result columns and block bootstraps are
+    refused.
 
     Examples
     --------
@@ -131,119 +122,3 @@ def int_bca(
     """
     frame: FrameT = intervals(boots, statistic, alpha, Runner(n_jobs, progress, on_error), BCa())
     return frame
-
-
-def intervals(
-    boots: Resamples[Any],
-    statistic: Any,
-    alpha: Any,
-    runner: Runner,
-    method: Method,
-) -> Any:
-    splits = splits_of(boots, "boots")
-    alphas = _alphas(alpha)
-    drawn = splits.without_apparent()
-    _require_bootstraps(drawn, method)
-    jobs = [
-        method.job(segment, ks, _bootstrap_plan(segment))
-        for segment, _, ks in splits.layout.by_segment(drawn.numbers)
-    ]
-    checks.split_count(sum(job.inner_bootstraps.count for job in jobs if job.inner_bootstraps))
-    evaluation = Evaluation(splits, statistic, runner)
-    results = evaluation.values(jobs)
-    times, least = min(len(job.ks) for job in jobs), min(alphas)
-    if not _fills_a_tail(times, least):
-        raise ValueError(
-            f"{_too_few(times, least)} With so few, not one is expected beyond each limit."
-        )
-    rows = [
-        row
-        for job, values in zip(jobs, results, strict=True)
-        for place, name in enumerate(values.terms)
-        if name is not None
-        for row in _rows(name, Replicates.of(values, place), job, method, alphas, evaluation)
-    ]
-    return report(evaluation, rows, answer="lower")
-
-
-def _rows(
-    name: Any,
-    term: Replicates,
-    job: Job,
-    method: Method,
-    alphas: list[float],
-    evaluation: Evaluation,
-) -> Iterator[Row]:
-    levels = np.array([level for alpha in alphas for level in (alpha / 2, 1 - alpha / 2)])
-    limits, n, problems = _limits(term, job, method, levels)
-    if not np.isinf(term.estimate):
-        cause = method.unusable_when * (n < len(term.usable)) + evaluation.cause()
-        problems = term.problems(n, cause) | problems
-    if n and (n + 1) * min(alphas) / 2 < _ENOUGH_IN_A_TAIL:
-        problems = {"few": _too_few(n, min(alphas))} | problems
-    for place, alpha in enumerate(alphas):
-        lower, upper = np.nan, np.nan
-        if limits is not None and _fills_a_tail(n, alpha):
-            lower, upper = limits[2 * place : 2 * place + 2].tolist()
-        cells = {"term": name, "estimate": term.estimate, "lower": lower, "upper": upper}
-        cells |= {"std_error": term.spread, "alpha": alpha, "method": method.label, "n": n}
-        yield Row(job.segment, cells, problems)
-
-
-def _limits(term: Replicates, job: Job, method: Method, levels: Array) -> Limits:
-    if np.isinf(term.estimate):
-        problem = "the estimate is infinite, from a division by 0 or a separated fit."
-        return Limits(None, 0, {"infinite": problem})
-    if np.isnan(term.estimate) or len(term.usable) < 2:
-        return Limits(None, 0, {})
-    if np.isfinite(term.spread) and np.ptp(term.usable) <= term.tie_width():
-        problem = "the replicates do not vary, so the interval has no width."
-        return Limits(np.full(len(levels), term.usable[0]), len(term.usable), {"constant": problem})
-    return method.limits(term, job, levels)
-
-
-def _fills_a_tail(n: int, alpha: float) -> bool:
-    return round(n * alpha / 2, 9) >= _LEAST_IN_A_TAIL
-
-
-def _too_few(n: int, alpha: float) -> str:
-    return too_few(n, f"alpha={alpha:g}", 2 * _ADVISED_IN_A_TAIL / alpha)
-
-
-def _alphas(alpha: Any) -> list[float]:
-    alphas = [
-        float(checks.proportion("alpha", each)) for each in (alpha if np.ndim(alpha) else [alpha])
-    ]
-    if not alphas:
-        raise ValueError("`alpha` must hold at least one level, such as 0.05.")
-    if (most := max(alphas)) > 0.5:
-        raise ValueError(
-            f"`alpha` must be at most 0.5, not {most:g}. It is the chance that the interval "
-            f"misses: for a {100 * most:g}% interval, pass alpha={1 - most:g}."
-        )
-    return alphas
-
-
-def _require_bootstraps(drawn: Selection, method: Method) -> None:
-    layout = drawn.layout
-    if not len(drawn) or not layout.design.replicates:
-        raise ValueError(
-            "`boots` must hold bootstrap replicates, or hand-made draws of n rows each, not "
-            f"{checks.counted(len(drawn), 'split')} of this kind: {layout.scheme.title}. Other "
-            "splits do not vary as samples do. Make it with `bootstraps`."
-        )
-    if not method.allows_blocks and layout.design.ordered:
-        raise ValueError(
-            "BCa's jackknife does not hold for block bootstraps. Use `int_pctl` or `int_t`."
-        )
-    for name, levels in zip(layout.keys.strata, layout.strata, strict=True):
-        if levels.binned.any():
-            raise ValueError(
-                f"`boots` is stratified on bins of {name!r}, which takes real variation out of "
-                "the replicates and makes intervals too narrow. Stratify only on what the "
-                "study's design fixed, such as the arms of a trial."
-            )
-
-
-def _bootstrap_plan(segment: Segment) -> Bootstraps:
-    return cast(Bootstraps, segment.plan)  # as `Design.replicates` declares

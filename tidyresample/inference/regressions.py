@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 from tidyresample import checks
 from tidyresample.frames.adapter import Names
-from tidyresample.inference.coefficients import Coefficients, Model
 from tidyresample.inference.interval_methods import BCa, Percentile, Studentized
-from tidyresample.inference.intervals import Alpha, intervals
+from tidyresample.inference.intervals import Alpha
+from tidyresample.inference.limits import intervals
+from tidyresample.inference.statistics.coefficients import Coefficients, Model
 from tidyresample.plans.streams import Seed
 from tidyresample.running.runner import Runner
 from tidyresample.splitters.bootstraps import bootstraps

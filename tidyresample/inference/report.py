@@ -1,6 +1,5 @@
-"""Gathering an inference's rows into one frame, and its problems into one message."""
+"""Gathering an inference's lines into one frame, and its problems into one message."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,47 +7,77 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.inference.evaluation import Evaluation
 from tidyresample.inference.replicates import Problems
-from tidyresample.reports.output import Ours, build_frame, key_columns
-from tidyresample.table.layout import Segment
+from tidyresample.plans.arrays import Array, Positions, joined
+from tidyresample.reports.output import Ours, build_frame, key_columns, repeated
+from tidyresample.running.batched.jobs import Job, Values
 
 
-class Row(NamedTuple):
-    segment: Segment
-    cells: dict[str, Any]
-    problems: Problems
+class _Case(NamedTuple):
+    segment: int
+    line: int
+    sentence: str
 
 
-def report(evaluation: Evaluation, rows: Sequence[Row], answer: str) -> Any:
-    """The tidy frame, after one warning of any problems. An error if no row has an `answer`."""
-    message = _summary(rows)
-    if all(np.isnan(row.cells[answer]) for row in rows):
-        raise ValueError(
-            f"There is no result. {message or f'No term came back, as {evaluation.cause()}.'}"
-        )
-    if warned := [note for note in evaluation.notes if note.kind == "warning"]:
-        count = checks.counted(len(warned), "warning")
-        message += f" The statistic gave {count}, first: {warned[0].message}"
-    if message:
-        checks.warn(message.strip())
-    keys = key_columns(evaluation.splits, np.array([row.segment.place for row in rows]))
-    body = {name: [row.cells[name] for row in rows] for name in rows[0].cells}
-    typed = {
-        name: np.array(v) if isinstance(v[0], float) and name != "term" else v
-        for name, v in body.items()
-    }
-    return build_frame(evaluation.splits.source, keys, Ours(typed))
+class Report:
+    """A line is one term of one segment. It has a row for each column of its cells."""
 
+    def __init__(self, evaluation: Evaluation) -> None:
+        self.evaluation = evaluation
+        self._names: dict[Any, int] = {}
+        self._segments: list[Positions] = []
+        self._terms: list[Positions] = []
+        self._cells: dict[str, list[Array]] = {}
+        self._first: dict[str, _Case] = {}  # for each kind of problem
+        self._counts: dict[str, int] = {}
 
-def _summary(rows: Sequence[Row]) -> str:
-    """For each kind of problem, its first case and a count of the others."""
-    cases: dict[str, dict[str, str]] = {}
-    for segment, cells, problems in rows:
-        for kind, problem in problems.items():
-            where = repr(cells["term"]) + (f" in {segment.label[:-1]}" if segment.label else "")
-            cases.setdefault(kind, {}).setdefault(where, f"{where}: {problem}")
-    sentences = []
-    for first, *others in (each.values() for each in cases.values()):
-        sentences.append(first)
-        if others:
-            sentences.append(f"(Likewise for {checks.counted(len(others), 'other term')}.)")
-    return " ".join(sentences)
+    def add(self, job: Job, values: Values, cells: dict[str, Array], problems: Problems) -> None:
+        """The cells broadcast to (line, row)."""
+        tables = np.broadcast_arrays(*cells.values())
+        places = [self._names.setdefault(term, len(self._names)) for term in values.terms]
+        segments, rows = job.segments.repeat(len(places)), tables[0].shape[1]
+        self._segments.append(segments.repeat(rows))
+        self._terms.append(np.tile(places, len(job.segments)).repeat(rows))
+        for name, table in zip(cells, tables, strict=True):
+            self._cells.setdefault(name, []).append(table.ravel())
+        for kind, (lines, say) in problems.items():
+            if lines.any():
+                line, labels = int(lines.argmax()), job.layout.segments.labels
+                label, term = labels[segments[line]], values.terms[line % len(places)]
+                where = repr(term) + (f" in {label[:-1]}" if label else "")
+                case = _Case(int(segments[line]), line, f"{where}: {say(line)}")
+                self._first[kind] = min(case, self._first.get(kind, case))
+                self._counts[kind] = self._counts.get(kind, 0) + int(lines.sum())
+
+    def frame(self, answer: str, **labels: str) -> Any:
+        """The tidy frame, after one warning of any problems. An error if no row has an `answer`.
+
+        The `labels` are columns of one text. They stand before the last column.
+        """
+        splits, notes, message = self.evaluation.splits, self.evaluation.notes, self._summary()
+        if all(np.isnan(values).all() for values in self._cells.get(answer, ())):
+            errors = (f" It raised {n.category}: {n.message}" for n in notes if n.kind == "error")
+            nothing = f"No term came back from the statistic.{next(errors, '')}"
+            raise ValueError(f"There is no result. {message or nothing}")
+        if warned := [note for note in notes if note.kind == "warning"]:
+            count = checks.counted(len(warned), "warning")
+            message += f" The statistic gave {count}, first: {warned[0].message}"
+        if message:
+            checks.warn(message.strip())
+        segments = joined(self._segments)
+        order = segments.argsort(kind="stable")
+        terms = repeated(splits.source, list(self._names), joined(self._terms)[order])
+        *cells, last = ((name, joined(parts)[order]) for name, parts in self._cells.items())
+        texts = [
+            (name, repeated(splits.source, [text], 0 * order)) for name, text in labels.items()
+        ]
+        body = Ours([("term", terms), *cells, *texts, last])
+        return build_frame(splits.source, key_columns(splits, segments[order]), body)
+
+    def _summary(self) -> str:
+        """For each kind of problem, its first case and a count of the others."""
+        sentences = []
+        for kind, case in sorted(self._first.items(), key=lambda item: item[1][:2]):
+            sentences.append(case.sentence)
+            if others := self._counts[kind] - 1:
+                sentences.append(f"(Likewise for {checks.counted(others, 'other term')}.)")
+        return " ".join(sentences)

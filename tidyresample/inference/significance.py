@@ -1,28 +1,33 @@
 """Permutation tests."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from tidyresample import checks
 from tidyresample.inference.evaluation import Evaluation
-from tidyresample.inference.jobs import Job, Values
-from tidyresample.inference.replicates import Problems, Replicates
-from tidyresample.inference.report import Row, report
+from tidyresample.inference.multiplicity import max_t
+from tidyresample.inference.replicates import Problem, Problems, Replicates, only_in
+from tidyresample.inference.report import Report
 from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Array, Mask
+from tidyresample.running.batched.jobs import Values, count_drawn
+from tidyresample.running.batched.members import StatisticLike
 from tidyresample.running.runner import OnError, Runner
-from tidyresample.table.split import FrameT, Split
+from tidyresample.table.split import FrameT
 
 Alternative: TypeAlias = Literal["two-sided", "less", "greater"]
+
+_DIRECTIONS = {"two-sided": 0, "less": -1, "greater": 1}
 
 
 def p_value(
     perms: Resamples[FrameT],
-    statistic: Callable[[Split[FrameT]], Any] | str,
+    statistic: StatisticLike[FrameT],
     alternative: Alternative = "two-sided",
     *,
+    adjust: Literal["max_t"] | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     on_error: OnError = "raise",
@@ -34,14 +39,19 @@ def p_value(
     to give a p-value of 0.05 is refused.
 
     A term that the shuffle does not test has no p-value. In a regression, from `tr.stats.ols` or
-    a fitted statsmodels model, permuting a predictor tests its own terms, and permuting the
-    outcome tests all but the intercept. Coefficients are compared by their t statistics.
+    a function that fits a statsmodels model, permuting a predictor tests its own terms, and
+    permuting the outcome tests all but the intercept. Coefficients are compared by their t
+    statistics.
 
     Parameters
     ----------
-    perms : table from `permutations`
+    perms : table from `permutations` or `sign_flips`
     alternative : {"two-sided", "less", "greater"}
         Two-sided is twice the smaller of the other two, as in SciPy.
+    adjust : {"max_t"}, optional
+        Adjust the p-values for testing all of a segment's terms, so that the chance of any false
+        rejection is at most the level (Westfall and Young's step-down method). It allows for
+        correlation between the terms, and their scales do not matter.
     statistic, n_jobs, progress, on_error
         As in `int_pctl`.
 
@@ -54,77 +64,79 @@ def p_value(
     """
     splits = splits_of(perms, "perms")
     checks.one_of("alternative", alternative, get_args(Alternative))
-    shuffled = splits.without_apparent()
-    if not splits.layout.design.permutes or not len(shuffled):
+    if adjust is not None:
+        checks.one_of("adjust", adjust, ["max_t"])
+    drawn = count_drawn(splits)
+    if not splits.layout.design.permutes or not drawn:
         raise ValueError(
-            f"`perms` must hold permutations, not {checks.counted(len(shuffled), 'split')} of this "
-            f"kind: {splits.layout.scheme.title}. Make it with `permutations`."
+            f"`perms` must hold permutations, not {checks.counted(drawn, 'split')} of this kind: "
+            f"{splits.layout.scheme.title}. Make it with `permutations` or `sign_flips`."
         )
-    edit = splits.layout.scheme.override
-    permuted = frozenset(edit.columns if edit else ())
-    jobs = [
-        Job(segment, ks, segment.plan, permuted=permuted)
-        for segment, _, ks in splits.layout.by_segment(shuffled.numbers)
-    ]
     evaluation = Evaluation(splits, statistic, Runner(n_jobs, progress, on_error))
-    results = evaluation.values(jobs)
-    if problem := _too_few(min(len(job.ks) for job in jobs), alternative):
-        raise ValueError(problem)
-    rows = []
-    for job, values in zip(jobs, results, strict=True):
-        for place, name in enumerate(values.terms):
-            p, n, problems = _test(values, place, alternative, evaluation.cause())
-            cells = {"term": name, "estimate": float(values.whole[0, place]), "p_value": p, "n": n}
-            rows.append(Row(job.segment, cells, problems))
-    frame: FrameT = report(evaluation, rows, answer="p_value")
+    if _are_too_few(evaluation.times, alternative):
+        raise ValueError(_too_few(evaluation.times, alternative))
+    report = Report(evaluation)
+    for job, values in evaluation.values():
+        if values.terms:
+            with np.errstate(all="ignore"):
+                report.add(job, values, *_cells(values, alternative, adjusted=bool(adjust)))
+    frame: FrameT = report.frame(answer="p_value")
     return frame
 
 
-def _test(
-    values: Values, place: int, alternative: Alternative, cause: str
-) -> tuple[float, int, Problems]:
-    """One term's p-value, and the number of permutations behind it."""
-    term = Replicates.of(values, place)
-    untested = {"untested": "shuffling does not change it, or does not test it. Check `permute`."}
-    if values.tested is not None:
-        if not values.tested[place]:
-            return np.nan, 0, {} if values.tested.any() else untested
-        term = _t_statistics(term)
-    null = term.usable[:0] if np.isnan(term.estimate) else term.usable
-    n, problems = len(null), term.problems(len(null), cause)
-    if problem := _too_few(n, alternative):
-        return np.nan, n, problems | ({"few": problem} if n else {})
-    width = term.tie_width(roundings=100)  # as in SciPy
-    less = np.count_nonzero(null <= term.estimate + width)
-    greater = np.count_nonzero(null >= term.estimate - width)
-    if less == greater == n:
-        return np.nan, 0, problems | untested
-    as_extreme = {"less": less, "greater": greater, "two-sided": min(less, greater)}[alternative]
-    return min(_tails(alternative) * float(as_extreme + 1) / (n + 1), 1.0), n, problems
+def _cells(
+    values: Values, alternative: Alternative, adjusted: bool
+) -> tuple[dict[str, Array], Problems]:
+    terms = Replicates.of(_t_statistics(values))
+    tested = np.resize(values.tested, len(terms.estimate))
+    used = terms.n * (tested & ~np.isnan(terms.estimate))
+    less, greater = terms.as_low_and_as_high(roundings=100)  # as in SciPy
+    few = _are_too_few(used, alternative)
+    unchanged = ~few & (less == used) & (greater == used)
+    as_extreme = {"less": less, "greater": greater, "two-sided": np.minimum(less, greater)}
+    p = np.minimum(_tails(alternative) * (as_extreme[alternative] + 1) / (used + 1), 1)
+    p[few | unchanged] = np.nan
+    problems = {
+        **only_in(tested, terms.problems(used, lambda i: values.causes[i % terms.n_terms])),
+        "few": Problem(few & (used > 0), lambda i: _too_few(used[i], alternative)),
+        "untested": Problem(
+            unchanged | ~values.tested.any(),
+            lambda _: "shuffling does not change it, or does not test it. Check `permute`.",
+        ),
+    }
+    cells = {
+        "estimate": values.whole[0].ravel(),
+        "p_value": max_t(terms, p, _DIRECTIONS[alternative]) if adjusted else p,
+        "n": (used * ~unchanged).astype(np.int64),
+    }
+    return {name: column[:, None] for name, column in cells.items()}, problems
 
 
-def _t_statistics(term: Replicates) -> Replicates:
+def _t_statistics(values: Values) -> Values:
     """Coefficients over their standard errors (Anderson and Robinson, 2001).
 
     Shuffling a predictor also breaks its correlation with the others, which narrows its
     coefficient's spread. So the raw coefficient would seem extreme far too often.
     """
-    with np.errstate(divide="ignore", invalid="ignore"):
-        estimates = np.append(term.estimates, term.estimate)
-        ratios = estimates / np.append(term.std_errors, term.std_error)
-    ratios = np.where(np.isinf(estimates), estimates, ratios)
-    return replace(term, estimate=float(ratios[-1]), estimates=ratios[:-1])
+
+    def ratios(table: Array) -> Array:
+        estimates, std_errors = table
+        scaled = values.is_coefficient & ~np.isinf(estimates)
+        return np.array([np.where(scaled, estimates / std_errors, estimates), std_errors])
+
+    return replace(values, whole=ratios(values.whole), replicates=ratios(values.replicates))
 
 
 def _tails(alternative: Alternative) -> int:
     return 2 if alternative == "two-sided" else 1
 
 
+def _are_too_few(n: Array | int, alternative: Alternative) -> Mask:
+    return np.asarray(_tails(alternative) / (n + 1) > 0.05)
+
+
 def _too_few(n: int, alternative: Alternative) -> str:
-    smallest = _tails(alternative) / (n + 1)
-    if smallest <= 0.05:
-        return ""
     return (
         f"{checks.counted(n, 'permutation')} are too few: they cannot give a p-value under "
-        f"{min(smallest, 1):.2g}. Raise `times` to 999 or more."
+        f"{min(_tails(alternative) / (n + 1), 1):.2g}. Raise `times` to 999 or more."
     )

@@ -1,6 +1,7 @@
 """Stacking the results of all splits into one frame."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,21 +12,29 @@ from tidyresample.frames import wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.plans.arrays import Positions
 from tidyresample.plans.offsets import segment_of
-from tidyresample.reports.output import Ours, build_frame, id_columns
+from tidyresample.reports.output import Ours, build_frame, id_columns, repeated
 from tidyresample.running import records
-from tidyresample.running.runner import Function, Runner
+from tidyresample.running.batched import collected
+from tidyresample.running.batched.members import StatisticLike, as_function, is_several, members
+from tidyresample.running.batched.statistic import Statistic
+from tidyresample.running.runner import Runner
 from tidyresample.table.selection import Selection
 
 
-def collect(splits: Selection, runner: Runner, fn_or_name: Function | str) -> Any:
-    source = splits.source
-    if isinstance(fn_or_name, str):
-        results = [
-            records.read(value, fn_or_name) for value in splits.column("fn_or_name", fn_or_name)
-        ]
+def collect(splits: Selection, runner: Runner, fn_or_name: StatisticLike[Any]) -> Any:
+    source, function = splits.source, as_function(fn_or_name)
+    if is_several(function) or isinstance(function, Statistic):
+        statistics = members(function, "fn_or_name")
+        if found := collected.in_batches(splits, statistics, runner):
+            terms = repeated(source, found.terms, found.term_of_line)
+            body = source.build(collected.as_columns(terms, found.values))
+            return with_ids(splits, found.counts, wrap(body))
+        function = partial(collected.of_split, statistics)
+    if isinstance(function, str):
+        results = [records.read(value, function) for value in splits.column("fn_or_name", function)]
     else:  # read where it is made, so that a malformed result is that split's failure
-        checks.function("fn_or_name", fn_or_name)
-        made = runner.values(splits, "fn_or_name", lambda split: records.read(fn_or_name(split)))
+        checks.function("fn_or_name", function)
+        made = runner.values(splits, "fn_or_name", lambda split: records.read(function(split)))
         results = [result or {} for result in made]
     lines = np.array([records.length(result) for result in results], dtype=np.intp)
     filled = [result for result, n in zip(results, lines, strict=True) if n] or results[:1]

@@ -11,10 +11,12 @@ from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.interface.resamples import Resamples
 from tidyresample.plans.arrays import within
 from tidyresample.plans.base import Part, Plan
-from tidyresample.plans.offsets import count_within
-from tidyresample.plans.shuffles import Shuffles
+from tidyresample.plans.codes import Codes, factorize
+from tidyresample.plans.offsets import count_within, lengths_of
+from tidyresample.plans.shuffles import Rearrangements, Shuffles
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Seed, Streams
+from tidyresample.splitters.bootstraps import cells_of_groups
 from tidyresample.splitters.build import build
 from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.design import PERMUTATIONS
@@ -29,6 +31,7 @@ def permutations(
     times: int = 25,
     apparent: bool = False,
     *,
+    group: Names = None,
     strata: Names = None,
     breaks: int | None = None,
     pool: float = 0,
@@ -44,6 +47,9 @@ def permutations(
     ----------
     permute : name or list of names
         The columns to shuffle. They move together.
+    group : name or list of names, optional
+        Move the values between whole groups, as a trial that randomised clusters did. The
+        permuted columns and the strata must be constant within each group.
     strata, breaks, pool
         Shuffle only within these strata. Each distinct value is a stratum, so ids may be numbers.
         Give `breaks` to cut measurements into bins instead.
@@ -72,7 +78,15 @@ def permutations(
         override=_Shuffled(names),
     )
     return build(
-        data, scheme, seed, strata=strata, breaks=breaks, pool=pool, by=by, skip_small=skip_small
+        data,
+        scheme,
+        seed,
+        group=group,
+        strata=strata,
+        breaks=breaks,
+        pool=pool,
+        by=by,
+        skip_small=skip_small,
     )
 
 
@@ -85,20 +99,50 @@ def _plan(names: tuple[Hashable, ...], times: int, data: SegmentData) -> Plan:
             "nothing would move. Permute another column."
         )
     data.skip_lone_units()
-    alone = count_within(data.cells.sizes == 1, data.cells.first_cell)
+    cells, unit = data.cells, "row"
+    if data.groups is not None:
+        cells, unit = cells_of_groups(data, data.groups), "group"
+        for name in names:
+            _require_constant(data, data.groups, name)
+    alone, n = count_within(cells.sizes == 1, cells.first_cell), lengths_of(cells.offsets)
     measured = (data.source.column(name).kind != "class" for name in data.keys.strata)
     (data.refuse if not data.keys.bins and any(measured) else data.caution)(
-        (2 * alone > data.sizes) & (data.sizes > 1),
+        (2 * alone > n) & (n > 1),
         lambda i: (
-            f"{alone[i]:,} of {data.sizes[i]:,} rows are alone in their stratum, and cannot move. "
+            f"{alone[i]:,} of {n[i]:,} {unit}s are alone in their stratum, and cannot move. "
             "Pass `breaks` to cut measurements into bins, or use fewer `strata`."
         ),
     )
-    return data.by_segment(times, partial(_shuffles, times, data.cells, data.segments.streams))
+    return plan_each(Shuffles, times, cells, data)
 
 
-def _shuffles(times: int, cells: Cells, streams: Streams, i: int) -> Plan:
-    return Shuffles(cells.segment(i), times, streams[i])
+def plan_each(kind: type[Rearrangements], times: int, cells: Cells, data: SegmentData) -> Plan:
+    own = partial(_own_plan, kind, times, cells, data.groups, data.segments.streams)
+    return data.by_segment(times, own)
+
+
+def _own_plan(
+    kind: type[Rearrangements],
+    times: int,
+    cells: Cells,
+    groups: Codes | None,
+    streams: Streams,
+    i: int,
+) -> Plan:
+    return kind(cells.segment(i), times, streams[i], groups.segment(i) if groups else None)
+
+
+def _require_constant(data: SegmentData, groups: Codes, name: Hashable) -> None:
+    column = data.source.column(name)[data.segments.order]
+    values = factorize(column.values, column.missing).of_row
+    data.refuse(
+        count_within(values[groups.examples()][groups.of_row] != values, data.offsets) > 0,
+        lambda _: (
+            f"`permute` column {name!r} varies within a group, so it cannot move between whole "
+            "groups. Permute what was assigned to the groups, or pass `strata` in place of "
+            "`group` to shuffle within them."
+        ),
+    )
 
 
 @dataclass(frozen=True)
@@ -109,5 +153,5 @@ class _Shuffled:
         plan = cast(Shuffles, segment.plan)
         if k == plan.count:  # the apparent split
             return []
-        rows = within(segment.rows, plan.permutation(range(k, k + 1))[0])
+        rows = within(segment.rows, plan.draws(range(k, k + 1))[0])
         return [source.series(name, rows) for name in self.columns]

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement, islice
+from itertools import combinations_with_replacement, islice, product
 from typing import TypeAlias
 
 import numpy as np
 
 from tidyresample.inference.kernels.base import (
     Kernel,
-    Units,
     WeightedStatistic,
     centre,
-    moved,
+    changed,
+    complete,
     one_term,
     sums_of_others,
 )
 from tidyresample.plans.arrays import Array
+from tidyresample.plans.stacks import Rearranged, Units, filled
 
 _NOISE = 1e-13
 _BLOCK_CELLS = 2**17  # counts are turned into floats in blocks that stay in the cache
@@ -57,63 +58,79 @@ def corr(sums: Sums) -> Array:
 
 
 class Moments(Kernel):
+    """Its features, which it adds up, are 1, the centred columns, and their products."""
+
     def __init__(self, formula: Formula, *columns: Array) -> None:
         super().__init__(*columns)
-        self.formula = formula
-        self.centres = [centre(column[self.rows]) for column in columns]
-        self.pairs = list(combinations_with_replacement(range(len(columns)), 2))
+        self.formula, self.centres = formula, self._centres()
+        self.pairs = list(combinations_with_replacement(range(len(self.centres)), 2))
 
     def with_columns(self, *columns: Array) -> Kernel:
-        return Moments(self.formula, *columns)
+        return type(self)(self.formula, *columns)
 
-    def weighted(self, units: Units) -> WeightedStatistic:
-        by_unit = self._by_unit(units)
+    def weighted(self, units: Units, std_errors: bool = True) -> WeightedStatistic:
+        by_unit = self._by_unit(units, std_errors)
         # With one row in each unit drawn, the count is known, and need not be added up.
-        known = int(units.full and (by_unit[0] == 1).all())
+        sizes = units.sizes
+        known = int(sizes is not None and np.array_equal(by_unit[0], filled(sizes)))
 
         def of_counts(counts: Array) -> Array:
-            totals, width = (
-                np.zeros((len(by_unit), len(counts))),
-                max(_BLOCK_CELLS // len(counts), 256),
-            )
-            totals[:known] = units.n
-            for start in range(0, units.n, width):
-                block = slice(start, start + width)
-                weights = self.buffers.cast("weights", counts[:, block])
-                # Matrix times vector for each feature: BLAS is slow at so thin a matrix product.
-                totals[known:] += (weights @ by_unit[known:, block, None])[:, :, 0]
+            totals = np.zeros((len(by_unit), *counts.shape[:2]))
+            totals[:known] = sizes if known else 0
+            self._add_up(counts, by_unit[known:], totals[known:])
             return self._finish(totals)
 
         return of_counts
 
     def leave_out(self, units: Units) -> Array:
-        estimates: Array = self._finish(sums_of_others(self._by_unit(units).T).T)[0]
+        others = sums_of_others(self._by_unit(units, std_errors=False))
+        estimates: Array = self._finish(others.swapaxes(1, 2))[0]
         return estimates
 
-    def permuted(self, moves: Sequence[bool], permutations: Array) -> Array:
-        columns = np.broadcast_arrays(*moved(self.columns, moves, permutations), permutations)[:-1]
-        return self._finish(np.array([each.sum(axis=1) for each in self._features(columns)]))
+    def rearranged(self, changes: Sequence[bool], how: Rearranged, std_errors: bool) -> Array:
+        features = self._wanted(self._features(changed(self.columns, changes, how)), std_errors)
+        return self._finish(np.array([each.sum(axis=2) for each in features]))
+
+    def _centres(self) -> list[Array]:
+        return [centre(column, self.present) for column in self.columns]
 
     def _features(self, columns: Sequence[Array]) -> Iterator[Array]:
-        present = ~np.any([np.isnan(column) for column in columns], axis=0)
-        centred = [
-            np.where(present, c - at, 0) for c, at in zip(columns, self.centres, strict=True)
-        ]
+        present = complete(columns)
+        centred = [np.where(present, each, 0) for each in self._centred(columns)]
         yield present
         yield from centred
         yield from (centred[i] * centred[j] for i, j in self.pairs)
 
-    def _by_unit(self, units: Units) -> Array:
-        wanted = None if units.std_errors or self.formula in (std, corr) else 1 + len(self.columns)
-        features = islice(self._features(self.columns), wanted)
+    def _centred(self, columns: Sequence[Array]) -> list[Array]:
+        return [column - at[:, None] for column, at in zip(columns, self.centres, strict=True)]
+
+    def _wanted(self, features: Iterator[Array], std_errors: bool) -> Iterator[Array]:
+        needs_products = std_errors or self.formula in (std, corr)
+        return features if needs_products else islice(features, 1 + len(self.centres))
+
+    def _by_unit(self, units: Units, std_errors: bool) -> Array:
+        """The sums as (feature, segment, unit)."""
+        features = self._wanted(self._features(self.columns), std_errors)
         if units.n == 1:
-            return np.array([[feature.sum()] for feature in features], dtype=float)
-        return np.array([np.bincount(units.of_row, feature, units.n) for feature in features])
+            return np.array([each.sum(axis=1, keepdims=True) for each in features], dtype=float)
+        sums = [np.bincount(units.of_row.ravel(), each.ravel(), units.total) for each in features]
+        return np.array(sums).reshape(len(sums), self.shape[0], units.n)
+
+    def _add_up(self, counts: Array, by_unit: Array, totals: Array) -> None:
+        times, n_segments, n = counts.shape
+        width = max(_BLOCK_CELLS // times, 256)
+        height = max(width // max(n, 1), 1)
+        for top, left in product(range(0, n_segments, height), range(0, n, width)):
+            segments, units = slice(top, top + height), slice(left, left + width)
+            weights = self.buffers.cast("weights", counts[:, segments, units].swapaxes(0, 1))
+            # Matrix times vector for each feature: BLAS is slow at so thin a matrix product.
+            sums = weights @ by_unit[:, segments, units, None]
+            totals[:, :, segments] += sums[..., 0].swapaxes(1, 2)
 
     def _finish(self, totals: Array) -> Array:
-        k = len(self.columns)
+        k = len(self.centres)
         n, firsts, seconds = totals[0], totals[1 : 1 + k], totals[1 + k :]
-        seconds = seconds if len(seconds) else np.full((len(self.pairs), len(n)), np.nan)
+        seconds = seconds if len(seconds) else np.full((len(self.pairs), *n.shape), np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
             means = [
                 _cancelled(at + first / n, at)
@@ -124,6 +141,33 @@ class Moments(Kernel):
                 for (i, j), second in zip(self.pairs, seconds, strict=True)
             ]
             return self.formula(Sums(n, means, products))
+
+
+class WeightedMean(Moments):
+    """The ratio of weight times value to weight. Its standard error is for sampling weights."""
+
+    def _centres(self) -> list[Array]:
+        self.level = centre(self.columns[0], self.present)
+        return [np.zeros(self.shape[0])] * 2
+
+    def _centred(self, columns: Sequence[Array]) -> list[Array]:
+        values, weights = columns
+        return [weights * (values - self.level[:, None]), weights]
+
+    def _finish(self, totals: Array) -> Array:
+        values = super()._finish(totals)
+        values[0, ..., 0] += self.level
+        return values
+
+
+class Summed(Moments):
+    """Each row stands for many, and its columns are the sums of their features about 0."""
+
+    def _centres(self) -> list[Array]:
+        return [np.zeros(self.shape[0])] * (len(self.columns) // 3)  # 3 sums of x, or 6 of x and y
+
+    def _features(self, columns: Sequence[Array]) -> Iterator[Array]:
+        return (np.where(self.present, column, 0) for column in columns)
 
 
 def _cancelled(difference: Array, scale: Array | float) -> Array:

@@ -1,70 +1,111 @@
 """Statistics of order: quantiles and the area under the ROC curve. The rows are sorted once."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
-from tidyresample.inference.kernels.base import Kernel, Units, WeightedStatistic, one_term
-from tidyresample.plans.arrays import Array
+from tidyresample.inference.kernels.base import Kernel, WeightedStatistic, one_term
+from tidyresample.plans.arrays import Array, Mask
+from tidyresample.plans.buffers import Buffers
 from tidyresample.plans.codes import Codes
+from tidyresample.plans.offsets import places_within, search_within
+from tidyresample.plans.stacks import Units
 
 _BLOCK = 128
+
+
+class Sorted:
+    """Each segment's chosen values in ascending order, and then at least one NaN.
+
+    The rows are `step` times some number long.
+    """
+
+    def __init__(self, values: Array, chosen: Mask, step: int = 1) -> None:
+        self.sizes, self.buffers = chosen.sum(axis=1), Buffers()
+        longest = int(self.sizes.max())
+        shape = len(values), (longest // step + 1) * step
+        self.rows = np.where(chosen, values, np.inf).argsort(axis=1)[:, :longest]
+        self.filled = np.arange(shape[1]) < self.sizes[:, None]
+        self.values = np.where(self.filled, self.of_rows(values), np.nan)
+
+    def of_rows(self, column: Array) -> Array:
+        """A column in this order. Where it is not `filled`, the values mean nothing."""
+        ordered = np.zeros(self.filled.shape, dtype=column.dtype)
+        ordered[:, : self.rows.shape[1]] = np.take_along_axis(column, self.rows, axis=1)
+        return ordered
+
+    def weights(self, units: Units) -> Callable[[Array], Array]:
+        """From counts of units to counts of these values."""
+        owners, padding = self.of_rows(units.of_row).ravel(), np.flatnonzero(~self.filled)
+
+        def of_counts(counts: Array) -> Array:
+            weights = self.buffers.take("weights", counts.reshape(len(counts), -1), owners)
+            weights[:, padding] = 0
+            return weights.reshape(len(counts), *self.filled.shape)
+
+        return of_counts
+
+    def places(self, values: Array, side: Literal["left", "right"]) -> Array:
+        """`searchsorted` of each segment's values, as places in the flattened array."""
+        offsets = np.arange(0, self.values.size + 1, self.values.shape[1])
+        segments = np.arange(len(values)).repeat(values.shape[1])
+        found = search_within(self.values.ravel(), offsets, segments, values.ravel(), side)
+        ends = (offsets[:-1] + self.sizes)[:, None]
+        return np.asarray(np.minimum(found.reshape(values.shape), ends))
 
 
 class Quantile(Kernel):
     def __init__(self, q: float, values: Array) -> None:
         super().__init__(values)
-        self.q, self.rows = q, self.rows[values[self.rows].argsort()]
-        self.ordered = np.append(values[self.rows], np.nan)
+        # Running totals are slow, so they are taken over blocks, and then inside one block.
+        self.q, self.width = q, min(_BLOCK, int(self.shape[1] ** 0.5) + 1)
+        self.sorted = Sorted(values, self.present, self.width)
 
     def with_columns(self, *columns: Array) -> Kernel:
         return Quantile(self.q, *columns)
 
-    def weighted(self, units: Units) -> WeightedStatistic:
-        n = len(self.rows)
-        # Running totals are slow, so they are taken over blocks, and then inside one block.
-        width = min(_BLOCK, int(n**0.5) + 1)
-        owners = np.zeros((n // width + 1) * width, dtype=np.intp)
-        owners[:n] = units.of_row[self.rows]
+    def weighted(self, units: Units, std_errors: bool = True) -> WeightedStatistic:
+        weights, width = self.sorted.weights(units), self.width
 
         def of_counts(counts: Array) -> Array:
-            weights = self.buffers.take("weights", counts, owners)
-            weights[:, n:] = 0
-            blocks, replicates = weights.reshape(len(counts), -1, width), np.arange(len(counts))
+            each = np.arange(len(counts) * self.shape[0])
+            blocks = weights(counts).reshape(len(each), -1, width)
             sizes = blocks.sum(axis=2, dtype=np.uint16 if counts.dtype == np.uint8 else np.intp)
             ends = sizes.cumsum(axis=1, dtype=np.intp)
 
             def place(rank: Array) -> Array:
                 block = (ends[:, :-1] <= rank[:, None]).sum(axis=1)
-                left = rank - ends[replicates, block] + sizes[replicates, block]
-                inside = blocks[replicates, block].cumsum(axis=1, dtype=np.intp) <= left[:, None]
+                left = rank - ends[each, block] + sizes[each, block]
+                inside = blocks[each, block].cumsum(axis=1, dtype=np.intp) <= left[:, None]
                 places: Array = block * width + inside.sum(axis=1)
                 return places
 
-            return one_term(self._interpolate(ends[:, -1], place))
+            estimates = self._interpolate(each % self.shape[0], ends[:, -1], place)
+            return one_term(estimates.reshape(counts.shape[:2]))
 
         return of_counts
 
     def leave_out(self, units: Units) -> Array:
-        owners = units.of_row[self.rows]
-        sizes = np.bincount(owners, minlength=units.n)
-        ranks = Codes(owners, sizes).order()
-        owner = owners[ranks]
-        others_below = ranks - (np.arange(len(ranks)) - (sizes.cumsum() - sizes)[owner])
+        owners = self.sorted.of_rows(units.of_row)[self.sorted.filled]
+        sizes = np.bincount(owners, minlength=units.total)
+        order = Codes(owners, sizes).order()
+        owner = owners[order]
+        others_below = places_within(self.sorted.sizes)[order] - places_within(sizes)
 
         def place(rank: Array) -> Array:
             """A rank among the other units' rows moves up by each dropped row that it passes."""
-            places: Array = rank + np.bincount(
-                owner[others_below <= rank[owner]], minlength=units.n
-            )
-            return places
+            passed = np.bincount(owner[others_below <= rank[owner]], minlength=units.total)
+            return np.asarray(rank + passed)
 
-        return self._interpolate(len(owners) - sizes, place)[:, None]
+        segments = np.arange(units.total) // units.n
+        estimates = self._interpolate(segments, self.sorted.sizes[segments] - sizes, place)
+        return estimates.reshape(-1, units.n).T[:, :, None]
 
-    def _interpolate(self, n: Array, place: Callable[[Array], Array]) -> Array:
-        exact = np.maximum(n - 1, 0) * self.q
+    def _interpolate(self, segments: Array, n: Array, place: Callable[[Array], Array]) -> Array:
+        exact, ordered = np.maximum(n - 1, 0) * self.q, self.sorted.values
         low, high = (
-            self.ordered.take(place(rank.astype(np.intp)), mode="clip")
+            ordered[segments, place(rank.astype(np.intp)).clip(max=ordered.shape[1] - 1)]
             for rank in (np.floor(exact), np.ceil(exact))
         )
         return np.where(n > 0, low + (high - low) * (exact % 1), np.nan)
@@ -75,49 +116,50 @@ class RocAuc(Kernel):
 
     def __init__(self, truth: Array, score: Array) -> None:
         super().__init__(truth, score)
-        ordered = self.rows[score[self.rows].argsort()]
-        self.events, self.others = ordered[truth[ordered] == 1], ordered[truth[ordered] == 0]
-        self.below, self.up_to = _places(score[self.others], score[self.events])
+        self.events, self.others = (Sorted(score, self.present & (truth == c)) for c in (1, 0))
+        self.below = self.others.places(self.events.values, "left")
+        self.up_to = self.others.places(self.events.values, "right")
 
     def with_columns(self, *columns: Array) -> Kernel:
         return RocAuc(*columns)
 
-    def weighted(self, units: Units) -> WeightedStatistic:
-        events, others = units.of_row[self.events], units.of_row[self.others]
-        tied = bool((self.below != self.up_to).any())
+    def weighted(self, units: Units, std_errors: bool = True) -> WeightedStatistic:
+        of_events, of_others = self.events.weights(units), self.others.weights(units)
+        tied = bool((self.below != self.up_to)[self.events.filled].any())
 
         def of_counts(counts: Array) -> Array:
-            buffers = self.buffers
-            weights = buffers.cast("weights", buffers.take("counts", counts, events), np.int64)
-            passed = buffers.empty("passed", (len(counts), len(others) + 1), np.int64)
-            passed[:, 0], passed[:, 1:] = 0, buffers.take("counts", counts, others)
-            passed.cumsum(axis=1, out=passed)
-            beaten = buffers.take("beaten", passed, self.below)
+            buffers, others = self.buffers, of_others(counts)
+            weights = buffers.cast("weights", of_events(counts), np.int64)
+            passed = buffers.empty("passed", others.shape, np.int64)
+            passed[..., 0], passed[..., 1:] = 0, others[..., :-1]
+            flat = passed.cumsum(axis=2, out=passed).reshape(len(counts), -1)
+            beaten = buffers.take("beaten", flat, self.below.ravel())
             if tied:
-                beaten += buffers.take("tied", passed, self.up_to)
-            wins = np.einsum("ij,ij->i", weights, beaten) / (1 + tied)
-            return one_term(_share(wins, weights.sum(axis=1) * passed[:, -1]))
+                beaten += buffers.take("tied", flat, self.up_to.ravel())
+            wins = np.einsum("ijk,ijk->ij", weights, beaten.reshape(weights.shape)) / (1 + tied)
+            return one_term(_share(wins, weights.sum(axis=2) * passed[..., -1]))
 
         return of_counts
 
     def leave_out(self, units: Units) -> Array:
-        events, others = units.of_row[self.events], units.of_row[self.others]
-        score, span = self.columns[1], len(others) + 1
-        beats = (self.below + self.up_to) / 2
-        beaten_by = len(events) - sum(_places(score[self.events], score[self.others])) / 2
+        events, others, span = self.events, self.others, self.others.values.size
+        of_event, of_other = (each.of_rows(units.of_row)[each.filled] for each in (events, others))
+        below, up_to = self.below[events.filled], self.up_to[events.filled]
+        beats = (below + up_to) / 2 % others.values.shape[1]
+        under = (events.places(others.values, "left") + events.places(others.values, "right")) / 2
+        beaten_by = (events.sizes[:, None] - under % events.values.shape[1])[others.filled]
         # Pairs within one unit are taken off twice, so they are counted here and added back.
-        keys, first = np.sort(others * span + np.arange(len(others))), events * span
-        inside = (keys.searchsorted(first + self.below) + keys.searchsorted(first + self.up_to)) / 2
-        inside -= keys.searchsorted(np.arange(units.n) * span)[events]
-        lost = np.bincount(events, beats - inside, units.n) + np.bincount(
-            others, beaten_by, units.n
-        )
-        left = (len(owners) - np.bincount(owners, minlength=units.n) for owners in (events, others))
-        return _share(beats.sum() - lost, next(left) * next(left))[:, None]
+        keys, first = np.sort(of_other * span + np.flatnonzero(others.filled)), of_event * span
+        inside = (keys.searchsorted(first + below) + keys.searchsorted(first + up_to)) / 2
+        inside -= keys.searchsorted(first)
 
+        def by_unit(owners: Array, values: Array | None = None) -> Array:
+            return np.bincount(owners, values, units.total).reshape(-1, units.n).T
 
-def _places(ordered: Array, values: Array) -> tuple[Array, Array]:
-    return ordered.searchsorted(values, side="left"), ordered.searchsorted(values, side="right")
+        wins = by_unit(of_event, beats).sum(axis=0)
+        lost = by_unit(of_event, beats - inside) + by_unit(of_other, beaten_by)
+        pairs = (events.sizes - by_unit(of_event)) * (others.sizes - by_unit(of_other))
+        return _share(wins - lost, pairs)[:, :, None]
 
 
 def _share(wins: Array, pairs: Array) -> Array:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from tidyresample.inference.kernels.base import Kernel, Units, WeightedStatistic, centre
-from tidyresample.plans.arrays import Array, ranges
+from tidyresample.fitting.basis import SINGULAR, Basis, centres
+from tidyresample.inference.kernels.base import Kernel, WeightedStatistic
+from tidyresample.plans.arrays import Array, Mask, ranges
 from tidyresample.plans.codes import Codes
+from tidyresample.plans.stacks import Units
 
-_SINGULAR = 1e-11
-_ORTHOGONAL = 1e-6
 _CONVERGED = 1e-7  # Newton's next step would be about its square
 _SETTLED = 1e-4  # a separated fit's last steps are mostly rounding error
 _LONGEST_STEP = 4
@@ -39,61 +39,38 @@ class Gram:
         return products
 
 
-class Basis:
-    """Orthogonal columns of mean square 1 that span a design matrix of any rank.
-
-    Coefficients on the basis become the design's own through `back`. A coefficient is estimable
-    if no direction that leaves the fit unchanged moves it.
-    """
-
-    def __init__(self, design: Array) -> None:
-        # Centring, which an intercept allows, keeps a large offset from swamping the digits.
-        self.intercept = (design == 1).all(axis=0)
-        self.intercept &= self.intercept.cumsum() == 1
-        shifts = np.array([centre(column) for column in design.T])
-        shifts *= ~self.intercept * self.intercept.any()
-        design = design - shifts
-        scales = np.sqrt((design**2).sum(axis=0))
-        scales[scales == 0] = 1
-        orthogonal, triangle = np.linalg.qr(design / scales)
-        left, singular, right = np.linalg.svd(triangle)
-        self.rank, root_n = np.count_nonzero(singular > _SINGULAR), np.sqrt(len(design))
-        self.matrix = orthogonal @ (left[:, : self.rank] * root_n)
-        directions = right.T / scales[:, None]
-        directions -= np.outer(self.intercept, shifts @ directions)
-        self.estimable = ~_is_moved(directions, directions[:, self.rank :])
-        self.back = directions[:, : self.rank] * (root_n / singular[: self.rank])
-
-    def undetermined(self, null: Array) -> Array:
-        """For each replicate, the coefficients that the columns of its matrix in `null` move."""
-        return _is_moved(self.back, self.back @ null)
-
-
-def _is_moved(directions: Array, null: Array) -> Array:
-    moved: Array = (null**2).sum(axis=-1) > _ORTHOGONAL**2 * (directions**2).sum(axis=-1)
-    return moved
-
-
 class Regression(Kernel):
     """A coefficient is NaN in a replicate whose rows do not determine it. The others stand."""
 
-    def __init__(self, outcome: Array, *predictors: Array) -> None:
-        super().__init__(outcome, *predictors)
-        self.outcome, self.p = outcome[self.rows], len(predictors)
-        self.basis = Basis(np.column_stack(predictors)[self.rows])
+    stacks = False
+
+    def __init__(self, *columns: Array) -> None:
+        super().__init__(*columns)
+        self.rows = np.flatnonzero(self.present)
+        self.outcome, *others = (column[0, self.rows] for column in columns)
+        predictors, self.prior = self._predictors_and_weights(others)
+        self.p, self.basis = len(predictors), Basis(np.column_stack(predictors), self.prior)
 
     def with_columns(self, *columns: Array) -> Kernel:
         return type(self)(*columns)
 
-    def weighted(self, units: Units) -> WeightedStatistic:
+    def weighted(self, units: Units, std_errors: bool = True) -> WeightedStatistic:
         if not self.basis.rank:
-            return lambda counts: np.full((2, len(counts), self.p), np.nan)
-        owners = units.of_row[self.rows]
-        return lambda counts: self._fit(self.buffers.cast("weights", counts.take(owners, axis=1)))
+            return lambda counts: np.full((2, len(counts), 1, self.p), np.nan)
+        owners = units.of_row[0, self.rows]
 
-    def tested(self, moves: Sequence[bool]) -> Array:
-        tested: Array = (np.array(moves[1:]) != moves[0]) & ~self.basis.intercept
-        return tested
+        def of_counts(counts: Array) -> Array:
+            drawn = self.buffers.take("drawn", counts[:, 0], owners)
+            return self._fit(self.buffers.cast("weights", drawn))[:, :, None]
+
+        return of_counts
+
+    def tested(self, changes: Sequence[bool], flips: bool) -> Mask:
+        apart: Mask = np.array(changes[1 : 1 + self.p]) != changes[0]
+        return apart if flips else apart & ~self.basis.intercept
+
+    def _predictors_and_weights(self, columns: list[Array]) -> tuple[list[Array], Array | None]:
+        return columns, None
 
     @abstractmethod
     def _fit(self, weights: Array) -> Array: ...
@@ -101,7 +78,7 @@ class Regression(Kernel):
     def _invert(self, grams: Array) -> tuple[Array, Array, Array]:
         """Each replicate's pseudo-inverse, its rank, and the terms that it leaves undetermined."""
         spectrum = np.linalg.eigvalsh(grams)
-        is_null = spectrum <= _SINGULAR * np.maximum(spectrum[:, -1:], len(self.outcome))
+        is_null = spectrum <= SINGULAR * np.maximum(spectrum[:, -1:], len(self.outcome))
         deficient, inverses = is_null[:, 0], np.empty(grams.shape)
         undetermined = np.zeros((len(grams), self.p), dtype=bool)
         inverses[~deficient] = np.linalg.inv(grams[~deficient])
@@ -123,31 +100,35 @@ class Regression(Kernel):
 class LeastSquares(Regression):
     """Replicates fit the full fit's residuals, so that nothing large is ever subtracted."""
 
-    def __init__(self, outcome: Array, *predictors: Array) -> None:
-        super().__init__(outcome, *predictors)
-        basis, level = self.basis.matrix, centre(self.outcome) * self.basis.intercept.any()
-        self.start = (self.outcome - level) @ basis / max(len(basis), 1)
-        self.residuals = self.outcome - level - basis @ self.start
+    def __init__(self, *columns: Array) -> None:
+        super().__init__(*columns)
+        basis, level = (
+            self.basis.matrix,
+            centres(self.outcome[:, None]) * self.basis.intercept.any(),
+        )
+        outcome = (self.outcome - level) * (1 if self.prior is None else np.sqrt(self.prior))
+        self.start = outcome @ basis / max(len(basis), 1)
+        self.residuals = outcome - basis @ self.start
         self.offset = level * self.basis.intercept
         self.gram = Gram(np.column_stack([basis, self.residuals]))
 
     def leave_out(self, units: Units) -> Array:
         """Each unit's effect follows from its own rows' leverages, with no further fit."""
-        owners, n, basis = units.of_row[self.rows], len(self.rows), self.basis
+        owners, n, basis = units.of_row[0, self.rows], len(self.rows), self.basis
         sizes = np.bincount(owners, minlength=units.n)
         order, starts = Codes(owners, sizes).order(), sizes.cumsum() - sizes
-        estimates = np.tile(self.whole()[0], (units.n, 1))
+        estimates = np.tile(self.whole()[0, 0], (units.n, 1))
         for size in np.unique(sizes[sizes > 0]) if basis.rank else ():
             alike = np.flatnonzero(sizes == size)
             rows = order[ranges(starts[alike], sizes[alike])].reshape(-1, size)
             left, singular, right = np.linalg.svd(basis.matrix[rows], full_matrices=False)
             remaining = n - singular**2
-            is_null = remaining <= _SINGULAR * n
+            is_null = remaining <= SINGULAR * n
             pull = np.einsum("bij,bi->bj", left, self.residuals[rows]) * singular
             change = np.einsum("bj,bjk->bk", pull / np.where(is_null, np.inf, remaining), right)
             undetermined = basis.undetermined(right.swapaxes(1, 2) * is_null[:, None])
             estimates[alike] -= np.where(undetermined, np.nan, change @ basis.back.T)
-        return estimates
+        return estimates[:, None]
 
     def _fit(self, weights: Array) -> Array:
         grams = self.gram(weights)
@@ -155,10 +136,17 @@ class LeastSquares(Regression):
         pull, squares = grams[:, :-1, -1], grams[:, -1, -1]
         change = np.einsum("bij,bj->bi", inverses, pull)
         left, freedom = squares - (change * pull).sum(axis=1), weights.sum(axis=1) - rank
-        variance = left * (left > _SINGULAR * squares) / np.where(freedom > 0, freedom, np.nan)
+        variance = left * (left > SINGULAR * squares) / np.where(freedom > 0, freedom, np.nan)
         terms = self._terms(self.start + change, inverses * variance[:, None, None], undetermined)
         terms[0] += self.offset
         return terms
+
+
+class WeightedLeastSquares(LeastSquares):
+    """The last column holds the weights."""
+
+    def _predictors_and_weights(self, columns: list[Array]) -> tuple[list[Array], Array | None]:
+        return columns[:-1], columns[-1]
 
 
 class Generalized(Regression):

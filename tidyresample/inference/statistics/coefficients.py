@@ -1,6 +1,6 @@
 """Regression coefficients as a built-in statistic."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TypeAlias
@@ -10,9 +10,16 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.formulas import DesignMatrix, Formula, check_formula
 from tidyresample.frames.adapter import FrameAdapter
-from tidyresample.inference.kernels.regression import LeastSquares, Logit, Poisson
-from tidyresample.inference.statistic import Keys, Sample, Sampler, Statistic
-from tidyresample.plans.arrays import Array, Rows, size
+from tidyresample.inference.kernels.regression import (
+    LeastSquares,
+    Logit,
+    Poisson,
+    WeightedLeastSquares,
+)
+from tidyresample.inference.statistics.samples import OfKernel, Sample, Variable, read_weights
+from tidyresample.plans.arrays import Array, size
+from tidyresample.plans.stacks import Stack
+from tidyresample.running.batched.statistic import Keys
 
 Model: TypeAlias = Literal["ols", "logit", "poisson"]
 
@@ -20,10 +27,12 @@ _KERNELS = {"ols": LeastSquares, "logit": Logit, "poisson": Poisson}
 
 
 @dataclass(frozen=True)
-class Coefficients(Statistic):
+class Coefficients(OfKernel):
     formula: str
     model: Model
     intercept: bool = True
+    weights: tuple[Hashable, ...] = ()  # one column at most, for least squares
+    stacks = False
     undefined_when = (
         "the rows do not determine the term (the fit is rank-deficient), or the fit does not "
         "converge"
@@ -34,12 +43,18 @@ class Coefficients(Statistic):
         check_formula(self.formula)
 
     def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable]:
-        return Formula(self.formula, source, keys).columns
+        weights = [source.name("weights", name) for name in self.weights]
+        return list(dict.fromkeys([*self._formula(source, keys).columns, *weights]))
 
-    def sampler(self, source: FrameAdapter, keys: Keys) -> Sampler:
-        return partial(self._sample, Formula(self.formula, source, keys))
+    def sampler(self, source: FrameAdapter, keys: Keys) -> Callable[[Stack], Sample]:
+        weights = [Variable(read_weights(source, name), {name}) for name in self.weights]
+        return partial(self._sample, self._formula(source, keys), weights)
 
-    def _sample(self, formula: Formula, rows: Rows) -> Sample:
+    def _formula(self, source: FrameAdapter, keys: Keys) -> Formula:
+        return Formula(self.formula, source, (*keys, *self.weights))
+
+    def _sample(self, formula: Formula, weights: list[Variable], stack: Stack) -> Sample:
+        rows = stack.rows
         design = formula.design_matrix(rows)
         columns = np.full((1 + len(design.terms), size(rows)), np.nan)
         columns[:, design.rows] = np.vstack([self._outcome(design), design.predictors.T])
@@ -54,7 +69,10 @@ class Coefficients(Statistic):
             )
         # A dropped row is missing in every column, so then none can move without the others.
         separable = len(design.rows) == size(rows)
-        return Sample(terms, list(columns), design.inputs, _KERNELS[self.model], separable)
+        variables = [Variable(*pair) for pair in zip(columns[:, None], design.inputs, strict=True)]
+        variables += [each._replace(values=stack.column(each.values)) for each in weights]
+        kernel = WeightedLeastSquares if weights else _KERNELS[self.model]
+        return Sample(terms, variables, kernel, separable)
 
     def _outcome(self, design: DesignMatrix) -> Array:
         outcome, width = design.outcome[:, -1:].ravel(), design.outcome.shape[1]

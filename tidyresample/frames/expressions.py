@@ -1,0 +1,139 @@
+"""Evaluating a polars expression on many sets of rows in one query."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from narwhals import dependencies
+
+from tidyresample.frames.columns import Array
+
+if TYPE_CHECKING:
+    import polars
+
+    Expr: TypeAlias = polars.Expr
+
+# From a column's name to the rows at which it is read, and any signs for its values.
+Origin: TypeAlias = Callable[[str], tuple[Array, Array | None]]
+
+_PROBE_ROWS = 1000
+
+
+def is_expression(value: object) -> bool:
+    pl = dependencies.get_polars()
+    return pl is not None and isinstance(value, pl.Expr)
+
+
+class Aggregation:
+    """An expression on a frame. On any set of rows it gives what `select` on them would."""
+
+    def __init__(self, frame: Any, expression: "Expr") -> None:
+        if not dependencies.is_polars_dataframe(frame):
+            raise TypeError(
+                "A polars expression needs a polars frame. On pandas, use `tr.stats.vectorized`, "
+                'as in tr.stats.vectorized(np.mean, "x").'
+            )
+        self.pl, self.expression = dependencies.get_polars(), expression
+        schema = frame.lazy().select(expression).collect_schema()
+        self.names: list[str] = schema.names()
+        self._require_numbers(schema)
+        self.frame = self._narrowed(frame).rechunk()
+        self.key = "_" * (1 + max(map(len, [*self.names, *self.frame.columns])))
+        self.grouped = self._can_group()
+
+    def __call__(self, origin: Origin, offsets: Array) -> Array:
+        """The values, as (set, output). The sets stand end to end, bounded by `offsets`."""
+        columns, indices = [], {}
+        for series in self.frame:
+            rows, signs = origin(series.name)
+            if id(rows) not in indices:
+                indices[id(rows)] = self.pl.Series(rows, dtype=self.pl.get_index_type())
+            values = series.gather(indices[id(rows)])
+            columns.append(values if signs is None else values * self.pl.Series(signs))
+        evaluate = self._by_group if self.grouped else self._one_by_one
+        return evaluate(self.pl.DataFrame(columns), offsets)
+
+    def _by_group(self, frame: Any, offsets: Array) -> Array:
+        sizes = np.diff(offsets)
+        if len(sizes) == 1:
+            return self._one_by_one(frame, offsets)
+        key = self.pl.Series(self.key, np.arange(len(sizes), dtype=np.uint32).repeat(sizes))
+        result = frame.group_by(key.set_sorted()).agg(self.expression)
+        values = np.empty((len(sizes), len(self.names)))
+        values[result.to_series().to_numpy()] = self._floats(result.get_columns()[1:])
+        if not sizes.all():  # an empty set is no group
+            values[sizes == 0] = self._selected(frame.clear())
+        return values
+
+    def _one_by_one(self, frame: Any, offsets: Array) -> Array:
+        parts = (frame.slice(start, stop - start) for start, stop in pairwise(offsets.tolist()))
+        return np.concatenate([self._selected(part) for part in parts])
+
+    def _selected(self, frame: Any) -> Array:
+        result = frame.select(self.expression)
+        if not frame.height and not result.height:
+            return np.full((1, len(self.names)), np.nan)
+        self._require_one_value(result.height)
+        return self._floats(result.get_columns())
+
+    def _floats(self, columns: list[Any]) -> Array:
+        floats = []
+        for series in (column.alias("") for column in columns):
+            if series.dtype == self.pl.List:  # what a group gives if polars cannot know its length
+                for length in series.list.len().unique():
+                    self._require_one_value(length)
+                series = series.list.first()
+            floats.append(series.cast(self.pl.Float64).to_numpy())
+        return np.column_stack(floats)
+
+    def _narrowed(self, frame: Any) -> Any:
+        """The columns that it reads. Only the optimiser knows those that a selector matches."""
+        read: set[str] = set()
+
+        def watch(part: Any) -> Any:
+            read.update(part.columns)
+            return part
+
+        probe = frame.head(_PROBE_ROWS)
+        watched = probe.lazy().map_batches(
+            watch, projection_pushdown=True, validate_output_schema=False
+        )
+        try:
+            expected = watched.select(self.expression).collect()
+            narrow = self.pl.DataFrame([series for series in frame if series.name in read])
+            # `pl.nth` and its like choose by position, which narrowing would change.
+            same = narrow.head(_PROBE_ROWS).select(self.expression).equals(expected)
+        except Exception:  # if the fault is the expression's, it is raised again on the data
+            return frame
+        return narrow if same and narrow.width else frame
+
+    def _can_group(self) -> bool:
+        """Whether `group_by` gives what `select` does. A window or a Python function may not."""
+        n = min(self.frame.height, _PROBE_ROWS)
+        probe, offsets = self.frame.head(n), np.array([0, n, 2 * n - n // 3])
+        probe = probe.vstack(probe.slice(n // 3))
+        try:
+            grouped, selected = self._by_group(probe, offsets), self._one_by_one(probe, offsets)
+        except Exception:  # as above
+            return False
+        return bool(np.allclose(grouped, selected, rtol=1e-6, atol=1e-12, equal_nan=True))
+
+    def _require_numbers(self, schema: Any) -> None:
+        if not self.names:
+            raise ValueError(f"The expression {self.expression} matches no column. Name one.")
+        for name, dtype in schema.items():
+            if not (
+                dtype.is_numeric() or dtype in (self.pl.Boolean, self.pl.Null, self.pl.Unknown)
+            ):
+                raise TypeError(
+                    f"An expression must give one number, but {name!r} is {dtype}. End it with an "
+                    "aggregation such as `.mean()`, on numbers."
+                )
+
+    def _require_one_value(self, length: int) -> None:
+        if length != 1:
+            raise ValueError(
+                f"An expression must give one value for a replicate, but {self.expression} gave "
+                f"{length:,}. End it with an aggregation such as `.mean()`."
+            )

@@ -1,0 +1,150 @@
+"""From a table, a statistic and a method to a frame of intervals."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tidyresample import checks
+from tidyresample.inference.evaluation import Evaluation
+from tidyresample.inference.interval_methods import Method, too_few
+from tidyresample.inference.replicates import Problem, Problems, Replicates, only_in
+from tidyresample.inference.report import Report
+from tidyresample.interface.resamples import Resamples, splits_of
+from tidyresample.plans.arrays import Array, Mask
+from tidyresample.plans.strata import Cells
+from tidyresample.running.batched.jobs import Job, Values, count_drawn
+from tidyresample.running.runner import Runner
+from tidyresample.table.selection import Selection
+
+# Replicates expected beyond each limit: under the first there is no limit, and under the second a
+# warning. The third is what the messages advise.
+_LEAST_IN_A_TAIL, _ENOUGH_IN_A_TAIL, _ADVISED_IN_A_TAIL = 1, 2.5, 25
+# Within s strata, n units vary as n - s would. More data does not mend that if s grows with it.
+_FEW_STRATA, _LEAST_IN_A_STRATUM = 4, 4
+
+
+def intervals(
+    boots: Resamples[Any], statistic: Any, alpha: Any, runner: Runner, method: Method
+) -> Any:
+    splits, alphas = splits_of(boots, "boots"), _alphas(alpha)
+    _require_bootstraps(splits, method)
+    checks.split_count(len(splits) * method.extra_splits())
+    evaluation = Evaluation(splits, statistic, runner, needs_extra=method.extra_splits() > 0)
+    if not _fills_a_tail(evaluation.times, alphas.min()):
+        raise ValueError(
+            f"{_too_few(evaluation.times, alphas.min())} With so few, not one is expected beyond "
+            "each limit."
+        )
+    places = (place for segments, _ in evaluation.stacks for place in segments.tolist())
+    if all(_is_too_fine(cells := splits.layout.plan.segment(i).cells) for i in places):  # type: ignore[attr-defined]
+        raise ValueError(f"In `boots`, {_too_fine(cells)}")
+    report = Report(evaluation)
+    for job, values in evaluation.values(method.prepare):
+        if values.terms:
+            with np.errstate(all="ignore"):
+                report.add(job, values, *_cells(job, values, method, alphas))
+    return report.frame(answer="lower", method=method.label)
+
+
+def _cells(
+    job: Job, values: Values, method: Method, alphas: Array
+) -> tuple[dict[str, Array], Problems]:
+    terms = Replicates.of(values)
+    levels = np.column_stack([alphas / 2, 1 - alphas / 2]).ravel()
+    limits, n, problems = method.limits(terms, job, levels)
+
+    too_fine = np.repeat([_is_too_fine(plan.cells) for plan in job.plans], terms.n_terms)
+    infinite = np.isinf(terms.estimate)
+    usable = np.isfinite(terms.estimate) & (terms.n >= 2) & ~too_fine
+    lowest, highest = terms.ordered[:, 0], np.fmax.reduce(terms.estimates, axis=1)
+    constant = usable & (highest - lowest <= terms.tie_width())
+    n = np.where(constant, terms.n, n) * usable
+    limits = np.where(constant[:, None], lowest[:, None], limits)
+    limits[~_fills_a_tail(n[:, None], alphas.repeat(2))] = np.nan
+
+    def cause(i: int) -> str:
+        own: str = values.causes[i % terms.n_terms]
+        return method.unusable_when * bool(n[i] < terms.n[i]) + own
+
+    few = (n > 0) & ((n + 1) * alphas.min() / 2 < _ENOUGH_IN_A_TAIL)
+    problems = {
+        "few": Problem(few, lambda i: _too_few(n[i], alphas.min())),
+        **only_in(~infinite & ~too_fine, terms.problems(n, cause)),
+        "strata": Problem(too_fine, lambda i: _too_fine(job.plans[i // terms.n_terms].cells)),
+        "infinite": Problem(
+            infinite, _say("the estimate is infinite, from a division by 0 or a separated fit.")
+        ),
+        "constant": Problem(
+            constant, _say("the replicates do not vary, so the interval has no width.")
+        ),
+        **only_in(usable & ~constant, problems),
+    }
+    return {
+        "estimate": terms.estimate[:, None],
+        "lower": limits[:, ::2],
+        "upper": limits[:, 1::2],
+        "std_error": np.where(too_fine, np.nan, terms.spread)[:, None],
+        "alpha": alphas,
+        "n": n[:, None].astype(np.int64),
+    }, problems
+
+
+def _say(sentence: str) -> Callable[[int], str]:
+    return lambda _: sentence
+
+
+def _fills_a_tail(n: Array | int, alpha: Array | float) -> Mask:
+    return np.asarray(np.round(n * alpha / 2, 9) >= _LEAST_IN_A_TAIL)
+
+
+def _too_few(n: int, alpha: float) -> str:
+    return too_few(n, f"alpha={alpha:g}", 2 * _ADVISED_IN_A_TAIL / alpha)
+
+
+def _is_too_fine(cells: Cells) -> bool:
+    return len(cells.sizes) > _FEW_STRATA and cells.n < _LEAST_IN_A_STRATUM * len(cells.sizes)
+
+
+def _too_fine(cells: Cells) -> str:
+    return (
+        f"{cells.n:,} rows or groups are drawn within {len(cells.sizes):,} strata, which takes "
+        f"about {len(cells.sizes) / cells.n:.0%} of the variance out of the replicates. An "
+        f"interval needs {_LEAST_IN_A_STRATUM} or more to a stratum on average. Use fewer strata, "
+        "or draw pairs and matched sets whole with `group_bootstraps`."
+    )
+
+
+def _alphas(alpha: Any) -> Array:
+    alphas = [
+        float(checks.proportion("alpha", each)) for each in (alpha if np.ndim(alpha) else [alpha])
+    ]
+    if not alphas:
+        raise ValueError("`alpha` must hold at least one level, such as 0.05.")
+    if (most := max(alphas)) > 0.5:
+        raise ValueError(
+            f"`alpha` must be at most 0.5, not {most:g}. It is the chance that the interval "
+            f"misses: for a {100 * most:g}% interval, pass alpha={1 - most:g}."
+        )
+    return np.array(alphas)
+
+
+def _require_bootstraps(splits: Selection, method: Method) -> None:
+    layout, drawn = splits.layout, count_drawn(splits)
+    if not drawn or not layout.design.replicates:
+        raise ValueError(
+            "`boots` must hold bootstrap replicates, or hand-made draws of n rows each, not "
+            f"{checks.counted(drawn, 'split')} of this kind: {layout.scheme.title}. Other "
+            "splits do not vary as samples do. Make it with `bootstraps`."
+        )
+    if not method.allows_blocks and layout.design.ordered:
+        raise ValueError(
+            "BCa's jackknife does not hold for block bootstraps. Use `int_pctl` or `int_t`."
+        )
+    for name, levels in zip(layout.keys.strata, layout.strata, strict=True):
+        if levels.binned.any():
+            raise ValueError(
+                f"`boots` is stratified on bins of {name!r}, which takes real variation out of "
+                "the replicates and makes intervals too narrow. Stratify only on what the "
+                "study's design fixed, such as the arms of a trial."
+            )

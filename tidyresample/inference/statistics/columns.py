@@ -1,0 +1,88 @@
+"""Statistics of one or two columns."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations_with_replacement
+from typing import Any
+
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.inference.kernels import moments
+from tidyresample.inference.kernels.base import Kernel
+from tidyresample.inference.kernels.ranks import RocAuc
+from tidyresample.inference.statistics.samples import (
+    OfKernel,
+    Sample,
+    Variable,
+    finite,
+    named,
+    read_weights,
+    two_levels,
+)
+from tidyresample.plans.stacks import Stack
+from tidyresample.running.batched.statistic import ColumnSums, Keys, Statistic, Summand
+
+
+@dataclass(frozen=True, repr=False)
+class OfNumbers(OfKernel):
+    term: str
+    columns: tuple[Hashable, ...]
+    make: Callable[..., Kernel]
+    reason: str
+    weights: tuple[Hashable, ...] = ()  # one column at most, which the kernel takes last
+    needs_segment = False
+
+    @property
+    def undefined_when(self) -> str:
+        return self.reason
+
+    def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable]:
+        return named(source, *self.columns, *(source.name("weights", w) for w in self.weights))
+
+    def sampler(self, source: FrameAdapter, keys: Keys) -> Callable[[Stack], Sample]:
+        read = [Variable(finite(source, name), {name}, is_signed=True) for name in self.columns]
+        read += [Variable(read_weights(source, name), {name}) for name in self.weights]
+        return partial(_sample, self.term, read, self.make)
+
+    def __repr__(self) -> str:
+        return f"<Statistic {self.term}>"
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class OfMoments(OfNumbers):
+    formula: moments.Formula
+
+    @property
+    def sums(self) -> ColumnSums:
+        """The count, the sums and the sums of products, in the order that `Moments` has them."""
+        # A weighted mean is the ratio of weight times value to weight.
+        present = self.columns + self.weights
+        firsts = [present, self.weights] if self.weights else [(name,) for name in self.columns]
+        seconds = [a + b for a, b in combinations_with_replacement(firsts, 2)]
+        summands = tuple(Summand(factors, present) for factors in [(), *firsts, *seconds])
+        return ColumnSums(summands, weights=self.weights)
+
+    def of_sums(self, names: Mapping[Summand, Hashable]) -> Statistic:
+        columns = tuple(names[summand] for summand in self.sums.summands)
+        return OfNumbers(self.term, columns, partial(moments.Summed, self.formula), self.reason)
+
+
+@dataclass(frozen=True)
+class AreaUnderRoc(OfKernel):
+    truth: Hashable
+    score: Hashable
+    pos_label: Any
+    undefined_when = "one of the two classes has no rows"
+
+    def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable]:
+        return named(source, self.truth, self.score)
+
+    def sampler(self, source: FrameAdapter, keys: Keys) -> Callable[[Stack], Sample]:
+        truth, _ = two_levels(source, "truth", self.truth, "pos_label", self.pos_label)
+        score = Variable(finite(source, self.score), {self.score}, is_signed=True)
+        term = f"roc_auc({self.truth}, {self.score})"
+        return partial(_sample, term, [Variable(truth, {self.truth}), score], RocAuc)
+
+
+def _sample(term: str, read: list[Variable], make: Callable[..., Kernel], stack: Stack) -> Sample:
+    return Sample([term], [each._replace(values=stack.column(each.values)) for each in read], make)
