@@ -224,8 +224,10 @@ def test_what_cannot_be_a_key_says_so(df, message):
 @pytest.mark.parametrize("name", [*TABLES, *SINGLE])
 def test_one_row_gives_one_row_or_a_reason(make, name):
     df, call = make(columns()).head(1), (TABLES | SINGLE)[name]
-    if name in ("bootstraps", "permutations", "sign_flips", "apparent", "from_tidy"):
+    if name in ("bootstraps", "permutations", "apparent", "from_tidy"):
         assert call(df)[0].analysis().equals(df)
+    elif name == "sign_flips":
+        assert abs(call(df)[0].analysis()["x"]).equals(abs(df["x"]))
     else:
         with pytest.raises(ValueError, match="`"):
             call(df)
