@@ -109,7 +109,7 @@ def test_reports_match_the_eager_ones(polars, df):
     assert lazy.stack().equals(eager.stack())
     assert lazy.balance("shop").equals(eager.balance("shop"))
     assert lazy.data.collect().equals(df)
-    assert sides(tr.from_tidy(df[::-1], lazy.tidy())) == sides(eager)
+    assert sides(tr.from_tidy(df[::-1], lazy.tidy(), row_id="id")) == sides(eager)
     assert sides(tr.manual_rset([lazy[2], lazy[0]]), polars.read) == sides([eager[2], eager[0]])
     assert sides(tr.reverse_splits(lazy), polars.read) == sides(tr.reverse_splits(eager))
 

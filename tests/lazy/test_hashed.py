@@ -125,7 +125,7 @@ def test_sizes_and_reports_come_from_the_keys(engine, df):
     assert lazy.fingerprint_by("id") == eager.fingerprint_by("id")
     stacked = [rs.stack("assessment", ["id", "x"]).sort("id") for rs in (lazy, eager)]
     assert stacked[0].equals(stacked[1])
-    assert sides(tr.from_tidy(df, lazy.tidy("id"))) == sides(eager)
+    assert sides(tr.from_tidy(df, lazy.tidy("id"), row_id="id")) == sides(eager)
 
 
 def test_tables_made_from_hashed_ones_stay_lazy(engine, df):
