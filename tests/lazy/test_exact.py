@@ -56,7 +56,7 @@ def test_draws_are_numbered(polars, df):
 
 @pytest.mark.parametrize("name", [name for name in SINGLE if "initial" in name])
 def test_initial_splits(polars, df, name):
-    options = {} if name.startswith("group") or "time" in name else {"row_id": "id"}
+    options = {} if name.startswith(("group", "hash")) or "time" in name else {"row_id": "id"}
     lazy, eager = SINGLE[name](polars.shuffled(df), **options), SINGLE[name](df)
     assert [ids(part.collect()) for part in lazy] == [ids(part) for part in eager]
     if isinstance(lazy, tr.ThreeWaySplit):

@@ -1,10 +1,9 @@
 """The layout of a hashed table, which reads no data from a lazy one."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, cast
-
-import numpy as np
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.plans.arrays import Array, Positions, Rows
@@ -22,22 +21,22 @@ if TYPE_CHECKING:
 _SPLITS_INSPECTED = 10
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Uncounted(Segments):
-    """One segment of all the rows, which are not counted until positions are asked for."""
+    """One segment of all of a query's rows, which are not counted until positions are needed."""
 
-    def __init__(self, source: FrameAdapter, stream: Stream) -> None:
-        vars(self).update(source=source, stream=stream)
+    order: Rows = field(init=False)
+    offsets: Positions = field(init=False)
+    source: FrameAdapter = field(kw_only=True)
 
     def __len__(self) -> int:
         return 1
 
-    @cached_property
-    def order(self) -> Rows:
-        return slice(0, vars(self)["source"].n)
-
-    @cached_property
-    def offsets(self) -> Positions:
-        return np.array([0, vars(self)["source"].n])
+    def __getattr__(self, name: str) -> Any:
+        """Python calls this for the two fields that were never set."""
+        if name not in ("order", "offsets"):
+            raise AttributeError(name)
+        return getattr(Segments.read(self.source, (), self.stream), name)
 
 
 def hashed_layout(
@@ -48,7 +47,7 @@ def hashed_layout(
     if source.lazy:
         for name in keys.group:
             cast("LazyAdapter", source).query.key_kind(name)
-        segments: Segments = Uncounted(source, stream)
+        segments: Segments = Uncounted(stream=stream, source=source)
         read: Callable[[], list[Array]] = partial(_numbers, source, keys)
     else:
         segments, read = Segments.read(source, (), stream), _numbers(source, keys).copy
