@@ -21,6 +21,7 @@ from tidyresample.interface.accessors import analysis, assessment, testing, trai
 from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
 from tidyresample.interface.resamples import Resamples
 from tidyresample.plots.balance import plot_balance
+from tidyresample.plots.distribution import plot_distribution
 from tidyresample.plots.intervals import plot_intervals
 from tidyresample.plots.metrics import plot_metrics
 from tidyresample.plots.splits import plot_splits
@@ -117,6 +118,7 @@ __all__ = [
     "p_value",
     "permutations",
     "plot_balance",
+    "plot_distribution",
     "plot_intervals",
     "plot_metrics",
     "plot_splits",

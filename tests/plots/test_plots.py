@@ -144,7 +144,8 @@ def test_balance_and_intervals_plot_their_tables(make):
     assert [tuple(segment[:, 0]) for segment in ax.collections[0].get_segments()] == lines(
         table, "lower", "upper"
     )
-    assert labels(ax) == ["north / mean(x)", "south / mean(x)"]
+    assert labels(ax) == ["north", "south"]
+    assert (ax.get_ylabel(), ax.get_xlabel()) == ("shop", "mean(x)")
 
 
 def test_users_text_is_not_read_as_mathematics(make):

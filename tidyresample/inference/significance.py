@@ -87,7 +87,7 @@ def p_value(
 def _cells(
     values: Values, alternative: Alternative, adjusted: bool
 ) -> tuple[dict[str, Array], Problems]:
-    terms = Replicates.of(_t_statistics(values))
+    terms = Replicates.of(t_statistics(values))
     tested = np.resize(values.tested, len(terms.estimate))
     used = terms.n * (tested & ~np.isnan(terms.estimate))
     less, greater = terms.as_low_and_as_high(roundings=100)  # as in SciPy
@@ -112,7 +112,7 @@ def _cells(
     return {name: column[:, None] for name, column in cells.items()}, problems
 
 
-def _t_statistics(values: Values) -> Values:
+def t_statistics(values: Values) -> Values:
     """Coefficients over their standard errors (Anderson and Robinson, 2001).
 
     Shuffling a predictor also breaks its correlation with the others, which narrows its

@@ -21,13 +21,15 @@ from tidyresample.running.records import as_lists
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_ON_A_LINE = 4
+
 
 def plot_intervals(table: Any, *, ax: "Axes | None" = None) -> "Axes":
     """Estimates and their intervals, from the frame that an interval function returned.
 
-    Each segment and term gets a line, and each method and `alpha` a colour, so the stacked
-    results of several calls can be compared. At most 60 lines are drawn. An infinite limit is an
-    arrow at the edge.
+    Each term gets a line, and each method and `alpha` a colour, so the stacked results of several
+    calls can be compared. With segments, each of those gets a line, and the terms get colours too
+    if they are few. At most 60 lines are drawn. An infinite limit is an arrow at the edge.
 
     Examples
     --------
@@ -40,13 +42,15 @@ def plot_intervals(table: Any, *, ax: "Axes | None" = None) -> "Axes":
         name: _our_column(source, name)
         for name in ("term", "estimate", "lower", "upper", "alpha", "method")
     }
+    by = source.columns[: source.columns.index(ours["term"])]
     columns = as_lists(source)
-    naming = [columns[name] for name in source.columns[: source.columns.index(ours["term"]) + 1]]
-    names = [" / ".join(map(key_text, key)) for key in zip(*naming, strict=True)]
-    kinds = [
+    keys = [" / ".join(key_text(columns[name][row]) for name in by) for row in range(source.n)]
+    terms = list(map(key_text, columns[ours["term"]]))
+    levels = [
         f"{100 * (1 - a):g}% {m}"
         for a, m in zip(columns[ours["alpha"]], columns[ours["method"]], strict=True)
     ]
+    names, kinds, title = _lines_and_colours(keys, terms, levels)
     all_lines, styles = list(dict.fromkeys(names)), list(dict.fromkeys(kinds))
     lines = {name: line for line, name in enumerate(all_lines[:MOST_LINES])}
     ax, handles = axes_for(ax, len(lines), 0.25 + 0.12 * len(styles)), []
@@ -71,10 +75,36 @@ def plot_intervals(table: Any, *, ax: "Axes | None" = None) -> "Axes":
                 ax.plot(end[endless], y[endless], arrow, color=colour, markersize=7)
         ax.plot(estimate[own], y, "os^DvPX"[place % 7], color=colour, markersize=5)
     ax.set_ylim(len(lines) - 0.5, -0.5)
-    label_lines(ax, list(lines), most=MOST_LINES)
-    cut = f", first {len(lines)} of {len(all_lines):,}" if len(lines) < len(all_lines) else ""
-    finish(ax, f"Bootstrap intervals{cut}", "estimate", handles)
+    label_lines(ax, _labels(list(lines)), most=MOST_LINES)
+    ax.set_ylabel(plain(" / ".join(map(str, by))))
+    if len(lines) < len(all_lines):
+        title += f", first {len(lines)} of {len(all_lines):,}"
+    finish(ax, title, terms[0] if by and len(set(terms)) == 1 else "estimate", handles)
     return ax
+
+
+def _lines_and_colours(
+    keys: list[str], terms: list[str], levels: list[str]
+) -> tuple[list[tuple[str, str]], list[str], str]:
+    """Each row's segment and term on the axis, its entry in the legend, and the title."""
+    title, pairs = "Bootstrap intervals", list(zip(terms, levels, strict=True))
+    if not any(keys) or (len(set(terms)) > 1 and len(set(pairs)) > _MOST_ON_A_LINE):
+        return list(zip(keys, terms, strict=True)), levels, title
+    segments = [(key, "") for key in keys]
+    if len(set(terms)) == 1:
+        return segments, levels, title
+    if len(set(levels)) == 1:
+        return segments, terms, f"{title}, {levels[0]}"
+    return segments, [", ".join(pair) for pair in pairs], title
+
+
+def _labels(lines: list[tuple[str, str]]) -> list[str]:
+    """A segment is named on its first line only."""
+    before = ["", *(key for key, _ in lines)]
+    return [
+        " / ".join(filter(None, (key * (key != last), term)))
+        for (key, term), last in zip(lines, before, strict=False)
+    ]
 
 
 def _our_column(source: FrameAdapter, name: str) -> Any:
