@@ -175,7 +175,7 @@ def test_a_numbered_forecast_is_checked_wherever_its_window_starts(make, place):
         for wrong in ([6, 7], labels[place + 6 : place + 8]):
             with pytest.raises(ValueError, match=f"labelled {wrong[0]} .* row {place + 8}"):
                 tr.collect_predictions(rs, forecast(lambda split, wrong=wrong: wrong))
-        for right in ([8, 9], labels[place + 8 : place + 10], [0, 1]):
+        for right in ([8, 9], labels[place + 8 : place + 10], [0, 1], range(6, 10)):
             assert len(tr.collect_predictions(rs, forecast(lambda split, right=right: right))) == 2
 
 
@@ -192,18 +192,69 @@ def test_a_returned_date_column_must_be_the_assessment_sets(make, index):
         assert len(tr.collect_predictions(rs, partial(returned, 0))) == 4
 
 
+@pytest.mark.parametrize("gap", [3, "3d"])
+def test_a_forecast_from_the_origin_loses_the_steps_of_the_gap(make, gap):
+    df = make({"day": DAYS.to_numpy()[::-1], "y": np.arange(12)[::-1]})
+    rs = tr.rolling_origin(df, 6, 2, gap=gap, index="day")
+
+    def steps(split, count=5):
+        return max(col(split.analysis(), "y")) + np.arange(1, count + 1)
+
+    for kind in (
+        np.asarray,
+        list,
+        lambda y: pd.Series(y, DAYS[y]),
+        lambda y: make({"day": DAYS.to_numpy()[y], "prediction": y}),
+        lambda y: {"day": DAYS.to_numpy()[y[3:]], "prediction": y[3:]},
+    ):
+        table = tr.collect_predictions(rs, lambda split, kind=kind: kind(steps(split)), "y")
+        assert col(table, "prediction") == col(table, "y") == [9, 10, 10, 11]
+    with pytest.raises(ValueError, match="dated 2024-01-09"):
+        tr.collect_predictions(rs, lambda split: pd.Series(0, DAYS[steps(split) - 1]))
+    for kind in (np.asarray, lambda y: make({"a": y}), lambda y: pd.Series(y, ["a", "b"])):
+        with pytest.warns(tr.ResampleWarning, match="have a gap") as heard:
+            tr.collect_predictions(rs, lambda split, kind=kind: kind(steps(split, 2)))
+        assert len(heard) == 1
+
+
+def test_steps_are_not_counted_off_where_rows_share_a_time(make):
+    rs = tr.rolling_origin(make({"t": np.arange(12) // 2}), 3, 1, gap=1, index="t")
+    with pytest.raises(ValueError, match="one prediction for each of the 2 assessment rows"):
+        tr.collect_predictions(rs, lambda split: [1, 2, 3])
+
+
 def test_a_returned_group_column_must_be_in_the_assessment_sets_order(make):
     rs = tr.group_vfold_cv(make({"g": list("dcba"), "y": Y[:4]}), "g", 2, seed=1)
     with pytest.raises(ValueError, match="whose 'g' is"):
         tr.collect_predictions(rs, lambda split: {"g": col(split.assessment(), "g")[::-1]})
 
 
-@pytest.mark.parametrize(
-    "function", [lambda est, x, y=None: getattr(est, "n_iter_", 0), lambda *args: 0]
-)
-def test_a_function_that_could_be_of_either_kind_is_refused(df, function):
-    with pytest.raises(TypeError, match=r"two arguments or three.*tr\.metric\(fn\)"):
-        scores(tr.vfold_cv(df, 2), Ridge(), "y", metrics=function)
+def test_a_function_that_can_take_two_arguments_gets_two(df):
+    fit = partial(scores, tr.vfold_cv(df, 2, seed=1), features="a")
+    for function in (
+        lambda est, x, y=None: abs(est - x).mean(),
+        lambda *a: abs(a[0] - a[1]).mean(),
+    ):
+        assert fit(Ridge(), "y", metrics=function) == pytest.approx(
+            fit(Ridge(), "y", metrics="mae")
+        )
+    for model, target in ((Ridge(), "y"), (GaussianNB(), "high")):
+        with pytest.raises((AttributeError, TypeError), match="must require all three"):
+            fit(model, target, metrics=lambda est, x, y=None: est.score(x, y))
+
+
+@pytest.mark.parametrize("other", [0, -1, 2])
+def test_a_metric_of_ones_own_does_not_guess_the_event(make, other):
+    y = np.where(Y > 90, 1, other)
+    fit = partial(scores, tr.vfold_cv(make(COLUMNS | {"y": y}), 2, seed=1), GaussianNB(), "y", "a")
+    share = tr.metric(lambda truth, chance: truth.mean(), response="probability")
+    assert np.mean(fit(metrics=share, pos_label=other)) == pytest.approx(np.mean(y == other))
+    if other == 2:
+        with pytest.raises(ValueError, match="Name one of 1, 2 in `pos_label`"):
+            fit(metrics=share)
+    else:
+        assert np.mean(fit(metrics=share)) == pytest.approx(np.mean(y == 1))
+    assert fit(metrics="recall") == fit(metrics="recall", pos_label=1)
 
 
 def test_a_metric_is_called_only_on_real_predictions(df):

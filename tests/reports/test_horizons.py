@@ -104,7 +104,7 @@ def test_ones_own_forecasts_land_on_their_horizons(make):
     rs = tr.rolling_origin(
         make({"t": DAYS[order], "y": y[order]}), 40, 3, skip=9, gap="2d", index="t"
     )
-    found = tr.collect_predictions(rs, lambda split: forecast(col(split.analysis(), "y"), 5)[2:])
+    found = tr.collect_predictions(rs, lambda split: forecast(col(split.analysis(), "y"), 5))
     assert lines(found, "origin", "horizon", "prediction") == [
         (DAYS[n - 1].item(), horizon, forecast(y[:n], 5)[horizon - 1])
         for n in (40, 50)

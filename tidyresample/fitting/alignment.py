@@ -1,7 +1,7 @@
 """Checking that the user's own predictions belong to the assessment rows, in their order."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,37 +10,68 @@ from tidyresample.frames import is_frame, is_series, wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
 from tidyresample.plans.arrays import Array
-from tidyresample.splitters.analysis_set import skipped_rows
+from tidyresample.splitters.analysis_set import skipped_times, times_in
 from tidyresample.table.split import Split
 
-_REMEDY = "With a `gap`, forecast that many steps further, and drop the first ones."
+_REMEDY = "With a `gap`, forecast that many steps further."
 
 
-def aligned(value: Any, split: Split[Any]) -> dict[Hashable, Array]:
+class Aligned(NamedTuple):
+    columns: dict[Hashable, Array]
+    in_doubt: bool  # nothing shows whether they were forecast for the gap instead
+
+
+def aligned(value: Any, split: Split[Any]) -> Aligned:
     """An array, Series, dict or frame, as named columns with one value for each assessment row."""
     if is_frame(value):
-        _check_keys(wrap(value), split)
         value = {name: value[name] for name in value.columns}
-    elif isinstance(value, dict) and (keys := set(value) & set(_keys(split))):
-        given = {name: list(value[name]) for name in keys}
-        _check_keys(wrap(split._reader.source.build(given)), split)
-    columns = value if isinstance(value, dict) else {"prediction": value}
-    n = len(split.assessment_rows)
+    given = value if isinstance(value, dict) else {"prediction": value}
+    gap, n = skipped_times(split), len(split.assessment_rows)
+    # Steps can be counted off only if each time has one row.
+    past = {name for name, each in given.items() if gap and np.shape(each)[:1] == (gap + n,)}
+    past = past if past and _has_a_row_a_time(split) else set()
+    columns = {name: _last(each, n) if name in past else each for name, each in given.items()}
+    keys = {name: columns[name] for name in _keys(split) if name in columns}
     checked = {name: one_a_row(np.asarray(values), n) for name, values in columns.items()}
-    for values in filter(is_series, columns.values()):
-        theirs, held = wrap(values.to_frame()), wrap(split.assessment())
-        if theirs.index_hash() == held.index_hash():
-            continue
-        if theirs.reorders(held):
-            raise ValueError(
-                "The predictions carry the assessment rows' labels in another order, and they are "
-                "matched by position. Return them in the order of `split.assessment()`."
-            )
-        if (dates := theirs.own_time_index()) is not None:
-            _check_dates(theirs, dates, held, split._reader.layout.keys.index)
-        elif split._reader.layout.design.forecasts:
-            _check_steps(theirs, split)
-    return checked
+    if keys:
+        listed = {name: list(each) for name, each in keys.items()}
+        _check_keys(wrap(split._reader.source.build(listed)), split)
+    placed = past | {name for name, each in columns.items() if _check_labels(each, split)}
+    free = (checked[name] for name in checked if name not in placed and name not in keys)
+    layout = split._reader.layout
+    dated = bool(set(keys) - {*layout.keys.by, *layout.keys.group})
+    return Aligned(checked, bool(gap) and not dated and any(map(_depends_on_the_row, free)))
+
+
+def _has_a_row_a_time(split: Split[Any]) -> bool:
+    times = times_in(split, split._located[0].own_rows(split._located[1], "assessment"))
+    return len(np.unique(times)) == len(times)
+
+
+def _last(values: Any, n: int) -> Any:
+    return values.tail(n) if is_series(values) else values[-n:]
+
+
+def _depends_on_the_row(values: Array) -> bool:
+    """A flat forecast is the same wherever it starts."""
+    return len(values) == 1 or bool((values != values[0]).any())
+
+
+def _check_labels(values: Any, split: Split[Any]) -> bool:
+    """Refuse labels that are those of other rows, and say whether they are the assessed rows'."""
+    if not is_series(values) or (theirs := wrap(values.to_frame())).index_hash() is None:
+        return False
+    held = wrap(split.assessment())
+    if theirs.index_hash() == held.index_hash():
+        return True
+    if theirs.reorders(held):
+        raise ValueError(
+            "The predictions carry the assessment rows' labels in another order, and they are "
+            "matched by position. Return them in the order of `split.assessment()`."
+        )
+    if (dates := theirs.own_time_index()) is not None:
+        return _check_dates(theirs, dates, held, split._reader.layout.keys.index)
+    return split._reader.layout.design.forecasts and _check_steps(theirs, split)
 
 
 def _keys(split: Split[Any]) -> list[Hashable]:
@@ -78,32 +109,32 @@ def _is_dated(source: FrameAdapter, name: Hashable) -> bool:
     return column.kind == "time" and column.missing is None and source.times(name).dated
 
 
-def _check_steps(theirs: FrameAdapter, split: Split[Any]) -> None:
+def _check_steps(theirs: FrameAdapter, split: Split[Any]) -> bool:
     """A forecast without dates is numbered on from its fitted rows' count, or their labels."""
-    skipped, fitted = skipped_rows(split), split.analysis_rows
-    gap, (given, *_) = skipped.stop - skipped.start, [*theirs.labels().values(), None]
-    if not gap or given is None:
-        return
+    gap, fitted = skipped_times(split), split.analysis_rows
+    given = next(iter(theirs.labels().values()))
 
     def counts(first: int, step: int = 1) -> bool:
         return given == list(range(first, first + step * theirs.n, step))
 
+    if not gap or counts(0):  # any new Series is numbered from 0, which says nothing
+        return False
     if counts(len(fitted) + gap) or given == split.assessment_rows.tolist():
-        return
+        return True
     labels = wrap(split._reader.source.take(fitted[-2:])).labels().values()
     numbered = [own for own in labels if all(isinstance(label, int) for label in own)]
     ends = [(own[-1], own[-1] - own[0] or 1) for own in (fitted[-2:].tolist(), *numbered)]
-    # Any new Series is numbered from 0, which says nothing.
-    if not counts(0) and (counts(len(fitted)) or any(counts(last + by, by) for last, by in ends)):
+    if counts(len(fitted)) or any(counts(last + by, by) for last, by in ends):
         raise ValueError(
             f"The prediction labelled {given[0]} would be matched with assessment row "
             f"{split.assessment_rows[0]}. {_REMEDY}"
         )
+    return False
 
 
 def _check_dates(
     theirs: FrameAdapter, dates: Hashable, held: FrameAdapter, index: tuple[Hashable, ...]
-) -> None:
+) -> bool:
     """A forecast's dates must be those of the table's `index`, or else of some dated column."""
     dated = [name for name, column in held.date_columns() if column.missing is None]
     names = [name for name in dated if name in index] or dated
@@ -116,6 +147,7 @@ def _check_dates(
             f"The prediction dated {key_text(given)} would be matched with the assessment row of "
             f"{key_text(wanted)}. {_REMEDY}"
         )
+    return bool(names)
 
 
 def _coincide(theirs: FrameAdapter, dates: Hashable, held: FrameAdapter, name: Hashable) -> Array:

@@ -70,11 +70,13 @@ def fit_resamples(
     metrics : list or dict, optional
         "rmse", "mae" and "rsq"; scikit-learn's scorer names, scorers and metric functions; and
         your own functions of `(truth, prediction)`, which for a classifier go through `metric`.
+        A function that requires three arguments is a scorer of `(model, X, y)`.
         By default "rmse" and "rsq", or "accuracy" and, for two classes, "roc_auc". "rsq" is 1
         less the split's mean squared error over the variance of all that its segment assesses.
     pos_label : optional
         Which of two classes is the event. By default it is 1 or True, or else the last in sorted
-        order, but a metric such as recall then asks you to name it.
+        order, but a metric such as recall then asks you to name it. Your own metrics always ask,
+        unless the other class is 0, -1 or False.
     weights : column name, optional
         Each row's `sample_weight`, for the fit and for every metric. In a pipeline or a search it
         goes to every step that takes it, which the one that predicts must, and to inner scores.
@@ -184,7 +186,7 @@ def _candidate(
         ranked = len(classes.labels) == 2 and not pooled and gives_scores(estimator)
         names = ["accuracy", *["roc_auc"] * ranked] if classes.labels else ["rmse", "rsq"]
         metrics = read_metrics(names)
-    check_metrics(metrics, classes, pos_label is not None, pooled)
+    check_metrics(metrics, classes, pooled)
     if problem.weights is not None:
         require_weighted(metrics)
     if not isinstance(estimator, str):

@@ -14,6 +14,8 @@ Better: TypeAlias = Literal["higher", "lower"]
 # The scores of many sets at once, from all errors, a mean by set, and each set's variance.
 OfErrors: TypeAlias = Callable[[Array, Callable[[Array], Array], Callable[[], Array]], Array]
 
+SCORER_RULE = "A scorer of (model, X, y) must require all three, with no default for `y`."
+
 
 class HeldOut(NamedTuple):
     """The rows that one score is computed from."""
@@ -67,6 +69,7 @@ class Metric:
     drops_absent: bool = False  # classes that neither the rows nor the model know are left out
     recodes: bool = False  # two classes reach it as 1 for the event and 0 for the other
     needs_event: bool = False  # its value depends on which class that is
+    assumes_event: bool = True  # as scikit-learn's functions do, which take 1 for it
     pos_label: Any = None  # an event of its own
     is_defined: Callable[[Call], bool] | None = None
     of_errors: OfErrors | None = None
@@ -74,12 +77,22 @@ class Metric:
     def __repr__(self) -> str:
         return f"<Metric {self.name}>"
 
+    def knows_event(self, classes: Classes) -> bool:
+        """Of classes such as 1 and 2, either could be the event."""
+        indicator = classes.labels in ((0, 1), (-1, 1))
+        return classes.event_is_named or indicator or (self.assumes_event and classes.event == 1)
+
     def score(self, held: HeldOut) -> float:
         """NaN if the score is undefined for these rows."""
         call = self.call(held)
         if call is None or (self.is_defined and not self.is_defined(call)):
             return np.nan
-        return self.sign * float(self.function(call.truth, call.response, **call.options))
+        try:
+            return self.sign * float(self.function(call.truth, call.response, **call.options))
+        except (AttributeError, TypeError) as error:
+            if not self.response_is_declared:
+                error.add_note(f"It was called with (truth, prediction). {SCORER_RULE}")
+            raise
 
     def call(self, held: HeldOut) -> Call | None:
         """The arguments, which the function may overwrite. None if there is no response."""

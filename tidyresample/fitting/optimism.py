@@ -13,7 +13,7 @@ from tidyresample.fitting.candidates import run
 from tidyresample.fitting.estimators import named_estimators
 from tidyresample.fitting.metric import HeldOut, Metric
 from tidyresample.fitting.problem import Problem
-from tidyresample.fitting.read_metrics import read_function
+from tidyresample.fitting.read_metrics import read_metric
 from tidyresample.fitting.responses import Classes
 from tidyresample.fitting.study import Candidate, Study
 from tidyresample.frames.adapter import Names
@@ -130,7 +130,7 @@ def _read_loss(loss: Any, problem: Problem, classes: Classes) -> str | Loss:
                 '"zero_one".'
             )
         return str(loss)
-    metric = read_function(loss)
+    metric = read_metric(loss)
     if metric.methods != ("predict",):
         needs = "the fitted model" if metric.takes_model else "probabilities or scores"
         raise ValueError(
@@ -149,7 +149,7 @@ def _read_loss(loss: Any, problem: Problem, classes: Classes) -> str | Loss:
             "`loss` would get predicted classes, not probabilities. If that is what it takes, "
             'wrap it as tr.metric(fn, response="class").'
         )
-    if len(classes.labels) == 2 and metric.recodes and not classes.event_is_clear:
+    if len(classes.labels) == 2 and metric.recodes and not metric.knows_event(classes):
         raise ValueError(
             f"`loss` would get 1 for the event, and neither of {checks.listing(classes.labels)} is "
             "known to be it. Recode the target to 1 and 0, or pass a bare function of text labels."

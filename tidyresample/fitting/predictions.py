@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.fitting.alignment import aligned
+from tidyresample.fitting.alignment import Aligned, aligned
 from tidyresample.fitting.responses import Responses
 from tidyresample.fitting.study import OWN_RESULTS, Fits, Label, fits_of
 from tidyresample.frames.adapter import Names
@@ -22,6 +22,13 @@ from tidyresample.reports.output import Ours, build_frame, headings, id_columns,
 from tidyresample.running.runner import OnError, Runner
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
+
+_IN_DOUBT = (
+    "The splits have a gap, and nothing shows which times these predictions are for. They were "
+    "matched with the assessment rows in order, which is wrong for a forecast that starts at the "
+    "origin. Return every step from the origin, and the gap's are dropped. Or label the "
+    "predictions, in a dict with the `index` column or in a Series with the rows' index."
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,9 @@ def collect_predictions(
     fn_or_name : function or result column, optional
         Your own predictions, in the order of `split.assessment()`: an array or Series, or a dict
         or frame of several. Any dates that label them, and any column named as a key of the table,
-        must match the assessment rows'. By default, the predictions from `fit_resamples`.
+        must match the assessment rows'. With a `gap`, a forecast may instead hold every step from
+        the origin, and the gap's steps are dropped. By default, the predictions from
+        `fit_resamples`.
     columns : name or list of names, optional
         Columns of the data to bring along.
     summarize : bool
@@ -154,7 +163,9 @@ def _own(splits: Selection, held: Sequence[Array], runner: Runner, fn_or_name: A
     else:
         splits.column("fn_or_name", fn_or_name)
     values = runner.values(splits, "fn_or_name", partial(_checked, fn_or_name))
-    done = {place: value for place, value in enumerate(values) if value is not None}
+    if any(each.in_doubt for each in values if each):
+        checks.warn(_IN_DOUBT)
+    done = {place: each.columns for place, each in enumerate(values) if each}
     names = {tuple(value) for value in done.values()}
     if len(names) > 1:
         raise ValueError(f"Every split must predict the same columns, not {checks.listing(names)}.")
@@ -166,7 +177,7 @@ def _own(splits: Selection, held: Sequence[Array], runner: Runner, fn_or_name: A
     return _Predicted(*_lines(held, list(done)), columns)
 
 
-def _checked(fn_or_name: Any, split: Split[Any]) -> dict[Hashable, Array] | None:
+def _checked(fn_or_name: Any, split: Split[Any]) -> Aligned | None:
     n = len(split.assessment_rows)
     value = (
         None if not n else split[fn_or_name] if isinstance(fn_or_name, str) else fn_or_name(split)

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from tidyresample import checks
 from tidyresample.fitting.catalogue import OURS, known
-from tidyresample.fitting.metric import Better, Metric
+from tidyresample.fitting.metric import SCORER_RULE, Better, Metric
 from tidyresample.fitting.responses import Classes, Method
 from tidyresample.fitting.weights import WEIGHT, accepts
 
@@ -33,9 +33,9 @@ def metric(
     Your own function needs this to score a classifier. scikit-learn's functions do not.
 
     With two classes, the truth and a predicted class are 1 for the event and 0 for the other, and
-    a probability or score is the event's. Name it in `pos_label`, unless it is 1 or True. With
-    more classes, the labels are the target's own, and there is a column of probabilities or scores
-    for each class of the whole target, in sorted order.
+    a probability or score is the event's. Name it in `pos_label`, unless the classes are 0 and
+    1, -1 and 1, or False and True. With more classes, the labels are the target's own, and there is
+    a column of probabilities or scores for each class of the whole target, in sorted order.
 
     Return NaN where the metric is undefined. To be used with `weights`, take `sample_weight`.
 
@@ -62,7 +62,7 @@ def metric(
     """
     checks.require_extra("sklearn", "models")
     checks.function("fn", fn, "lambda truth, response: abs(truth - response).mean()")
-    read = read_function(fn)
+    read = read_metric(fn)
     if read.takes_model or _is_made_scorer(fn):
         raise TypeError(
             "`fn` must be a function of (truth, response). Put a scorer in `metrics` as it is."
@@ -76,6 +76,7 @@ def metric(
             ranks=read.ranks or response == "score",
             recodes=read.recodes or own,
             needs_event=read.needs_event or own,
+            assumes_event=read.assumes_event and not own,
             response_is_declared=True,
         )
     if better is not None:
@@ -83,16 +84,11 @@ def metric(
     return replace(read, better=better or read.better, name=str(name or read.name))
 
 
-def read_function(value: Any) -> Metric:
-    """A metric whose function, if it can take two arguments, is one of `(truth, response)`."""
-    return _read(value, callable(value) and _takes(value, 2))
-
-
 def read_metrics(metrics: Any) -> list[Metric]:
     if isinstance(metrics, Mapping):
-        return [replace(_read(each), name=str(name)) for name, each in metrics.items()]
+        return [replace(read_metric(each), name=str(name)) for name, each in metrics.items()]
     alone = isinstance(metrics, str | Metric) or callable(metrics)
-    read = [_read(each) for each in ([metrics] if alone else metrics)]
+    read = [read_metric(each) for each in ([metrics] if alone else metrics)]
     if len({each.name for each in read}) < len(read):
         raise ValueError(
             f"`metrics` must have distinct names, not {[each.name for each in read]}. "
@@ -101,8 +97,7 @@ def read_metrics(metrics: Any) -> list[Metric]:
     return read
 
 
-def check_metrics(metrics: Sequence[Metric], classes: Classes, named: bool, pooled: bool) -> None:
-    """`named` says that the user chose the event."""
+def check_metrics(metrics: Sequence[Metric], classes: Classes, pooled: bool) -> None:
     for each in metrics:
         if classes.labels and not each.response_is_declared:
             raise TypeError(
@@ -110,7 +105,7 @@ def check_metrics(metrics: Sequence[Metric], classes: Classes, named: bool, pool
                 'tr.metric(fn, response="probability"). The others are "class" and "score". '
                 "With two classes, `tr.metric` recodes the truth and a predicted class to 1 for "
                 "the event and 0 for the other, so the function must compare them with 1 and 0, "
-                "and not with your labels."
+                f"and not with your labels. {SCORER_RULE}"
             )
         if pooled and (each.ranks or each.takes_model):
             reason = (
@@ -124,7 +119,7 @@ def check_metrics(metrics: Sequence[Metric], classes: Classes, named: bool, pool
                 "neg_brier_score."
             )
         if len(classes.labels) == 2:
-            _check_event(each, classes, named)
+            _check_event(each, classes)
 
 
 def require_weighted(metrics: Sequence[Metric]) -> None:
@@ -136,7 +131,7 @@ def require_weighted(metrics: Sequence[Metric]) -> None:
             )
 
 
-def _check_event(each: Metric, classes: Classes, named: bool) -> None:
+def _check_event(each: Metric, classes: Classes) -> None:
     if each.pos_label is not None and each.pos_label not in classes.labels:
         raise ValueError(
             f"{each.name!r} takes {each.pos_label!r} as the event, but the classes are "
@@ -144,21 +139,21 @@ def _check_event(each: Metric, classes: Classes, named: bool) -> None:
         )
     if not each.needs_event:
         return
-    if each.recodes and not classes.event_is_clear:
+    if each.recodes and not each.knows_event(classes):
         raise ValueError(
             f"{each.name!r} depends on which class is the event. Name one of "
             f"{checks.listing(classes.labels)} in `pos_label`."
         )
     # Left alone, scikit-learn gives a function the scores of the last class, and looks for 1s.
     assumed = {classes.labels[-1], *({1} & set(classes.labels))}
-    if not each.recodes and named and assumed != {classes.event}:
+    if not each.recodes and classes.event_is_named and assumed != {classes.event}:
         raise ValueError(
             f"`pos_label` cannot reach into {each.name!r}, which is used as given. Give it a "
             "`pos_label` of its own, or declare its function with `tr.metric`."
         )
 
 
-def _read(value: Any, plain: bool = False) -> Metric:
+def read_metric(value: Any) -> Metric:
     if isinstance(value, Metric):
         return value
     if isinstance(value, str):
@@ -168,7 +163,7 @@ def _read(value: Any, plain: bool = False) -> Metric:
         return _unpacked(value)
     if found := known(*_unwrapped(value, {})):
         return found
-    if not plain and _takes_model(value):
+    if _takes(value, 3) and not _takes(value, 2):  # only a scorer can require three arguments
         return Metric(_name(value), value, (), "higher", takes_model=True)
     return Metric(_name(value), value, response_is_declared=False)
 
@@ -213,27 +208,9 @@ def _name(function: Any) -> str:
     return str(getattr(getattr(function, "func", function), "__name__", "score")).strip("<>")
 
 
-def _takes_model(function: Callable[..., Any]) -> bool:
-    """Whether it is a scorer of `(model, X, y)`, rather than a function of `(truth, response)`."""
-    if not _takes(function, 2) or not _takes(function, 3):
-        return not _takes(function, 2) and _takes(function, 3)
-    parameters = list(inspect.signature(function).parameters.values())
-    third = parameters[2:3] or parameters[-1:]
-    # A scorer's `y` has no default but None, so any other default marks an option.
-    if third[0].name == WEIGHT or not any(third[0].default is d for d in (None, third[0].empty)):
-        return False
-    raise TypeError(
-        f"{_name(function)!r} takes two arguments or three, so it may be a function of (truth, "
-        "response) or a scorer of (model, X, y). Declare the first with tr.metric(fn), or for a "
-        'classifier tr.metric(fn, response="probability"). For a scorer, make all three required.'
-    )
-
-
 def _takes(function: Callable[..., Any], count: int) -> bool:
     try:
         inspect.signature(function).bind(*range(count))
-    except TypeError:
+    except (TypeError, ValueError):  # compiled code may show no signature
         return False
-    except ValueError:  # compiled code may show no signature
-        return count == 2
     return True

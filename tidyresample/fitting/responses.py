@@ -19,7 +19,7 @@ class Classes:
 
     labels: tuple[Any, ...] = ()
     event: Any = None
-    event_is_clear: bool = False  # it was named, or it is 1 or True
+    event_is_named: bool = False
 
     @classmethod
     def read(cls, labels: Iterable[Any], pos_label: Any = None) -> "Classes":
@@ -32,7 +32,7 @@ class Classes:
         if len(labels) != 2:
             return cls(labels)
         event = 1 if pos_label is None else pos_label
-        return cls(labels, event, True) if event in labels else cls(labels, labels[-1])
+        return cls(labels, event if event in labels else labels[-1], pos_label is not None)
 
 
 def labels_in(values: Array) -> list[Any]:

@@ -1,0 +1,58 @@
+"""How often `compare_models` calls two models different, when they are and when they are not.
+
+Usage: python benchmarks/comparison_rates.py
+
+Each sample is a segment of one frame. Its outcome is `y = first * a + second * b + noise`, and the
+models are `y ~ a` and `y ~ b`, scored by RMSE. The three inputs are independent and standard
+normal, so the models are equally good exactly when the two slopes are equal. In the grouped
+samples, half of each input's variance is shared by the five rows of a group.
+"""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+from timing import heading, line
+
+import tidyresample as tr
+
+SAMPLES, ROWS, GROUP_SIZE = 2000, 200, 5
+MODELS = {"a": "y ~ a", "b": "y ~ b"}
+SLOPES = {
+    "Equal, both useful": (1, 1),
+    "Equal, both weak": (0.2, 0.2),
+    "Equal, both useless": (0, 0),
+    "RMSE 12% lower": (1, 0.75),
+    "RMSE 21% lower": (1, 0.5),
+}
+# Each splitter, and the share of the variance that lies between groups.
+DESIGNS = {
+    "5 folds": (partial(tr.vfold_cv, v=5), 0),
+    "10 folds": (partial(tr.vfold_cv, v=10), 0),
+    "10 folds, 10 repeats": (partial(tr.vfold_cv, v=10, repeats=10), 0),
+    "Monte Carlo, 25 splits": (partial(tr.mc_cv, times=25), 0),
+    "10 grouped folds": (partial(tr.group_vfold_cv, group="group", v=10), 0.5),
+    "grouped Monte Carlo, 25 splits": (partial(tr.group_mc_cv, group="group", times=25), 0.5),
+}
+
+
+def samples(slopes, shared):
+    rng, row = np.random.default_rng(2024), np.arange(SAMPLES * ROWS)
+    group = row // GROUP_SIZE
+    own, common = rng.normal(size=(2, 3, len(row)))
+    a, b, noise = (1 - shared) ** 0.5 * own + shared**0.5 * common[:, group]
+    y = slopes[0] * a + slopes[1] * b + noise
+    return pl.DataFrame({"sample": row // ROWS, "group": group, "a": a, "b": b, "y": y})
+
+
+def rate(splitter, data):
+    fits = tr.fit_resamples(splitter(data, by="sample", seed=1), MODELS, metrics="rmse")
+    return (tr.compare_models(fits)["p_value"] <= 0.05).mean()
+
+
+if __name__ == "__main__":
+    print(f"{SAMPLES:,} samples of {ROWS} rows, so a rate of 5% has a standard error of", end=" ")
+    print(f"{(0.05 * 0.95 / SAMPLES) ** 0.5:.1%}.")
+    heading("Splits", *SLOPES)
+    for name, (splitter, shared) in DESIGNS.items():
+        line(name, *(f"{rate(splitter, samples(each, shared)):.1%}" for each in SLOPES.values()))
