@@ -4,6 +4,7 @@ import datetime as dt
 from decimal import Decimal
 from functools import partial
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -145,6 +146,26 @@ def test_a_duckdb_uuid_is_its_text(duck):
     table = duck.connection.sql("SELECT md5(range::TEXT)::UUID AS key, range AS id FROM range(30)")
     folds = partial(tr.hash_vfold_cv, key="key", v=2)
     assert sides(folds(table), duck.read) == sides(folds(table.pl())) == sides(folds(table.df()))
+
+
+def test_a_plan_grows_in_step_with_the_key_and_lets_other_filters_through(engine, df, tmp_path):
+    df.write_parquet(tmp_path / "t.parquet")
+    narrow, wide = (
+        tr.hash_initial_split(engine.scan(tmp_path / "t.parquet"), key).testing()
+        for key in ("g", ["g", "id", "t", "shop"])
+    )
+    assert len(engine.plan(wide)) < 6 * len(engine.plan(narrow))
+    assert "12345" in engine.plan(engine.where(narrow, "x < 12345")).lower().partition("parquet")[2]
+
+
+def test_two_connections_with_the_same_table_name_stay_apart():
+    with duckdb.connect() as first, duckdb.connect() as second:
+        for connection, start in ((first, 0), (second, 100)):
+            connection.execute(f"CREATE TABLE t AS SELECT range + {start} AS id FROM range(100)")
+        split = tr.hash_initial_split(second.table("t"), "id")
+        assert ids(pl.concat(side.pl() for side in split)) == list(range(100, 200))
+        second.execute("INSERT INTO t SELECT range FROM range(100)")  # a side is a live query
+        assert ids(pl.concat(side.pl() for side in split)) == list(range(200))
 
 
 @pytest.mark.spark

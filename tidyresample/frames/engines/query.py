@@ -74,6 +74,10 @@ class Query(ABC):
     def filter(self, condition: Expression) -> Self:
         return type(self)(self.native.filter(condition))
 
+    def filter_in_place(self, condition: Expression) -> Self:
+        """A filter that must not be moved ahead of the columns it reads. It may add a column."""
+        return self.filter(condition)
+
     def select(self, columns: Mapping[Any, Expression]) -> Self:
         return type(self)(self.native.select(*(each.alias(name) for name, each in columns.items())))
 
@@ -186,7 +190,7 @@ class Steps:
         return self.query.column(name)
 
     def filter(self, condition: Expression) -> Query:
-        return self.query.filter(condition).keep(self._own)
+        return self.query.filter_in_place(condition).keep(self._own)
 
     def repeat(self, conditions: Sequence[Expression]) -> Query:
         """Each row once for each condition that it meets."""

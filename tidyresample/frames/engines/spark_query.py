@@ -23,6 +23,13 @@ class SparkQuery(SqlQuery):
     bytewise_sql = "CAST(CAST({} AS BINARY) AS STRING)"
     wide_integer = "DECIMAL(38, 0)"
 
+    def filter_in_place(self, condition: Expression) -> Self:
+        # Spark moves a filter towards the scan by writing out each step that it reads, which makes
+        # a hash five times longer with each round. It cannot move one past the generator it reads.
+        name = self.spare_name()
+        marked = self.with_column(name, functions.explode(functions.array(condition)))
+        return marked.filter(self.column(name))
+
     def microseconds_sql(self, name: Hashable) -> str:
         return _MICROSECONDS[self.native.schema[name].dataType.simpleString()]
 
