@@ -9,6 +9,7 @@ from tidyresample.running.batched.collected import combined
 from tidyresample.running.batched.jobs import Job, Values, stacks_of
 from tidyresample.running.batched.members import members
 from tidyresample.running.batched.statistic import Statistic
+from tidyresample.running.batched.summed import summed
 from tidyresample.running.notes import Note
 from tidyresample.running.runner import Runner
 from tidyresample.table.selection import Selection
@@ -20,7 +21,8 @@ class Evaluation:
     def __init__(
         self, splits: Selection, statistic: Any, runner: Runner, needs_extra: bool = False
     ) -> None:
-        self.splits, self.members, self.runner = splits, members(statistic), runner
+        splits, self.members = summed(splits, members(statistic))
+        self.splits, self.runner = splits, runner
         # Each is under its place among the members.
         self._batched: dict[int, tuple[Reader, Statistic]] = {}
         self._framed: dict[int, FromFrames] = {}

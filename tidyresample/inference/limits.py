@@ -30,12 +30,11 @@ def intervals(
     splits, alphas = splits_of(boots, "boots"), _alphas(alpha)
     _require_bootstraps(splits, method)
     checks.split_count(len(splits) * method.extra_splits())
+    if not splits.reader.knows_sizes:  # before the engine makes its pass
+        _require_enough(len(splits), alphas.min())
     evaluation = Evaluation(splits, statistic, runner, needs_extra=method.extra_splits() > 0)
-    if not _fills_a_tail(evaluation.times, alphas.min()):
-        raise ValueError(
-            f"{_too_few(evaluation.times, alphas.min())} With so few, not one is expected beyond "
-            "each limit."
-        )
+    _require_enough(evaluation.times, alphas.min())
+    splits = evaluation.splits
     places = (place for segments, _ in evaluation.stacks for place in segments.tolist())
     if all(_is_too_fine(cells := splits.layout.plan.segment(i).cells) for i in places):  # type: ignore[attr-defined]
         raise ValueError(f"In `boots`, {_too_fine(cells)}")
@@ -96,6 +95,13 @@ def _say(sentence: str) -> Callable[[int], str]:
 
 def _fills_a_tail(n: Array | int, alpha: Array | float) -> Mask:
     return np.asarray(np.round(n * alpha / 2, 9) >= _LEAST_IN_A_TAIL)
+
+
+def _require_enough(n: int, alpha: float) -> None:
+    if not _fills_a_tail(n, alpha):
+        raise ValueError(
+            f"{_too_few(n, alpha)} With so few, not one is expected beyond each limit."
+        )
 
 
 def _too_few(n: int, alpha: float) -> str:

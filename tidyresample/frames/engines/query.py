@@ -22,8 +22,9 @@ KeyKind: TypeAlias = Literal["integer", "decimal", "float", "text", "date"]
 class Sum(NamedTuple):
     """Of the product of `factors`, over the rows in which no column of `present` is missing."""
 
-    factors: Sequence[Hashable]
-    present: Sequence[Hashable]
+    factors: tuple[tuple[Hashable, float], ...]  # each a column, and what is taken off it
+    present: tuple[Hashable, ...]
+    weights: tuple[Hashable, ...] = ()  # a row of weight 0 counts as missing
 
 
 class Query(ABC):
@@ -63,6 +64,13 @@ class Query(ABC):
         if self.is_text(name):
             return "text"
         raise not_hashable(name, dtype)
+
+    def require_numbers(self, name: Hashable) -> None:
+        """SQL would read a number out of text, where a frame refuses it."""
+        if not (self.schema[name].is_numeric() or self.schema[name] == nw.Boolean):
+            raise TypeError(
+                f"Column {name!r} must hold numbers, not {self.schema[name]}. Convert it."
+            )
 
     def is_text(self, name: Hashable) -> bool:
         return self.schema[name] in (nw.String, nw.Categorical, nw.Enum)
@@ -121,20 +129,25 @@ class Query(ABC):
         counted = nw.from_native(self.native).select(nw.len())
         return int(type(self)(counted.to_native()).collect().item())
 
-    def totals(self, groups: Sequence[Expression], sums: Sequence[Expression]) -> Any:
+    def totals(
+        self, groups: Sequence[Expression], sums: Sequence[Expression], limit: int | None = None
+    ) -> Any:
         """An eager frame of each group's keys, its count of rows, and its sums, in that order."""
         keys = {f"key{i}": each for i, each in enumerate(groups)}
         terms = {f"sum{i}": each for i, each in enumerate(sums)}
         grouped = nw.from_native(self.select(keys | terms).native).group_by(*keys)
         totals = grouped.agg(nw.len(), *(nw.col(name).sum() for name in terms))
-        return type(self)(totals.to_native()).collect()
+        return type(self)((totals if limit is None else totals.head(limit)).to_native()).collect()
 
     def summand(self, of: Sum) -> Expression:
-        product = reduce(operator.mul, map(self.floats, of.factors), self.constant(1.0))
-        if not of.present:
-            return product
-        absent = reduce(operator.or_, map(self.is_missing, of.present))
-        return self.choose(absent, self.constant(0.0), product)
+        factors = [self.floats(name) - self.constant(centre) for name, centre in of.factors]
+        absent = [self.is_missing(name) for name in of.present]
+        absent += [self.floats(name) == self.constant(0.0) for name in of.weights]
+        product = reduce(operator.mul, factors) if factors else self.constant(1.0)
+        return self.choose(reduce(operator.or_, absent), self.constant(0.0), product)
+
+    def indicator(self, condition: Expression) -> Expression:
+        return self.choose(condition, self.constant(1.0), self.constant(0.0))
 
     # The engine's own spellings
 

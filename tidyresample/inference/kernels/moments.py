@@ -161,13 +161,28 @@ class WeightedMean(Moments):
 
 
 class Summed(Moments):
-    """Each row stands for many, and its columns are the sums of their features about 0."""
+    """Each row stands for many, and its columns are the sums of their features about `at`.
+
+    `level` was taken off the values of a weighted mean, as in `WeightedMean`.
+    """
+
+    def __init__(self, formula: Formula, at: list[float], level: float, *columns: Array) -> None:
+        self.at, self.level = at, level
+        super().__init__(formula, *columns)
+
+    def with_columns(self, *columns: Array) -> Kernel:
+        return Summed(self.formula, self.at, self.level, *columns)
 
     def _centres(self) -> list[Array]:
-        return [np.zeros(self.shape[0])] * (len(self.columns) // 3)  # 3 sums of x, or 6 of x and y
+        return [np.full(self.shape[0], each) for each in self.at]
 
     def _features(self, columns: Sequence[Array]) -> Iterator[Array]:
         return (np.where(self.present, column, 0) for column in columns)
+
+    def _finish(self, totals: Array) -> Array:
+        values = super()._finish(totals)
+        values[0] += self.level
+        return values
 
 
 def _cancelled(difference: Array, scale: Array | float) -> Array:

@@ -62,9 +62,14 @@ class OfMoments(OfNumbers):
         summands = tuple(Summand(factors, present) for factors in [(), *firsts, *seconds])
         return ColumnSums(summands, weights=self.weights)
 
-    def of_sums(self, names: Mapping[Summand, Hashable]) -> Statistic:
+    def of_sums(
+        self, names: Mapping[Summand, Hashable], centres: Mapping[Hashable, float]
+    ) -> Statistic:
         columns = tuple(names[summand] for summand in self.sums.summands)
-        return OfNumbers(self.term, columns, partial(moments.Summed, self.formula), self.reason)
+        at = [centres.get(name, 0.0) for name in self.columns]
+        at, level = ([0.0, 0.0], at[0]) if self.weights else (at, 0.0)
+        make = partial(moments.Summed, self.formula, at, level)
+        return OfNumbers(self.term, columns, make, self.reason)
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,10 @@ class _BetweenArms(Statistic, Generic[InnerT]):
         inner = self.statistic.sums
         return inner and inner._replace(between=(self.between, *inner.between))
 
-    def of_sums(self, names: Mapping[Summand, Hashable]) -> Statistic:
-        inner: Any = self.statistic.of_sums(names)
+    def of_sums(
+        self, names: Mapping[Summand, Hashable], centres: Mapping[Hashable, float]
+    ) -> Statistic:
+        inner: Any = self.statistic.of_sums(names, centres)
         return replace(self, statistic=inner)
 
     def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable] | None:

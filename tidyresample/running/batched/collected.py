@@ -11,6 +11,7 @@ from tidyresample.running.batched.batches import batched_values, reader_of
 from tidyresample.running.batched.jobs import Job, Values, stacks_of
 from tidyresample.running.batched.members import Member, require_distinct
 from tidyresample.running.batched.statistic import Statistic
+from tidyresample.running.batched.summed import summed
 from tidyresample.running.runner import Runner
 from tidyresample.running.terms import read_terms
 from tidyresample.table.selection import Selection
@@ -28,6 +29,7 @@ class Collected(NamedTuple):
 
 def in_batches(splits: Selection, statistics: Sequence[Member], runner: Runner) -> Collected | None:
     """None if the table or one of the statistics needs a frame for each split."""
+    splits, statistics = summed(splits, statistics)
     layout, built = splits.layout, [each for _, each in statistics if isinstance(each, Statistic)]
     if len(built) < len(statistics) or not (layout.design.replicates or layout.design.permutes):
         return None

@@ -115,8 +115,10 @@ class Statistic(ABC):
         """The column sums that it is a function of, if it is one."""
         return None
 
-    def of_sums(self, names: Mapping[Summand, Hashable]) -> "Statistic":
-        """The same statistic of a frame that holds partial `sums`, in the columns `names`."""
+    def of_sums(
+        self, names: Mapping[Summand, Hashable], centres: Mapping[Hashable, float]
+    ) -> "Statistic":
+        """The same of a frame whose columns `names` hold partial `sums` about these `centres`."""
         raise TypeError(f"{self!r} is not a function of column sums.")
 
     @abstractmethod
