@@ -1,4 +1,4 @@
-"""The branches that draw only now and then, each pinned to the rows of release 0.1.0."""
+"""The branches that draw only now and then, each pinned to the rows of its first release."""
 
 import datetime as dt
 import hashlib
@@ -122,6 +122,16 @@ CASES = {
     ),
     "moving blocks of tied times": lambda f: tr.block_bootstraps(
         f(200, t=31), 4, 3, "moving", "t", seed=1
+    ),
+    "shuffles of groups": lambda f: tr.permutations(f(900, g=67), "g_text", 3, group="g", seed=1),
+    "shuffles of groups within strata and segments": lambda f: tr.permutations(
+        f(900, g=17, a=3, b=2), "g_text", 3, group=["g", "a"], strata="a", by="b", seed=1
+    ),
+    "signs dealt from every pattern": lambda f: tr.sign_flips(f(12), "x", 4100, seed=1)[::41],
+    "signs from one word": lambda f: tr.sign_flips(f(13), "x", 5, seed=1),
+    "signs from several words": lambda f: tr.sign_flips(f(200), "x", 5, seed=1),
+    "signs of groups in segments": lambda f: tr.sign_flips(
+        f(900, g=67, a=3), "x", 5, "g", by="a", seed=1
     ),
     "a seed from a generator": lambda f: tr.vfold_cv(f(50), seed=np.random.default_rng(1)),
     "jackknife blocks": lambda f: rows_seen(tr.int_bca, tr.bootstraps(f(4100), 8, seed=1)),

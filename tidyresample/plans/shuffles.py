@@ -38,9 +38,6 @@ class Rearrangements(Plan):
     def draws(self, ks: range) -> Array:
         """For each split, what happens to each row."""
 
-    def permutation(self, ks: range) -> Array:
-        return self.draws(ks)
-
     def _by_row(self, by_unit: Array) -> Array:
         return by_unit if self.groups is None else by_unit.take(self.groups.of_row, axis=1)
 

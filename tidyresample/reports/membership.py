@@ -13,7 +13,7 @@ from tidyresample.plans.arrays import positions
 from tidyresample.plans.base import Part
 from tidyresample.plans.codes import cross, factorize
 from tidyresample.plans.offsets import segment_of
-from tidyresample.plans.shuffles import Shuffles
+from tidyresample.plans.shuffles import Rearrangements
 from tidyresample.reports.collect import with_ids
 from tidyresample.reports.output import Columns, build_frame, id_columns
 from tidyresample.table.prefetch import Prefetched
@@ -81,7 +81,7 @@ def fingerprint(splits: Selection) -> str:
         ]
         segment, k = layout.locate(number)
         if layout.design.permutes and k < segment.plan.count:
-            sets.append(cast(Shuffles, segment.plan).permutation(range(k, k + 1))[0])
+            sets.append(cast(Rearrangements, segment.plan).draws(range(k, k + 1))[0])
         for rows in sets:
             digest.update(len(rows).to_bytes(8, "little"))
             digest.update(rows.astype("<i8", copy=False).tobytes())
