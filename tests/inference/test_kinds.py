@@ -187,7 +187,7 @@ def test_weighted_least_squares_equals_statsmodels(make):
 @pytest.mark.parametrize("bad", [-1.0, np.nan])
 def test_bad_weights_are_refused(make, bad):
     boots = tr.bootstraps(make({"x": [1.0, 2, 3], "w": [1.0, bad, 1.0]}), 50)
-    with pytest.raises(ValueError, match="'w' is negative or missing in 1 row"):
+    with pytest.raises(ValueError, match="`weights`.*'w'.*(negative|missing)"):
         tr.int_pctl(boots, stats.mean("x", weights="w"))
 
 

@@ -37,6 +37,11 @@ class Method(ABC):
     # Why a replicate that has an estimate may still be unusable.
     unusable_when: ClassVar[str] = ""
 
+    @property
+    def allows_for_strata(self) -> bool:
+        """Whether its limits hold although small strata make the replicates vary too little."""
+        return False
+
     def extra_splits(self) -> int:
         """For each replicate, about how many further splits it needs."""
         return 0
@@ -69,6 +74,10 @@ class Studentized(Method):
     inner_times: int | None = None
     label = "student-t"
     unusable_when = "their standard error is missing, or "
+
+    @property
+    def allows_for_strata(self) -> bool:
+        return bool(self.inner_times)  # the inner replicates fall short by the same factor
 
     def extra_splits(self) -> int:
         return self.inner_times or 0

@@ -31,6 +31,10 @@ def int_pctl(
     `std_error` (the replicates' standard deviation), `alpha`, `method` and `n` (usable replicates).
     A replicate that is NaN is unusable. An infinite one counts, so a limit can be infinite.
 
+    Replicates that are drawn within many small strata vary too little. With five or more strata
+    that average under 10 rows or groups, intervals are widened to make up for it. Under 4, they
+    are refused.
+
     Parameters
     ----------
     boots : table

@@ -21,7 +21,8 @@ from tidyresample.table.selection import Selection
 # warning. The third is what the messages advise.
 _LEAST_IN_A_TAIL, _ENOUGH_IN_A_TAIL, _ADVISED_IN_A_TAIL = 1, 2.5, 25
 # Within s strata, n units vary as n - s would. More data does not mend that if s grows with it.
-_FEW_STRATA, _LEAST_IN_A_STRATUM = 4, 4
+# Too few units to a stratum give no interval, and not enough give a widened one.
+_FEW_STRATA, _LEAST_IN_A_STRATUM, _ENOUGH_IN_A_STRATUM = 4, 4, 10
 
 
 def intervals(
@@ -53,10 +54,13 @@ def _cells(
     levels = np.column_stack([alphas / 2, 1 - alphas / 2]).ravel()
     limits, n, problems = method.limits(terms, job, levels)
 
+    stretch = np.repeat([_stretch(plan.cells) for plan in job.plans], terms.n_terms)
+    if not method.allows_for_strata:
+        limits = _stretched(limits, terms, stretch)
     too_fine = np.repeat([_is_too_fine(plan.cells) for plan in job.plans], terms.n_terms)
     infinite = np.isinf(terms.estimate)
     usable = np.isfinite(terms.estimate) & (terms.n >= 2) & ~too_fine
-    lowest, highest = terms.ordered[:, 0], np.fmax.reduce(terms.estimates, axis=1)
+    lowest, highest = terms.range
     constant = usable & (highest - lowest <= terms.tie_width())
     n = np.where(constant, terms.n, n) * usable
     limits = np.where(constant[:, None], lowest[:, None], limits)
@@ -83,7 +87,7 @@ def _cells(
         "estimate": terms.estimate[:, None],
         "lower": limits[:, ::2],
         "upper": limits[:, 1::2],
-        "std_error": np.where(too_fine, np.nan, terms.spread)[:, None],
+        "std_error": np.where(too_fine, np.nan, terms.spread * stretch)[:, None],
         "alpha": alphas,
         "n": n[:, None].astype(np.int64),
     }, problems
@@ -110,6 +114,21 @@ def _too_few(n: int, alpha: float) -> str:
 
 def _is_too_fine(cells: Cells) -> bool:
     return len(cells.sizes) > _FEW_STRATA and cells.n < _LEAST_IN_A_STRATUM * len(cells.sizes)
+
+
+def _stretch(cells: Cells) -> float:
+    """How much more estimates vary than replicates that are drawn within many small strata."""
+    n, strata = cells.n, len(cells.sizes)
+    small = _FEW_STRATA < strata < n < _ENOUGH_IN_A_STRATUM * strata
+    return float((n / (n - strata)) ** 0.5) if small else 1.0
+
+
+def _stretched(limits: Array, terms: Replicates, stretch: Array) -> Array:
+    """It stops at the most extreme replicate, as values beyond may be impossible."""
+    moved = limits + (limits - terms.estimate[:, None]) * (stretch - 1)[:, None]
+    lowest, highest = terms.range
+    moved = moved.clip(np.minimum(limits, lowest[:, None]), np.maximum(limits, highest[:, None]))
+    return np.where(np.isfinite(limits), moved, limits)
 
 
 def _too_fine(cells: Cells) -> str:

@@ -50,6 +50,10 @@ class Replicates:
         return np.sort(self.estimates, axis=1)
 
     @cached_property
+    def range(self) -> tuple[Array, Array]:
+        return self.ordered[:, 0], self.ordered[np.arange(len(self.n)), self.n - 1]
+
+    @cached_property
     def spread(self) -> Array:
         """The bootstrap's standard error."""
         spread = np.where(np.isinf(self.estimates).any(axis=1), np.inf, moments(self.estimates)[1])

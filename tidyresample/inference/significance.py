@@ -41,7 +41,8 @@ def p_value(
     A term that the shuffle does not test has no p-value. In a regression, from `tr.stats.ols` or
     a function that fits a statsmodels model, permuting a predictor tests its own terms, and
     permuting the outcome tests all but the intercept. Coefficients are compared by their t
-    statistics.
+    statistics. The coefficients of other libraries' models are not recognised, so return only
+    those of the permuted predictor.
 
     Parameters
     ----------

@@ -8,19 +8,25 @@ from numpy.typing import DTypeLike
 
 from tidyresample.plans.arrays import Array
 
+_MOST_BYTES = 2**26
+
 
 class Buffers(threading.local):
     """Each thread's work arrays, reused from batch to batch.
 
-    Getting fresh memory from the system for each batch takes longer than the arithmetic.
+    Getting fresh memory from the system for each batch takes longer than the arithmetic. What
+    would take a thread's arrays past 64 MB is not kept, so a huge job does not hold its memory.
     """
 
     def empty(self, name: str, shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
         """An array that stands until this thread asks for `name` again."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        if name not in vars(self) or len(vars(self)[name]) < size:
-            vars(self)[name] = np.empty(size, dtype=np.uint8)
-        array: Array = vars(self)[name][:size].view(dtype).reshape(shape)
+        kept = vars(self)
+        if name not in kept or len(kept[name]) < size:
+            if size + sum(len(kept[other]) for other in kept if other != name) > _MOST_BYTES:
+                return np.empty(shape, dtype)
+            kept[name] = np.empty(size, dtype=np.uint8)
+        array: Array = kept[name][:size].view(dtype).reshape(shape)
         return array
 
     def cast(self, name: str, values: Array, dtype: DTypeLike = float) -> Array:

@@ -16,7 +16,7 @@ from tidyresample.inference.kernels.regression import (
     Poisson,
     WeightedLeastSquares,
 )
-from tidyresample.inference.statistics.samples import OfKernel, Sample, Variable, read_weights
+from tidyresample.inference.statistics.samples import OfKernel, Sample, Variable, positive_weights
 from tidyresample.plans.arrays import Array, size
 from tidyresample.plans.stacks import Stack
 from tidyresample.running.batched.statistic import Keys
@@ -47,7 +47,7 @@ class Coefficients(OfKernel):
         return list(dict.fromkeys([*self._formula(source, keys).columns, *weights]))
 
     def sampler(self, source: FrameAdapter, keys: Keys) -> Callable[[Stack], Sample]:
-        weights = [Variable(read_weights(source, name), {name}) for name in self.weights]
+        weights = [Variable(positive_weights(source, name), {name}) for name in self.weights]
         return partial(self._sample, self._formula(source, keys), weights)
 
     def _formula(self, source: FrameAdapter, keys: Keys) -> Formula:

@@ -16,7 +16,7 @@ from tidyresample.inference.statistics.samples import (
     Variable,
     finite,
     named,
-    read_weights,
+    positive_weights,
     two_levels,
 )
 from tidyresample.plans.stacks import Stack
@@ -41,7 +41,7 @@ class OfNumbers(OfKernel):
 
     def sampler(self, source: FrameAdapter, keys: Keys) -> Callable[[Stack], Sample]:
         read = [Variable(finite(source, name), {name}, is_signed=True) for name in self.columns]
-        read += [Variable(read_weights(source, name), {name}) for name in self.weights]
+        read += [Variable(positive_weights(source, name), {name}) for name in self.weights]
         return partial(_sample, self.term, read, self.make)
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidyresample import checks
+from tidyresample.fitting.weights import read_weights
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
 from tidyresample.inference.kernels.base import Kernel
@@ -96,14 +97,9 @@ def finite(source: FrameAdapter, name: Hashable) -> Array:
     return values
 
 
-def read_weights(source: FrameAdapter, name: Hashable) -> Array:
+def positive_weights(source: FrameAdapter, name: Hashable) -> Array:
     """A row of weight 0 counts for nothing, so it is given as missing."""
-    weights = finite(source, source.name("weights", name))
-    if bad := np.count_nonzero(~(weights >= 0)):
-        raise ValueError(
-            f"`weights` column {name!r} is negative or missing in {checks.counted(bad, 'row')}. "
-            "Drop those rows, or give them a weight of 0."
-        )
+    weights = read_weights(source, source.name("weights", name))
     return np.where(weights > 0, weights, np.nan)
 
 
