@@ -118,6 +118,15 @@ BY_ROWS = {
     "sliding_window": lambda df: repr(tr.sliding_window(df, lookback=9)),
     "sliding_index": lambda df: repr(tr.sliding_index(df, "t", lookback="3mo", assess_stop="30d")),
     "sliding_period": lambda df: all_frames(tr.sliding_period(df, "t", "month")),
+    "purged_cv": lambda df: all_positions(tr.purged_cv(df, "t", embargo="5d")),
+    "hash_initial_split, hash_vfold_cv": lambda df: (
+        list(tr.hash_initial_split(df, "y")),
+        all_positions(tr.hash_vfold_cv(df, "g", 5)),
+    ),
+    "hash_mc_cv, hash_bootstraps": lambda df: [
+        all_positions(f(df, "g", times=5)) for f in (tr.hash_mc_cv, tr.hash_bootstraps)
+    ],
+    "internal_calibration_split": lambda df: list(tr.internal_calibration_split(folds(df)[0])),
     "make_splits, manual_rset": lambda df: tr.manual_rset(
         [tr.make_splits(df, df["arm"] == arm) for arm in (0, 1)]
     ),
@@ -142,6 +151,14 @@ BY_ROWS = {
     "fit_resamples, collect_predictions": lambda df: tr.collect_predictions(
         fitted(folds(df)), summarize=True
     ),
+    "a formula, collect_metrics": lambda df: tr.collect_metrics(
+        tr.fit_resamples(folds(df), "x0 ~ x1 + C(y)")
+    ),
+    "tune_grid, select_best, compare_models, refit": lambda df: [
+        tr.select_best(fits := tr.tune_grid(folds(df), Ridge(), {"alpha": [1, 9]}, "x0", "x1")),
+        tr.compare_models(fits),
+        tr.refit(fits).predict(df),
+    ],
     "error_632": lambda df: tr.error_632(boots(df)[:5], Ridge(), "x0", "x1", loss="squared"),
     "int_pctl, mean": interval(tr.int_pctl, stats.mean("x0")),
     "int_t, std": interval(tr.int_t, stats.std("x0")),
@@ -153,8 +170,12 @@ BY_ROWS = {
         tr.int_bca, stats.difference(stats.median("x0"), "arm")
     ),
     "int_bca, ols": interval(tr.int_bca, stats.ols("x0 ~ x1 + x2")),
+    "int_pctl, vectorized": interval(tr.int_pctl, stats.vectorized(np.mean, "x0")),
     "reg_intervals, logit": lambda df: tr.reg_intervals(df, "arm ~ x1", "logit", times=50),
     "p_value, corr": lambda df: tr.p_value(tr.permutations(df, "x0", 50), stats.corr("x0", "x1")),
+    "p_value, sign_flips of groups": lambda df: tr.p_value(
+        tr.sign_flips(df, "x0", 50, "g"), stats.mean("x0")
+    ),
     "plot_splits, plot_balance": lambda df: [
         drawn(plot, folds(df, strata="y")) for plot in (tr.plot_splits, tr.plot_balance)
     ],
@@ -203,7 +224,7 @@ def stratified_frames(*strata):
     return lambda df: all_frames(folds(df, strata=list(strata)))
 
 
-SEGMENTS = keyed(50), 10_000
+SEGMENTS = keyed(50), 100_000
 # A name, then what makes a frame from a count, the larger count, and the work.
 BY_SHAPE = {
     **with_floor("columns, five folds' frames", wide, 1000, stratified_frames("y")),
@@ -252,6 +273,11 @@ BY_SHAPE = {
     "segments, collect_metrics": (
         *SEGMENTS,
         lambda df: tr.collect_metrics(folds(df, by="k"), size),
+    ),
+    "segments, fold_column": (*SEGMENTS, lambda df: folds(df, by="k").fold_column()),
+    "segments, a formula": (
+        *SEGMENTS,
+        lambda df: tr.collect_metrics(tr.fit_resamples(folds(df, by="k"), "x0 ~ x1")),
     ),
     "segments, int_bca": (*SEGMENTS, interval(tr.int_bca, stats.mean("x0"), by="k")),
     "text groups, stratified folds": (
