@@ -3,13 +3,16 @@
 Usage: python benchmarks/fitting.py [part of a job's name]
 """
 
+import sys
+from functools import partial
+
 import numpy as np
 import polars as pl
 import polars_ds
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_validate
 from sweeps import main, sweep
-from timing import floats
+from timing import floats, heading, line, peak_megabytes
 
 import tidyresample as tr
 
@@ -37,6 +40,11 @@ def arrays(df):
 
 def folds(v):
     return KFold(v, shuffle=True, random_state=1)
+
+
+def least_squares(df):
+    splits = tr.vfold_cv(df, 5, by="segment", seed=1)
+    return tr.collect_metrics(tr.fit_resamples(splits, FORMULA, metrics="rmse"))
 
 
 @sweep(
@@ -72,10 +80,6 @@ def _(make, count):
     columns = segmented(count)
     df, theirs = make(columns), pl.DataFrame(columns)
 
-    def ours():
-        splits = tr.vfold_cv(df, 5, by="segment", seed=1)
-        return tr.collect_metrics(tr.fit_resamples(splits, FORMULA, metrics="rmse"))
-
     def peer():
         fold = pl.int_range(pl.len()).shuffle(seed=1).over("segment") % 5
         rows, slope = theirs.with_columns(fold=fold).lazy(), pl.col("slopes").list.get
@@ -90,7 +94,7 @@ def _(make, count):
         ]
         return pl.concat(scores).group_by("segment").agg(pl.col("rmse").mean()).collect()
 
-    return ours, peer
+    return partial(least_squares, df), peer
 
 
 @sweep("leave-one-out least squares", "`RidgeCV`", (1000, 10_000), targets={100_000: 0.2})
@@ -140,5 +144,15 @@ def _(make, n):
     return ours, peer
 
 
+def memory():
+    heading("Least squares in each segment, 5 folds", "Data (MB)", "Peak (MB)", "Ratio")
+    for count in (1000, 10_000, 30_000):
+        df = pl.DataFrame(segmented(count))
+        size, peak = df.estimated_size() / 1e6, peak_megabytes(partial(least_squares, df))
+        line(f"{count:,} segments", f"{size:,.0f}", f"{peak:,.0f}", f"{peak / size:.1f}")
+
+
 if __name__ == "__main__":
     main()
+    if not sys.argv[1:]:
+        memory()

@@ -224,6 +224,15 @@ def test_a_split_that_cannot_be_evaluated_fails_alone(make):
     assert lines(tr.collect_metrics(fits), "shop", "n") == [(0, 2), (1, 0)]
 
 
+def test_threads_give_the_serial_result(make, monkeypatch):
+    monkeypatch.setattr("tidyresample.fitting.least_squares._BATCH_ROWS", 1)
+    for scheme in (tr.vfold_cv, tr.bootstraps):
+        rs = scheme(make(COLUMNS | {"shop": np.arange(N) % 6}), 10, by="shop", seed=1)
+        for formula in ("y ~ x + z", "y ~ np.exp(x)"):
+            assert predictions(rs, formula).tolist() == predictions(rs, formula, n_jobs=1).tolist()
+    assert predictions(rs, formula) == theirs(rs, formula)
+
+
 def test_workers_give_the_serial_result(make, capsys):
     rs = tr.vfold_cv(make(COLUMNS), 2, by="shop", seed=1)
     models = {"plain": "y ~ x + kind", "learned": "y ~ cr(x, df=3)"}

@@ -1,7 +1,9 @@
 """Grids, winners and comparisons."""
 
+import joblib
 import numpy as np
 import pytest
+from dask.distributed import Client, LocalCluster
 from scipy import stats
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GridSearchCV
@@ -43,6 +45,38 @@ def test_each_segment_equals_a_grid_search(folds):
     assert len({line[0] for line in best}) > 1
     least = np.reshape(col(summary, "estimate")[::2], (3, 6)).min(axis=1)
     assert col(tr.select_best(fits), "estimate") == least.tolist()
+
+
+def test_a_bad_parameter_or_value_fails_in_every_split(make):
+    rs = tr.vfold_cv(make(COLUMNS | {"b": np.where(np.arange(120) == 0, np.inf, 0)}), 3, seed=1)
+    for alpha, features, message in ((-1, "a", "'alpha' parameter"), (1, "b", "infinity")):
+        with quiet():
+            fits = tr.tune_grid(rs, Ridge(), {"alpha": [alpha]}, "y", features, on_error="record")
+        assert [message in text for text in col(fits.notes(), "message")] == [True] * 3
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+def test_tuning_and_refits_on_dask_with_progress_and_failures(folds, capsys):
+    def work():
+        options = {"on_error": "record", "progress": True}
+        with quiet():
+            grid = tr.tune_grid(folds, Ridge(), {"alpha": [-1, 1, 50]}, "y", **options)
+            tables = grid, tr.fit_resamples(folds, FORMULAS, **options)
+            finals = [tr.refit(fits, **options).predict(folds.data) for fits in tables]
+            return [*map(lines, [*finals, *map(tr.compare_models, tables), grid.notes()])]
+
+    serial = work()
+    assert len(serial[-1]) == 12
+    assert "12/12" in capsys.readouterr().err
+    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **options) as cluster,
+        Client(cluster),
+        joblib.parallel_config("dask"),
+    ):
+        assert work() == serial
+        assert cluster.scheduler.n_tasks > 0
 
 
 def test_parameters_of_any_kind_and_name_get_a_column(folds):

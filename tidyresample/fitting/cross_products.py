@@ -6,7 +6,7 @@ another. So each fit says whether it is accurate, and the few that are not are l
 
 import numpy as np
 
-from tidyresample.fitting.solutions import Observations, Solutions, padded
+from tidyresample.fitting.solutions import Observations, Solutions, deletions, padded
 from tidyresample.plans.arrays import Array, Mask, Positions
 from tidyresample.plans.base import RowSets
 from tidyresample.plans.offsets import lengths_of, segment_at
@@ -14,6 +14,7 @@ from tidyresample.plans.offsets import lengths_of, segment_at
 # The share of a column's sum of squares that the columns before it must leave unexplained.
 _LEAST_PIVOT = 1e-6
 _LEAST_RESIDUAL = 1e-12  # the outcome is not divided by, and so loses half as many digits
+_LEAST_ROOM = 1e-3  # below a leverage of 1
 
 
 class CrossProducts:
@@ -52,6 +53,27 @@ class CrossProducts:
             step *= 2
         first, totals = edges.searchsorted(starts), running[edges.searchsorted(stops) - 1]
         return self._solve(places, totals - (running[first] - pieces[first]), _squares(totals))
+
+    def of_single_rows(self, places: Positions, rows: Positions) -> tuple[Solutions, Mask] | None:
+        """Each row left out in turn, from its leverage. None unless all columns are far apart."""
+        segments = RowSets(np.arange(self.offsets[-1]), self.offsets)
+        sums, (n, width) = self._sums(segments), self.table.shape
+        whole, accurate = self._solve(np.arange(len(sums)), sums, _squares(sums))
+        if not (accurate.all() and whole.estimable.all()):
+            return None
+        scales = whole.norms[:, None] * whole.norms[..., None]
+        inverses = np.linalg.inv(sums[:, :-1, :-1] / scales) / scales
+        changes, sound = np.empty((n, width - 1)), np.empty(n, dtype=bool)
+        for own, lines, real in padded(segments, width):
+            lines = np.where(real, lines, n - 1)
+            stack = self.table.take(lines, axis=0)
+            design, pulls = stack[..., :-1], stack[..., :-1] @ inverses[own]
+            residuals = stack[..., -1] - (design @ whole.slopes[own, :, None])[..., 0]
+            room = 1 - np.einsum("bij,bij->bi", design, pulls)
+            changes[lines], sound[lines] = deletions(pulls, residuals, room, _LEAST_ROOM)
+        solutions = whole[places]
+        solutions.slopes -= changes.take(rows, axis=0)
+        return solutions, sound[rows]
 
     def _sums(self, sets: RowSets) -> Array:
         width = self.table.shape[1]

@@ -104,9 +104,9 @@ def summarise(splits: Selection, scores: Scores) -> Estimates:
     segments = factorize(splits.segment_places())
     places = splits.segment_places()[segments.examples()]
     n, values, _ = moments(segments, scores.values)
-    errors = std_errors(splits, segments, scores.values)
-    if scores.pooled is not None and scores.pooled_values is not None:
-        pooled = scores.pooled[places]
+    pooled = np.zeros(len(places), dtype=bool) if scores.pooled is None else scores.pooled[places]
+    errors = values.copy() if pooled.all() else std_errors(splits, segments, scores.values)
+    if scores.pooled_values is not None:
         values[pooled], errors[pooled] = scores.pooled_values[places[pooled]], np.nan
         n[pooled[:, None] & np.isnan(values)] = 0
     # The few splits that have a score are not a fair sample of them all.

@@ -57,6 +57,10 @@ class Features:
         return partial(self._matrix.T.take(rows, axis=1).T.copy, "F")
 
     @cached_property
+    def are_finite(self) -> bool:
+        return bool(np.isfinite(self._matrix).all())
+
+    @cached_property
     def _numeric(self) -> bool:
         return self._source.is_matrix(self._names)
 

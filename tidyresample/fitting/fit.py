@@ -62,7 +62,8 @@ def fit_resamples(
         its own left-hand side. A row that it cannot predict, for a missing value, an unseen level
         or a value beyond a spline's bounds, has no prediction and no part in the scores, and
         `notes()` counts them. Transforms such as splines learn from the analysis rows alone, so
-        they are fitted one split at a time. Any other formula is fitted to all splits at once.
+        they are fitted one split at a time. Any other formula is fitted to all splits at once,
+        on up to four threads unless you give `n_jobs`.
     target : column name
         A formula needs neither this nor `features`.
     features : name or list of names, optional

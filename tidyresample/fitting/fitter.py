@@ -60,7 +60,7 @@ class Fitter:
         problem = study.problem
         self.features = Features(splits.source, problem.features)
         self.estimators: dict[Label, tuple[Callable[[], Any], Form, tuple[Slot, ...]]] = {}
-        self.formulas = {}
+        self.formulas, self.checked = {}, set[Label]()
         for name in names:
             each = study.candidates[name]
             if each.is_formula:
@@ -84,8 +84,24 @@ class Fitter:
                 if name in self.formulas:
                     fits[name] = self._formula(name, rows)
                 else:
-                    fits[name] = self._assess(name, self._train(name, rows, journal), rows, journal)
+                    with self._checking_once(name):
+                        model = self._train(name, rows, journal)
+                        fits[name] = self._assess(name, model, rows, journal)
         return fits, journal
+
+    @contextmanager
+    def _checking_once(self, name: Label) -> Iterator[None]:
+        """scikit-learn's checks of parameters and values can take as long as a cheap fit."""
+        from sklearn import config_context
+
+        if name in self.checked:
+            with config_context(skip_parameter_validation=True, assume_finite=True):
+                yield
+            return
+        yield
+        plain = self.estimators[name][1] == "matrix" and self.features.are_finite
+        if plain and all(metric.of_errors for metric in self.study.candidates[name].metrics):
+            self.checked.add(name)
 
     def _formula(self, name: Label, rows: "_SplitRows") -> Fit:
         formula = self.formulas[name]

@@ -1,6 +1,8 @@
 """A formula as an estimator: on one set of rows, or on whole batches of splits."""
 
+import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -24,7 +26,8 @@ from tidyresample.running.runner import Runner
 from tidyresample.table.segments import codes_of
 from tidyresample.table.selection import Selection
 
-_BATCH_ROWS = 2**16
+_BATCH_ROWS = 2**15
+_MOST_THREADS = 4
 _FEW_LEVELS = 30
 
 
@@ -85,9 +88,16 @@ def fit_batches(
     formula: Formula, problem: Problem, splits: Selection, runner: Runner, keep_models: bool
 ) -> Fitted:
     """For a row-wise formula. A split that is not `done` has to be fitted on its own."""
+    from joblib import effective_n_jobs
+
     order = np.argsort(positions(splits.numbers), kind="stable")
     batches = _batches(formula, splits[order])
-    done = runner.batches(partial(_fit_batch, formula, problem, keep_models), batches, "fit")
+    fit = partial(_fit_batch, formula, problem, keep_models)
+    if len(batches) > 1 and runner.n_jobs is None and effective_n_jobs(None) == 1:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+            done = list(runner.watched(pool.map(fit, batches), len(batches), "fit", "batch"))
+    else:
+        done = runner.batches(fit, batches, "fit")
     return Fitted.chained(done).take(order.argsort())
 
 
@@ -181,7 +191,8 @@ def _solve(data: Observations, splits: Selection, offsets: Positions, held: RowS
         solutions, accurate = CrossProducts(data, offsets).of_sets(places, analysed)
     elif (held.sizes == 1).all():
         whole = RowSets(np.arange(offsets[-1]), offsets)
-        solutions, accurate = leave_one_out(data, whole, places, held.rows)
+        quick = CrossProducts(data, offsets).of_single_rows(places, held.rows)
+        solutions, accurate = quick or leave_one_out(data, whole, places, held.rows)
     else:
         solutions, accurate = CrossProducts(data, offsets).of_complements(places, held)
     _solve_again(data, splits, first, solutions, ~accurate)

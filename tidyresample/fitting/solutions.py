@@ -98,22 +98,31 @@ def leave_one_out(
     """For each row, the fit to the rest of the segment at its place, and whether it is accurate."""
     p = data.table.shape[1] - 1
     whole = Solutions.unsolved(len(segments), p)
-    changes, room = np.zeros((len(data.table), p)), np.ones(len(data.table))
+    n_lines = len(data.table) + 1  # the last is for padding
+    changes, sound = np.zeros((n_lines, p)), np.ones(n_lines, dtype=bool)
     for stack in _stacks_of(data, segments):
         whole[stack.places] = stack.solutions()
         basis, n = stack.basis.matrix, stack.rows.shape[1]
-        left = 1 - np.einsum("bij,bij->bi", basis, basis) / n
-        residuals = stack.outcome - basis @ stack.coefficients
-        # What is left of a residual sum of squares that one row all but fills has lost its digits.
-        squares = residuals[..., 0] ** 2
-        left *= squares <= left * (1 - _LEAST_ROOM) * squares.sum(axis=1, keepdims=True)
-        pulls = basis * (residuals / (n * left.clip(_LEAST_ROOM))[..., None])
-        own = stack.rows[stack.real]
-        changes[own] = (pulls @ stack.basis.back_to_centred.swapaxes(1, 2))[stack.real]
-        room[own] = left[stack.real]
+        room = 1 - np.einsum("bij,bij->bi", basis, basis) / n
+        residuals = (stack.outcome - basis @ stack.coefficients)[..., 0]
+        pulls = basis @ (stack.basis.back_to_centred.swapaxes(1, 2) / n)
+        lines = np.where(stack.real, stack.rows, -1)
+        changes[lines], sound[lines] = deletions(pulls, residuals, room, _LEAST_ROOM)
     solutions = whole[places]
     solutions.slopes -= changes.take(rows, axis=0)
-    return solutions, room[rows] > _LEAST_ROOM
+    return solutions, sound[rows]
+
+
+def deletions(pulls: Array, residuals: Array, room: Array, least: float) -> tuple[Array, Mask]:
+    """What the slopes lose without each row of a stack, and whether that has kept its digits.
+
+    `pulls` are the slopes' derivatives by each outcome, and `room` is 1 less each leverage. Digits
+    are lost if there is little room, or if one row all but fills the residual sum of squares.
+    """
+    squares = residuals**2
+    fills = squares > room * (1 - _LEAST_ROOM) * squares.sum(axis=1, keepdims=True)
+    pulls *= (residuals / room.clip(least))[..., None]
+    return pulls, (room > least) & ~fills
 
 
 def padded(sets: RowSets, width: int) -> Iterator[tuple[Positions, Positions, Mask]]:

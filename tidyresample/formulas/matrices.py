@@ -161,6 +161,13 @@ class Formula:
 
     def predictor_matrix(self, rows: Rows) -> tuple[Array, Encoder]:
         """A line for each of the rows, with NaN where its predictors are not all known."""
+        if self._plain is not None:
+            columns, encoder = self._plain
+            lines = np.ones((len(encoder.terms), size(rows)))
+            for line, column in zip(lines[self.has_intercept :], columns, strict=True):
+                line[:] = column[rows]
+            _require_finite(self.text, lines)
+            return lines.T, encoder
         design = self.design_matrix(rows)
         if len(design.rows) == size(rows):
             return design.predictors, design.encoder
@@ -179,6 +186,17 @@ class Formula:
                     f"The formula {self.text!r} names {name!r}, which is not a column. "
                     f"{checks.suggestion(name, self._names)}"
                 )
+
+    @cached_property
+    def _plain(self) -> tuple[list[Array], Encoder] | None:
+        """If each term is just a column of numbers, those columns, which need no evaluating."""
+        terms = [term.factors for term in self._parsed.rhs if term.degree]
+        if any(len(term) > 1 or syntax(term[0])[0] for term in terms):
+            return None
+        names = [self._names[term[0].expr] for term in terms]
+        if not set(names) <= set(self.source.columns) or not self.source.is_matrix(names):
+            return None
+        return list(map(self.source.array, names)), self.design_matrix(slice(0, 0)).encoder
 
     def _columns(self, *terms: Any) -> tuple[Hashable, ...]:
         used = self._inputs(*terms)
