@@ -226,6 +226,11 @@ def test_one_row_gives_one_row_or_a_reason(make, name):
     df, call = make(columns()).head(1), (TABLES | SINGLE)[name]
     if name in ("bootstraps", "permutations", "apparent", "from_tidy"):
         assert call(df)[0].analysis().equals(df)
+    elif name.startswith("hash_"):  # a key's side never depends on the other rows
+        with quiet():
+            made, whole = call(df), call(make(columns()))
+        for one, all_rows in [(made, whole)] if name in SINGLE else zip(made, whole, strict=True):
+            assert len(one.analysis()) == (all_rows.analysis_rows == 0).sum()
     elif name == "sign_flips":
         assert abs(call(df)[0].analysis()["x"]).equals(abs(df["x"]))
     else:

@@ -79,3 +79,13 @@ def test_picked_replicates_keep_their_groups_and_strata(make):
     mixed = tr.manual_rset([*tr.bootstraps(df, 50), *tr.group_bootstraps(df, "g", 50)])
     with pytest.raises(ValueError, match="must hold bootstrap replicates"):
         tr.int_pctl(mixed, mean)
+
+
+def test_picked_hashed_replicates_still_give_intervals(make):
+    df = make({"g": np.arange(60) // 3, "x": np.arange(60.0) ** 2})
+    splits = [split for seed in (1, 2) for split in tr.hash_bootstraps(df, "g", 100, seed=seed)]
+    means = [split.analysis()["x"].mean() for split in splits]
+    interval = tr.int_pctl(tr.manual_rset(splits), tr.stats.mean("x"))
+    assert [interval["lower"][0], interval["upper"][0]] == pytest.approx(
+        np.quantile(means, [0.025, 0.975])
+    )

@@ -24,6 +24,7 @@ class Draws(Plan):
 
     n_units: int
     unit_of_row: Array | None  # None when units are rows, in order
+    fixed_size = True  # every split draws as many units from a cell as it has
 
     @abstractmethod
     def counts(self, ks: range) -> Array:
@@ -70,9 +71,9 @@ def _repeated(counts: Array) -> RowSets:
     """
     ends, n = _BUFFERS.cast("ends", counts.ravel(), np.intp), counts.shape[1]
     ends.cumsum(out=ends)
-    steps, offsets = np.bincount(ends)[:-1], np.append(0, ends[n - 1 :: n])
-    steps[offsets[1:-1]] -= n
-    return RowSets(steps.cumsum(out=steps), offsets)
+    steps, offsets = np.bincount(ends), np.append(0, ends[n - 1 :: n])
+    np.subtract.at(steps, offsets[1:], n)  # an empty set begins where the next one does
+    return RowSets(steps.cumsum(out=steps)[:-1], offsets)
 
 
 class Bootstraps(Draws):
@@ -142,6 +143,7 @@ class ListedBootstrap(Bootstraps):
     def __post_init__(self) -> None:
         self.count, self.cells = self.listed.count, self.design.cells
         self.n_units, self.unit_of_row = self.design.n_units, self.design.unit_of_row
+        self.fixed_size = self.design.fixed_size
 
     def rows(self, k: int, part: Part) -> Rows:
         return self.listed.rows(k, part)
@@ -152,14 +154,20 @@ class ListedBootstrap(Bootstraps):
     def sizes(self, ks: Positions, part: Part) -> Positions:
         return self.listed.sizes(ks, part)
 
+    def counts(self, ks: range) -> Array:
+        return np.array([np.bincount(drawn, minlength=self.n_units) for drawn in self._drawn(ks)])
+
     def units(self, ks: range) -> Array:
-        drawn = list(self.bulk(positions(ks), "analysis"))
-        if self.unit_of_row is not None:
-            drawn = [self.unit_of_row[rows[self._stands_for_unit[rows]]] for rows in drawn]
-        return self.design.in_order(np.array(drawn))
+        return self.design.in_order(np.array(self._drawn(ks)))
 
     def inner_plan(self, k: int) -> Bootstraps:
         return self.design.inner_plan(int(self.numbers[k]))
+
+    def _drawn(self, ks: range) -> list[Array]:
+        sets = self.bulk(positions(ks), "analysis")
+        if self.unit_of_row is None:
+            return list(sets)
+        return [self.unit_of_row[rows[self._stands_for_unit[rows]]] for rows in sets]
 
     @cached_property
     def _stands_for_unit(self) -> Array:
@@ -187,7 +195,6 @@ class InnerBootstrap(Draws):
         for place in range(ks[0] // self.times, ks[-1] // self.times + 1):
             k, first = int(self.ks[place]), place * self.times
             inner = range(max(ks.start - first, 0), min(ks.stop - first, self.times))
-            drawn.append(
-                self.outer.units(range(k, k + 1))[0][self.outer.inner_plan(k).units(inner)]
-            )
+            places = self.outer.inner_plan(k).units(inner)
+            drawn.append(self.outer.units(range(k, k + 1))[0][places])
         return tally(np.concatenate(drawn))

@@ -95,7 +95,7 @@ class StackedDraws:
     def units(self) -> Units:
         lengths, sizes = self.stack.sizes, np.array([plan.n_units for plan in self.plans])
         own = [plan.units_of(n) for plan, n in zip(self.plans, lengths.tolist(), strict=True)]
-        known = sizes if getattr(self.plans[0], "fixed_size", True) else None
+        known = sizes if self.plans[0].fixed_size else None
         return Units.numbered(padded(joined(own), lengths, 0), int(sizes.max()), known)
 
     def counts(self, ks: range) -> Array:

@@ -17,9 +17,11 @@ def describe(layout: Layout) -> list[str]:
         lines.append(f"skipped: {count} ({checks.listing(skipped)}); see .notes()")
     if keys.strata:
         lines.append(f"strata: {', '.join(map(_readings, keys.strata, layout.strata))}")
-    if keys.group:
+    if layout.design.hashed:
+        lines.append(f"key: {_names(keys.group)}")
+    elif keys.group:
         count = f" ({checks.counted(len(layout.groups.sizes), 'group')})" if layout.groups else ""
-        lines.append(f"{'key' if layout.design.hashed else 'group'}: {_names(keys.group)}{count}")
+        lines.append(f"group: {_names(keys.group)}{count}")
     if keys.index or layout.design.ordered:
         lines.append(f"ordered by: {_names(keys.index) or 'row order'}")
     if layout.design.purged:

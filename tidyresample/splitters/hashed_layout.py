@@ -48,16 +48,16 @@ def hashed_layout(
         for name in keys.group:
             cast("LazyAdapter", source).query.key_kind(name)
         segments: Segments = Uncounted(stream=stream, source=source)
-        read: Callable[[], list[Array]] = partial(_numbers, source, keys)
+        read: Callable[[], list[Array]] = partial(key_numbers, source, keys)
     else:
-        segments, read = Segments.read(source, (), stream), _numbers(source, keys).copy
+        segments, read = Segments.read(source, (), stream), key_numbers(source, keys).copy
     plan = scheme.planner(HashedKeys(read, len(keys.group), seed))
     labels = Numbered(scheme.prefix, segments, plan.starts, plan.repeats)
     layout = Layout(scheme, keys, segments, plan, labels)
     return layout, "" if source.lazy or scheme.design.replicates else _emptiness(layout)
 
 
-def _numbers(source: FrameAdapter, keys: KeyColumns) -> list[Array]:
+def key_numbers(source: FrameAdapter, keys: KeyColumns) -> list[Array]:
     return [source.key_numbers(name, PRIME) for name in keys.group]
 
 

@@ -10,9 +10,11 @@ from tidyresample import checks
 from tidyresample.plans.arrays import Positions
 from tidyresample.plans.base import PARTS, BySegment, Plan, RowSets
 from tidyresample.plans.draws import Bootstraps, ListedBootstrap
+from tidyresample.plans.hashing import HashedKeys, PoissonBootstrap
 from tidyresample.plans.listed import Listed
 from tidyresample.plans.offsets import lengths_of, offsets_of, segment_at
 from tidyresample.splitters.bootstraps import plan_bootstraps
+from tidyresample.splitters.hashed_layout import key_numbers
 from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.labels import Named
 from tidyresample.table.layout import Layout
@@ -29,6 +31,7 @@ class Listing:
     assessment: RowSets
     numbers: Positions  # as `Layout.own_numbers` gives them, with -1 for an apparent split
     folds: Positions | None = None  # a row of repeat numbers and a row of fold numbers
+    seed: int | None = None  # if one seed drew them all
 
     def require_sound(self, n: int) -> None:
         if not self.analysis.sizes.all():
@@ -45,9 +48,6 @@ class Listing:
 
     def lay_out(self, scheme: Scheme, data: SegmentData) -> tuple[Layout, Positions]:
         """The layout, which goes segment by segment, and the number that each split has in it."""
-        if scheme.design.hashed:  # Poisson counts are no draws that a `ListedBootstrap` could redo
-            design = replace(scheme.design, replicates=False, independent=False)
-            scheme = replace(scheme, design=design)
         place = np.empty(data.source.n, dtype=np.intp)
         place[data.segments.order] = np.arange(data.offsets[-1])
         homes = segment_at(data.offsets, place[self.analysis.rows[self.analysis.offsets[:-1]]])
@@ -60,11 +60,11 @@ class Listing:
         folds = None if self.folds is None else self.folds[:, drawn]
         labels = Named([self.ids[k] for k in drawn.tolist()], self.numbers[drawn], folds)
         if scheme.design.replicates:
-            drawn_like = plan_bootstraps(0, scheme.blocks, data)
+            drawn_like = _bootstrap_design(scheme, data, self.seed)
             own_plan = partial(_replicates, plan, labels.numbers, drawn_like)
             plan = BySegment(own_plan, lengths_of(starts), data.offsets)
         scheme = replace(scheme, apparent=len(drawn) < len(self.ids))
-        layout = data.layout(scheme, plan, labels)
+        layout = replace(data.layout(scheme, plan, labels), seed=self.seed)
         numbers = layout.starts[homes + 1] - 1
         numbers[drawn] = np.arange(len(drawn)) + homes[drawn] * scheme.apparent
         return layout, numbers
@@ -78,6 +78,18 @@ def without_skipped(segments: Segments, reasons: Mapping[str, str], used: Positi
     places = ((segments.places.get(f"{label}/"), reason) for label, reason in reasons.items())
     skipped = {i: reason for i, reason in places if i is not None and not in_use[i]}
     return segments.without(skipped) if skipped else segments
+
+
+def _bootstrap_design(scheme: Scheme, data: SegmentData, seed: int | None) -> BySegment:
+    """The bootstrap that could have drawn the listed replicates."""
+    if not scheme.design.hashed:
+        return plan_bootstraps(0, scheme.blocks, data)
+    assert data.groups is not None
+    numbers = [each[data.segments.order] for each in key_numbers(data.source, data.keys)]
+    # Buckets depend on the seed. Without one, each key stands for a bucket of its own.
+    buckets = data.groups.of_row if seed is None else None
+    plan = PoissonBootstrap(HashedKeys(numbers.copy, len(numbers), seed or 0), 0, buckets)
+    return data.by_segment(0, [plan].__getitem__)
 
 
 def _replicates(listed: Plan, numbers: Positions, design: BySegment, i: int) -> Plan:

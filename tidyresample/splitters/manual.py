@@ -181,7 +181,7 @@ def _in_common(layouts: Sequence[Layout], numbers: Array) -> tuple[Scheme, KeyCo
     first, every = layouts[0], [layout.keys for layout in layouts]
     design = reduce(operator.and_, (layout.design for layout in layouts))
     one_table = len(layouts) == 1 and len(np.unique(numbers)) == len(numbers)
-    alike = len({(layout.keys, layout.scheme.blocks) for layout in layouts}) == 1
+    alike = len({(each.keys, each.scheme.blocks, each.design.hashed) for each in layouts}) == 1
     design = replace(
         design,
         partitions=design.partitions and one_table,

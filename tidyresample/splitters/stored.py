@@ -1,7 +1,6 @@
 """Rebuilding a table from its `tidy()` frame, which `reports/saving.py` wrote."""
 
 import json
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NoReturn
 
@@ -170,9 +169,10 @@ def _read(
         sets.take(2 * ks + 1),
         np.array(manifest["numbers"]),
         np.array(manifest["folds"]) if manifest["folds"] else None,
+        manifest["seed"],
     )
     layout, numbers = listing.lay_out(scheme, SegmentData.read(source, keys, segments))
-    return Selection(Reader(source, replace(layout, seed=manifest["seed"])), numbers)
+    return Selection(Reader(source, layout), numbers)
 
 
 def _lines_and_rows(saved: FrameAdapter, manifest: dict[str, Any]) -> tuple[Array, Array]:
