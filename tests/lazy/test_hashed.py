@@ -155,9 +155,16 @@ def test_a_plan_grows_in_step_with_the_key(engine, df, tmp_path):
         for key in ("g", ["g", "id", "t", "shop"])
     )
     assert len(engine.plan(wide)) < 6 * len(engine.plan(narrow))
+
+
+def test_other_filters_reach_the_scan(engine, df, tmp_path):
+    df.write_parquet(tmp_path / "t.parquet")
+    table, sql = engine.scan(tmp_path / "t.parquet"), "x < 0.125"
+    queries = [tr.hash_initial_split(engine.where(table, sql), "g").testing()]
     if not isinstance(engine, DuckDB):  # which moves no filter past the check for missing keys
-        later = engine.plan(engine.where(narrow, "x < 12345"))
-        assert "12345" in later.lower().partition("parquet")[2]
+        queries.append(engine.where(tr.hash_initial_split(table, "g").testing(), sql))
+    for query in queries:
+        assert "0.125" in engine.plan(query).lower().partition("parquet")[2]
 
 
 def test_two_connections_with_the_same_table_name_stay_apart():
