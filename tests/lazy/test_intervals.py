@@ -28,7 +28,7 @@ def df():
     rng, n = np.random.default_rng(1), 6000
 
     def gaps(values):
-        return pl.Series(values).scatter(rng.integers(0, n, 50), None)
+        return pl.Series(values).scatter(np.unique(rng.integers(0, n, 50)), None)
 
     return pl.DataFrame(
         {
@@ -110,7 +110,8 @@ def test_the_replicates_can_be_drawn(df):
     ("values", "statistic", "message"),
     [
         ([1, np.inf, -np.inf], stats.mean("v"), "'v' is infinite in 2 rows"),
-        ([1, -1, None], stats.mean("user", weights="v"), "negative or missing in 2 rows"),
+        ([1, 2, None], stats.mean("user", weights="v"), "`weights` column 'v' is missing in 1 "),
+        ([1, 2, -1], stats.mean("user", weights="v"), "`weights` column 'v' .* negative"),
         (["1", "2", "3"], stats.mean("v"), "'v' must hold numbers"),
         ([1, 2, 3], stats.difference(stats.mean("user"), "v"), "exactly two values, not 3"),
         ([1, 2, 3], stats.mean("z"), "'z', which is not a column"),

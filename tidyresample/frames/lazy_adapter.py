@@ -205,7 +205,7 @@ class LazyAdapter(PolarsAdapter):
 
 
 def _ends(series: Any) -> Any:
-    return series.gather([series.arg_min(), series.arg_max()])
+    return series.sort().gather([0, len(series) - 1])
 
 
 def _unpickled(

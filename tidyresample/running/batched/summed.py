@@ -149,9 +149,10 @@ def _faults(
         remedy = "Drop those rows, or make the values missing."
         faults[f"Column {name!r} is infinite", remedy] = query.indicator(low | high)
     for name in weights:
-        bad = query.is_missing(name) | (query.floats(name) < query.constant(0.0))
-        remedy = "Drop those rows, or give them a weight of 0."
-        faults[f"`weights` column {name!r} is negative or missing", remedy] = query.indicator(bad)
+        negative = query.floats(name) < query.constant(0.0)
+        for word, rows in {"missing": query.is_missing(name), "negative": negative}.items():
+            remedy = "Drop those rows, or give them a weight of 0."
+            faults[f"`weights` column {name!r} is {word}", remedy] = query.indicator(rows)
     return faults
 
 
