@@ -1,4 +1,4 @@
-"""How often each 95% interval for a mean holds the true mean.
+"""How often each 95% interval for a mean holds the true mean, and a band the true curve.
 
 Usage: python benchmarks/interval_coverage.py
 """
@@ -30,6 +30,10 @@ def autocorrelated(rng):
     return {"x": scipy.signal.lfilter([1], [1, -0.7], rng.normal(size=600))[100:]}
 
 
+def in_strata(rng):
+    return {"x": rng.normal(size=200), "stratum": [f"s{row // 4}" for row in range(200)]}
+
+
 # Every population has a mean of 0.
 STUDIES = [
     ("normal, 30 rows", lambda rng: {"x": rng.normal(size=30)}, tr.bootstraps, {}),
@@ -39,6 +43,7 @@ STUDIES = [
     ("30 clusters of 10", clustered, tr.group_bootstraps, {"group": "group"}),
     ("AR(1) at 0.7, 500 rows", autocorrelated, tr.bootstraps, {}),
     ("AR(1) at 0.7, 500 rows", autocorrelated, tr.block_bootstraps, {"block_length": 15}),
+    ("50 strata of 4", in_strata, tr.bootstraps, {"strata": "stratum"}),
 ]
 
 
@@ -50,7 +55,7 @@ def limits(columns, splitter, options, seed):
         yield None if refused else interval(boots, tr.stats.mean("x"))["lower", "upper"].row(0)
     for method in ("percentile", "BCa"):
         peer = partial(scipy.stats.bootstrap, (columns["x"],), np.mean, n_resamples=TIMES, rng=seed)
-        yield peer(method=method).confidence_interval if splitter is tr.bootstraps else None
+        yield None if options else peer(method=method).confidence_interval
 
 
 def coverage(intervals):
@@ -59,6 +64,25 @@ def coverage(intervals):
         if intervals[0] is None
         else f"{np.mean([low <= 0 <= high for low, high in intervals]):.1%}"
     )
+
+
+def readings(rng, points, correlation):
+    """100 subjects, each read at so many times. The true curve is 0 throughout."""
+    noise = rng.normal(size=(points, 100))
+    curves = scipy.signal.lfilter([1], [1, -correlation], noise, axis=0)
+    return {f"t{i}": values for i, values in enumerate(curves)}
+
+
+BANDS = [(20, 0.9), (5, 0.0), (50, 0.0)]
+BAND_SAMPLES = 1000
+
+
+def holds_the_curve(columns, seed):
+    """For pointwise intervals, and for simultaneous ones."""
+    boots = tr.bootstraps(pl.DataFrame(columns), TIMES, seed=seed)
+    for simultaneous in (False, True):
+        band = tr.int_pctl(boots, list(map(tr.stats.mean, columns)), simultaneous=simultaneous)
+        yield band["lower"].max() <= 0 <= band["upper"].min()
 
 
 if __name__ == "__main__":
@@ -70,3 +94,8 @@ if __name__ == "__main__":
         rng = np.random.default_rng(2024)
         found = [list(limits(draw(rng), splitter, options, seed)) for seed in range(SAMPLES)]
         line(name, f"`{splitter.__name__}`", *map(coverage, zip(*found, strict=True)))
+    heading("Points on the curve", "Correlation of neighbours", "Pointwise", "Simultaneous")
+    for shape in BANDS:
+        rng = np.random.default_rng(2024)
+        found = [list(holds_the_curve(readings(rng, *shape), seed)) for seed in range(BAND_SAMPLES)]
+        line(*shape, *(f"{share:.1%}" for share in np.mean(found, axis=0)))

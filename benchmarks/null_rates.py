@@ -1,10 +1,13 @@
 """How often `p_value` is at most 0.05 when the null hypothesis is true.
 
-Usage: python benchmarks/null_rates.py
+Usage: python benchmarks/null_rates.py [part of a study's name]
 """
 
+import sys
 import warnings
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +16,7 @@ from timing import heading, line
 import tidyresample as tr
 from tidyresample import stats
 
-SAMPLES, TIMES = 1000, 199
+SAMPLES, TIMES = 2000, 199
 GAP = stats.difference(stats.mean("y"), "arm")
 
 
@@ -34,6 +37,21 @@ def regression(rng, effect):
     return {"y": effect * z + error, "x": 0.9 * z + 0.44 * noise, "z": z}
 
 
+def clusters(rng):
+    """Half of 16 clusters of 5 to 20 rows are treated."""
+    cluster = np.arange(16).repeat(np.arange(5, 21))
+    y = rng.normal(size=16)[cluster] / 2 + rng.normal(size=len(cluster))
+    return {"y": y, "arm": (rng.permutation(16) < 8)[cluster], "cluster": cluster}
+
+
+def outcomes(rng, shift=0):
+    """Eight correlated outcomes, on scales from 1 to ten million. Only the first may be shifted."""
+    arm = np.arange(40) < 12
+    values = rng.normal(size=40) + rng.lognormal(size=(8, 40))
+    values[0] += shift * arm
+    return {f"y{i}": 10.0**i * each for i, each in enumerate(values)} | {"arm": arm}
+
+
 def risk_ratio(split):
     y, arm = (split.analysis()[name].to_numpy() for name in ("y", "arm"))
     return y[arm].mean() / y[~arm].mean()
@@ -44,32 +62,63 @@ SKEWED = partial(arms, draw=lambda rng, n: rng.lognormal(size=n))
 EVENTS = partial(arms, draw=lambda rng, n: rng.permutation(n) < rng.integers(3, 20))
 NO_EFFECT, Z_MATTERS = (partial(regression, effect=effect) for effect in (0, 2))
 SLOPES = stats.ols("y ~ z + x")
+MEAN, MEDIAN_GAP = stats.mean("y"), stats.difference(stats.median("y"), "arm")
+GAPS = [stats.difference(stats.mean(f"y{i}"), "arm") for i in range(8)]
+HEAVY = partial(arms, draw=lambda rng, n: rng.standard_t(2, size=n))
 
-# The last term of each statistic is the one that is tested.
+
+def shuffling(column, **options):
+    return partial(tr.permutations, permute=column, **options)
+
+
+ARM, FLIPS = shuffling("arm"), partial(tr.sign_flips, columns="y")
+
+
+class Study(NamedTuple):
+    name: str
+    draw: Callable
+    statistic: object
+    splitter: partial
+    nulls: int = 1  # so many of the last terms have no effect
+    adjust: str | None = None
+
+
 STUDIES = [
-    ("difference of means, normal", NORMAL, GAP, "arm", None),
-    ("difference of means, lognormal", SKEWED, GAP, "arm", None),
-    ("difference of medians", SKEWED, stats.difference(stats.median("y"), "arm"), "arm", None),
-    ("AUC", NORMAL, stats.roc_auc("arm", "y"), "y", None),
-    ("own risk ratio, with ties and infinities", EVENTS, risk_ratio, "arm", None),
-    ("difference of means within 40 centres of 4", centres, GAP, "arm", "centre"),
-    ("correlation", NO_EFFECT, stats.corr("x", "y"), "y", None),
-    ("slope beside a correlated predictor", Z_MATTERS, SLOPES, "x", None),
-    ("the same, permuting the outcome", Z_MATTERS, SLOPES, "y", None),
+    Study("difference of means, normal", NORMAL, GAP, ARM),
+    Study("difference of means, lognormal", SKEWED, GAP, ARM),
+    Study("difference of medians", SKEWED, MEDIAN_GAP, ARM),
+    Study("AUC", NORMAL, stats.roc_auc("arm", "y"), shuffling("y")),
+    Study("own risk ratio, with ties and infinities", EVENTS, risk_ratio, ARM),
+    Study(
+        "difference of means within 40 centres of 4", centres, GAP, partial(ARM, strata="centre")
+    ),
+    Study("correlation", NO_EFFECT, stats.corr("x", "y"), shuffling("y")),
+    Study("slope beside a correlated predictor", Z_MATTERS, SLOPES, shuffling("x")),
+    Study("the same, permuting the outcome", Z_MATTERS, SLOPES, shuffling("y")),
+    Study("16 randomised clusters", clusters, GAP, partial(ARM, group="cluster")),
+    Study("the same, wrongly shuffled by rows", clusters, GAP, ARM),
+    Study("mean of heavy-tailed differences", HEAVY, MEAN, FLIPS),
+    Study("mean of differences in 16 clusters", clusters, MEAN, partial(FLIPS, group="cluster")),
+    Study("the same, wrongly flipped by rows", clusters, MEAN, FLIPS),
+    Study("any of 8 outcomes, with max-T", outcomes, GAPS, ARM, 8, "max_t"),
+    Study("any of 7 beside a real effect", partial(outcomes, shift=4), GAPS, ARM, 7, "max_t"),
+    Study("any of 8 outcomes, unadjusted", outcomes, GAPS, ARM, 8),
 ]
 
 
-def rejects(columns, statistic, permute, strata, seed):
-    perms = tr.permutations(pl.DataFrame(columns), permute, TIMES, strata=strata, seed=seed)
-    return tr.p_value(perms, statistic)["p_value"][-1] <= 0.05
+def rejects(study, rng, seed):
+    table = study.splitter(pl.DataFrame(study.draw(rng)), times=TIMES, seed=seed)
+    found = tr.p_value(table, study.statistic, adjust=study.adjust)
+    return found["p_value"].tail(study.nulls).min() <= 0.05
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print(f"{SAMPLES:,} samples each, so a rate of 5% has a standard error of", end=" ")
     print(f"{(0.05 * 0.95 / SAMPLES) ** 0.5:.1%}.")
-    heading("Statistic", "Permuted", "Rejected at 5%")
-    for name, draw, *test in STUDIES:
+    heading("Statistic", "Splitter", "Rejected at 5%")
+    for study in (study for study in STUDIES if "".join(sys.argv[1:]) in study.name):
         rng = np.random.default_rng(2024)
-        rate = np.mean([rejects(draw(rng), *test, seed) for seed in range(SAMPLES)])
-        line(name, f"`{test[1]}`", f"{rate:.1%}")
+        rate = np.mean([rejects(study, rng, seed) for seed in range(SAMPLES)])
+        options = ", ".join(f'{key}="{value}"' for key, value in study.splitter.keywords.items())
+        line(study.name, f"`{study.splitter.func.__name__}({options})`", f"{rate:.1%}")

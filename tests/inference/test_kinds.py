@@ -13,6 +13,7 @@ import statsmodels.api as sm
 import tidyresample as tr
 from tests.support import col, lines, quiet
 from tidyresample import stats
+from tidyresample.frames.expressions import Aggregation
 
 N = 48
 
@@ -163,6 +164,17 @@ def test_collect(make, design):
     assert set(col(alone, "term")) == {"mean(y): 1 / 0 - 1"}
 
 
+@pytest.mark.parametrize("permute", ["y", "t", "w", "g", "arm", ["y", "site"]])
+@pytest.mark.parametrize("weights", [None, "y", "w"])
+def test_shuffled_regressions_equal_a_fit_to_each_frame(make, permute, weights):
+    """`arm` and its opposite leave the intercept undetermined."""
+    ols = stats.ols("I(y + 1e6) ~ t + site + arm + I(1 - arm)", weights=weights)
+    perms = tr.permutations(sample(make), permute, 3, seed=1)
+    ours, theirs = (perms.collect(each) for each in (ols, lambda split: ols(split)))
+    for name in ("estimate", "std_error"):
+        np.testing.assert_allclose(ours[name].to_numpy(), theirs[name].to_numpy(), rtol=1e-7)
+
+
 def test_kinds_mix_in_one_list_or_dict(make):
     boots = tr.bootstraps(sample(make), 100, True, by="site", seed=1)
     boots = boots.assign(kept=lambda split: float(split.analysis()["y"].sum()))
@@ -230,6 +242,19 @@ def test_an_expression_that_gives_one_value_only_on_the_whole_data_is_refused():
     boots = tr.bootstraps(sample(pl.DataFrame), 50, seed=1)
     with pytest.raises(ValueError, match="must give one value"):
         tr.int_pctl(boots, Y.filter(Y.max() == Y))
+
+
+@pytest.mark.parametrize("n", range(295, 300))
+def test_an_expression_reads_only_its_own_columns(n):
+    df = pl.DataFrame(np.random.default_rng(n).normal(size=(n, 3)), schema=["x", "y", "t"])
+    assert Aggregation(df, Y.filter(T > 0).mean()).frame.columns == ["y", "t"]
+
+
+def test_long_replicates_equal_select_too():
+    boots = tr.bootstraps(pl.DataFrame({"y": np.sqrt(np.arange(20_000))}), 3, seed=1)
+    expressions = [Y.std(), Y.gt(99).any().alias("any"), Y.filter(Y.lt(0)).mean().alias("none")]
+    expected = np.array([split.analysis().select(expressions).row(0) for split in boots], float)
+    np.testing.assert_allclose(boots.collect(expressions)["estimate"], expected.ravel())
 
 
 def test_an_expression_on_pandas_points_to_vectorized():

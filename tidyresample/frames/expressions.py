@@ -1,6 +1,7 @@
 """Evaluating a polars expression on many sets of rows in one query."""
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 Origin: TypeAlias = Callable[[str], tuple[Array, Array | None]]
 
 _PROBE_ROWS = 1000
+_MOST_GROUPED_ROWS = 10_000  # for longer sets, a query each is faster than `group_by`
 
 
 def is_expression(value: object) -> bool:
@@ -39,43 +41,48 @@ class Aggregation:
         self.names: list[str] = schema.names()
         self._require_numbers(schema)
         self.frame = self._narrowed(frame).rechunk()
+        plain = (self.pl.Float64, self.pl.Float32, self.pl.Int64, self.pl.Int32)
+        self.arrays = {
+            series.name: series.to_numpy()
+            for series in self.frame
+            if series.dtype in plain and not series.null_count()
+        }
         self.key = "_" * (1 + max(map(len, [*self.names, *self.frame.columns])))
-        self.grouped = self._can_group()
 
     def __call__(self, origin: Origin, offsets: Array) -> Array:
         """The values, as (set, output). The sets stand end to end, bounded by `offsets`."""
-        columns, indices = [], {}
-        for series in self.frame:
-            rows, signs = origin(series.name)
-            if id(rows) not in indices:
-                indices[id(rows)] = self.pl.Series(rows, dtype=self.pl.get_index_type())
-            values = series.gather(indices[id(rows)])
-            columns.append(values if signs is None else values * self.pl.Series(signs))
-        evaluate = self._by_group if self.grouped else self._one_by_one
+        columns = [self._gathered(series, *origin(series.name)) for series in self.frame]
+        short = len(offsets) > 2 and offsets[-1] < _MOST_GROUPED_ROWS * (len(offsets) - 1)
+        evaluate = self._by_group if short and self._can_group else self._one_by_one
         return evaluate(self.pl.DataFrame(columns), offsets)
+
+    def _gathered(self, series: Any, rows: Array, signs: Array | None) -> Any:
+        if series.name in self.arrays:  # NumPy takes half the time
+            values = self.pl.Series(series.name, self.arrays[series.name].take(rows))
+        else:
+            values = series.gather(rows)
+        return values if signs is None else values * self.pl.Series(signs)
 
     def _by_group(self, frame: Any, offsets: Array) -> Array:
         sizes = np.diff(offsets)
-        if len(sizes) == 1:
-            return self._one_by_one(frame, offsets)
         key = self.pl.Series(self.key, np.arange(len(sizes), dtype=np.uint32).repeat(sizes))
         result = frame.group_by(key.set_sorted()).agg(self.expression)
         values = np.empty((len(sizes), len(self.names)))
         values[result.to_series().to_numpy()] = self._floats(result.get_columns()[1:])
         if not sizes.all():  # an empty set is no group
-            values[sizes == 0] = self._selected(frame.clear())
+            values[sizes == 0] = self._one_by_one(frame, np.zeros(2, dtype=np.intp))
         return values
 
     def _one_by_one(self, frame: Any, offsets: Array) -> Array:
         parts = (frame.slice(start, stop - start) for start, stop in pairwise(offsets.tolist()))
-        return np.concatenate([self._selected(part) for part in parts])
+        return np.array([self._selected(part) for part in parts], dtype=float)
 
-    def _selected(self, frame: Any) -> Array:
+    def _selected(self, frame: Any) -> tuple[Any, ...]:
         result = frame.select(self.expression)
         if not frame.height and not result.height:
-            return np.full((1, len(self.names)), np.nan)
+            return (np.nan,) * len(self.names)
         self._require_one_value(result.height)
-        return self._floats(result.get_columns())
+        return tuple(result.row(0))
 
     def _floats(self, columns: list[Any]) -> Array:
         floats = []
@@ -100,14 +107,16 @@ class Aggregation:
             watch, projection_pushdown=True, validate_output_schema=False
         )
         try:
-            expected = watched.select(self.expression).collect()
+            watched.select(self.expression).collect()
             narrow = self.pl.DataFrame([series for series in frame if series.name in read])
+            expected = probe.select(self.expression)  # a lazy query may round otherwise
             # `pl.nth` and its like choose by position, which narrowing would change.
             same = narrow.head(_PROBE_ROWS).select(self.expression).equals(expected)
         except Exception:  # if the fault is the expression's, it is raised again on the data
             return frame
         return narrow if same and narrow.width else frame
 
+    @cached_property
     def _can_group(self) -> bool:
         """Whether `group_by` gives what `select` does. A window or a Python function may not."""
         n = min(self.frame.height, _PROBE_ROWS)

@@ -10,7 +10,7 @@ from tidyresample.fitting.basis import SINGULAR, Basis, centres
 from tidyresample.inference.kernels.base import Kernel, WeightedStatistic
 from tidyresample.plans.arrays import Array, Mask, ranges
 from tidyresample.plans.codes import Codes
-from tidyresample.plans.stacks import Units
+from tidyresample.plans.stacks import Rearranged, Units
 
 _CONVERGED = 1e-7  # Newton's next step would be about its square
 _SETTLED = 1e-4  # a separated fit's last steps are mostly rounding error
@@ -129,6 +129,27 @@ class LeastSquares(Regression):
             undetermined = basis.undetermined(right.swapaxes(1, 2) * is_null[:, None])
             estimates[alike] -= np.where(undetermined, np.nan, change @ basis.back.T)
         return estimates[:, None]
+
+    def rearranged(self, changes: Sequence[bool], how: Rearranged, std_errors: bool) -> Array:
+        """One stack of bases for all the splits, or one basis if only the outcome changes."""
+        if not self.present.all():
+            return super().rearranged(changes, how, std_errors)
+        outcome, *others = (
+            (how.apply(column) if change else column[None])[:, 0]
+            for column, change in zip(self.columns, changes, strict=True)
+        )
+        predictors, prior = self._predictors_and_weights(list(np.broadcast_arrays(*others)))
+        basis, n = Basis(np.stack(predictors, axis=-1), prior), len(self.rows)
+        level = centres(outcome[..., None]) * basis.intercept.any(axis=1, keepdims=True)
+        outcome = ((outcome - level) * (1 if prior is None else np.sqrt(prior)))[..., None]
+        fitted = basis.matrix.swapaxes(1, 2) @ outcome / n
+        squares = ((outcome - basis.matrix @ fitted) ** 2).sum(axis=1)
+        freedom = n - basis.matrix.any(axis=1).sum(axis=1, keepdims=True)
+        variance = squares / np.where(freedom > 0, freedom, np.nan)
+        estimates = (basis.back @ fitted)[..., 0] + level * basis.intercept
+        terms = [estimates, np.sqrt(variance * (basis.back**2).sum(axis=2) / n)]
+        values = np.where(basis.estimable, terms, np.nan)[:, :, None]
+        return np.broadcast_to(values, (2, len(how.draws), 1, self.p))
 
     def _fit(self, weights: Array) -> Array:
         grams = self.gram(weights)

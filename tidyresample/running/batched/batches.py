@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
+from math import ceil
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -124,6 +125,8 @@ def _in_batches(
     length = min(each.batch_length for each in estimators)
     if len(job.segments) > 1:  # every batch opens each segment's stream again
         length = STACK_CELLS // job.stack.cells
+    elif 0 < length < len(ks):  # an even number of equal batches keeps two threads busy
+        length = ceil(len(ks) / (2 * ceil(len(ks) / (2 * length))))
     batches = [batch for run in consecutive(ks) for batch in chunks(run, length)]
     worthwhile = job.stack.cells * len(ks) // min(each.cells_worth_a_thread for each in estimators)
     threads = min(_threads(runner), worthwhile, len(batches))
