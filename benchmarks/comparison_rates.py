@@ -12,6 +12,8 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.tree import DecisionTreeRegressor
 from timing import heading, line
 
 import tidyresample as tr
@@ -45,8 +47,22 @@ def samples(slopes, shared):
     return pl.DataFrame({"sample": row // ROWS, "group": group, "a": a, "b": b, "y": y})
 
 
-def rate(splitter, data):
-    fits = tr.fit_resamples(splitter(data, by="sample", seed=1), MODELS, metrics="rmse")
+class Tree(RegressorMixin, BaseEstimator):
+    """A fully grown tree on one column, whose fit changes much more with its rows."""
+
+    def __init__(self, column):
+        self.column = column
+
+    def fit(self, features, y):
+        self.tree_ = DecisionTreeRegressor().fit(features[self.column].to_numpy()[:, None], y)
+        return self
+
+    def predict(self, features):
+        return self.tree_.predict(features[self.column].to_numpy()[:, None])
+
+
+def rate(splitter, data, models=MODELS):
+    fits = tr.fit_resamples(splitter(data, by="sample", seed=1), models, "y", metrics="rmse")
     return (tr.compare_models(fits)["p_value"] <= 0.05).mean()
 
 
@@ -56,3 +72,5 @@ if __name__ == "__main__":
     heading("Splits", *SLOPES)
     for name, (splitter, shared) in DESIGNS.items():
         line(name, *(f"{rate(splitter, samples(each, shared)):.1%}" for each in SLOPES.values()))
+    trees = rate(DESIGNS["10 folds"][0], samples((1, 1), 0), {"a": Tree("a"), "b": Tree("b")})
+    print(f"\nWith fully grown trees, equal and both useful, on 10 folds: {trees:.1%}.")

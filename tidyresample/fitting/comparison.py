@@ -43,8 +43,8 @@ def compare_models(
     (2003), whose variance has a floor. The p-values of a segment are adjusted together by Holm's
     method. Each interval is for its own pair, and is not adjusted.
 
-    On one set of folds the test is cautious, and misses many real differences. Repeats, as in
-    `vfold_cv(data, repeats=10)`, bring it close to its stated level and give it more power.
+    The correction has to hold for unstable models, such as deep trees. So on one set of folds it is
+    cautious for stable ones, and misses many real differences. Repeats give it more power.
 
     Parameters
     ----------

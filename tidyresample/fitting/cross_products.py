@@ -6,7 +6,7 @@ another. So each fit says whether it is accurate, and the few that are not are l
 
 import numpy as np
 
-from tidyresample.fitting.solutions import Observations, Solutions, deletions, padded
+from tidyresample.fitting.solutions import Observations, Solutions, deletions, lines_at, padded
 from tidyresample.plans.arrays import Array, Mask, Positions
 from tidyresample.plans.base import RowSets
 from tidyresample.plans.offsets import lengths_of, segment_at
@@ -72,7 +72,7 @@ class CrossProducts:
             room = 1 - np.einsum("bij,bij->bi", design, pulls)
             changes[lines], sound[lines] = deletions(pulls, residuals, room, _LEAST_ROOM)
         solutions = whole[places]
-        solutions.slopes -= changes.take(rows, axis=0)
+        solutions.slopes -= lines_at(changes, rows)
         return solutions, sound[rows]
 
     def _sums(self, sets: RowSets) -> Array:

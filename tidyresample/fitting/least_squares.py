@@ -13,7 +13,7 @@ import numpy as np
 from tidyresample.fitting.cross_products import CrossProducts
 from tidyresample.fitting.fitted import Fitted
 from tidyresample.fitting.problem import Problem, require_columns
-from tidyresample.fitting.solutions import Observations, Solutions, leave_one_out, solve
+from tidyresample.fitting.solutions import Observations, Solutions, leave_one_out, lines_at, solve
 from tidyresample.formulas import Encoder, Formula
 from tidyresample.frames import open_frame
 from tidyresample.frames.adapter import FrameAdapter
@@ -160,9 +160,7 @@ def _fit_batch(formula: Formula, problem: Problem, keep_models: bool, splits: Se
         return Fitted.of([None] * len(splits))
     held = _sets(splits, "assessment", offsets[0])
     solutions = _solve(data, splits, offsets, held)
-    predicted = solutions.predict(
-        data.table.take(held.rows, axis=0)[:, :-1], segment_of(held.sizes)
-    )
+    predicted = solutions.predict(lines_at(data.table, held.rows)[:, :-1], segment_of(held.sizes))
     done, models = held.sizes > 0, [None] * len(splits)
     fitted = Fitted.unscored(
         done,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidyresample.fitting.basis import ORTHOGONAL, Basis, centres
-from tidyresample.plans.arrays import Array, Mask, Positions
+from tidyresample.plans.arrays import Array, Mask, Positions, compact
 from tidyresample.plans.base import RowSets
 from tidyresample.plans.codes import factorize
 from tidyresample.plans.offsets import count_within
@@ -65,9 +65,9 @@ class Solutions:
 
     def predict(self, matrix: Array, places: Positions) -> Array:
         """Each row from the fit at its place. It is NaN if that fit's rows do not determine it."""
-        shifts = self.shifts.take(places, axis=0)
+        shifts = lines_at(self.shifts, places)
         centred = matrix - shifts[:, :-1]
-        predicted: Array = np.einsum("ij,ij->i", centred, self.slopes.take(places, axis=0))
+        predicted: Array = np.einsum("ij,ij->i", centred, lines_at(self.slopes, places))
         predicted += shifts[:, -1]
         if not self.estimable.all():
             rows = np.flatnonzero(~np.take(self.estimable.all(axis=1), places))
@@ -82,6 +82,12 @@ class Solutions:
         lengths = ((centred / np.where(norms > 0, norms, 1)) ** 2).sum(axis=1)
         varies = ((norms == 0) & (centred != 0)).any(axis=1)
         return np.asarray(varies | (outside > ORTHOGONAL**2 * lengths))
+
+
+def lines_at(table: Array, places: Positions) -> Array:
+    """A view where they are consecutive, as they are when each row is left out in turn."""
+    rows = compact(places)
+    return table[rows] if isinstance(rows, slice) else table.take(places, axis=0)
 
 
 def solve(data: Observations, sets: RowSets) -> Solutions:
@@ -109,7 +115,7 @@ def leave_one_out(
         lines = np.where(stack.real, stack.rows, -1)
         changes[lines], sound[lines] = deletions(pulls, residuals, room, _LEAST_ROOM)
     solutions = whole[places]
-    solutions.slopes -= changes.take(rows, axis=0)
+    solutions.slopes -= lines_at(changes, rows)
     return solutions, sound[rows]
 
 
