@@ -76,9 +76,10 @@ def test_error_632_does_not_pass_classes_off_as_probabilities(df):
         (StackingRegressor([("ridge", Ridge())]), "y", "r2"),
         (StackingClassifier([("bayes", GaussianNB())]), "high", "roc_auc"),
         (make_pipeline(StandardScaler(), Ridge()), "y", lambda est, x, y: est[-1].coef_[0]),
-        (Ridge(), "y", lambda est, x, y: est.score(x, y)),
+        (Ridge(), "y", lambda est, x, y=None: est.score(x, y)),
+        (GaussianNB(), "high", lambda *args: args[0].score(*args[1:])),
         (IsolationForest(n_estimators=5, random_state=1), "high", "roc_auc"),
-        (KernelDensity(bandwidth=5), "y", lambda est, x, y: est.score(x)),
+        (KernelDensity(bandwidth=5), "y", lambda est, x, y=None: est.score(x)),
     ],
 )
 def test_what_cross_val_score_accepts(df, model, target, scoring):
@@ -229,7 +230,7 @@ def test_a_returned_group_column_must_be_in_the_assessment_sets_order(make):
         tr.collect_predictions(rs, lambda split: {"g": col(split.assessment(), "g")[::-1]})
 
 
-def test_a_function_that_can_take_two_arguments_gets_two(df):
+def test_a_function_of_two_arrays_gets_them_whatever_its_parameters_are_called(df):
     fit = partial(scores, tr.vfold_cv(df, 2, seed=1), features="a")
     for function in (
         lambda est, x, y=None: abs(est - x).mean(),
@@ -238,9 +239,6 @@ def test_a_function_that_can_take_two_arguments_gets_two(df):
         assert fit(Ridge(), "y", metrics=function) == pytest.approx(
             fit(Ridge(), "y", metrics="mae")
         )
-    for model, target in ((Ridge(), "y"), (GaussianNB(), "high")):
-        with pytest.raises((AttributeError, TypeError), match="must require all three"):
-            fit(model, target, metrics=lambda est, x, y=None: est.score(x, y))
 
 
 @pytest.mark.parametrize("other", [0, -1, 2])

@@ -128,3 +128,12 @@ def test_workers_give_the_serial_models(make):
     fits = tr.fit_resamples(tr.vfold_cv(make(TRAIN), 3, by="shop", seed=1), MODELS, "y", "x")
     serial, parallel = (tr.refit(fits, n_jobs=n).predict(make(TEST)) for n in (1, 2))
     assert lines(serial) == lines(parallel)
+
+
+def test_a_test_set_never_reaches_the_final_model(make):
+    df = make(sample(100, 1))
+    with pytest.raises(ValueError, match="would train on its testing rows"):
+        tr.refit(tr.fit_resamples(tr.initial_split(df, seed=1), Ridge(), "y", "x"))
+    validation = tr.validation_set(tr.initial_validation_split(df, seed=1))
+    final = tr.refit(tr.fit_resamples(validation, DecisionTreeRegressor(), "y", "x"))
+    assert final.models[None].tree_.n_node_samples[0] == 80

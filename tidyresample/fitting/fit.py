@@ -16,7 +16,7 @@ from tidyresample.fitting.study import FIT, Candidate, Fits, Label, Study
 from tidyresample.fitting.training import FitParams, Params
 from tidyresample.fitting.weights import require_weighted_fit
 from tidyresample.frames.adapter import Names
-from tidyresample.interface.initial import ThreeWaySplit
+from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
 from tidyresample.interface.resamples import Resamples, splits_of
 from tidyresample.plans.arrays import Mask, ranges
 from tidyresample.plans.offsets import count_within, lengths_of, offsets_of
@@ -149,6 +149,7 @@ def fit_models(
         candidates[name] = _candidate(model, problem, read, pos_label, bool(pooled.any()))
     keep_models = checks.flag("keep_models", keep_models)
     study = Study(problem, candidates, pooled, keep_models, fit_params, parameters)
+    study = replace(study, assesses_test_set=isinstance(rs, InitialSplit))
     fits, notes = run(study, splits, runner)
     failed = {note.number for note in notes if note.kind == "error"}
     idle = ~np.any([each.done for each in fits.fitted.values()], axis=0)

@@ -14,8 +14,6 @@ Better: TypeAlias = Literal["higher", "lower"]
 # The scores of many sets at once, from all errors, a mean by set, and each set's variance.
 OfErrors: TypeAlias = Callable[[Array, Callable[[Array], Array], Callable[[], Array]], Array]
 
-SCORER_RULE = "A scorer of (model, X, y) must require all three, with no default for `y`."
-
 
 class HeldOut(NamedTuple):
     """The rows that one score is computed from."""
@@ -87,12 +85,7 @@ class Metric:
         call = self.call(held)
         if call is None or (self.is_defined and not self.is_defined(call)):
             return np.nan
-        try:
-            return self.sign * float(self.function(call.truth, call.response, **call.options))
-        except (AttributeError, TypeError) as error:
-            if not self.response_is_declared:
-                error.add_note(f"It was called with (truth, prediction). {SCORER_RULE}")
-            raise
+        return self.sign * float(self.function(call.truth, call.response, **call.options))
 
     def call(self, held: HeldOut) -> Call | None:
         """The arguments, which the function may overwrite. None if there is no response."""

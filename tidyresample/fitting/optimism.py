@@ -13,7 +13,7 @@ from tidyresample.fitting.candidates import run
 from tidyresample.fitting.estimators import named_estimators
 from tidyresample.fitting.metric import HeldOut, Metric
 from tidyresample.fitting.problem import Problem
-from tidyresample.fitting.read_metrics import read_metric
+from tidyresample.fitting.read_metrics import read_function
 from tidyresample.fitting.responses import Classes
 from tidyresample.fitting.study import Candidate, Study
 from tidyresample.frames.adapter import Names
@@ -130,7 +130,7 @@ def _read_loss(loss: Any, problem: Problem, classes: Classes) -> str | Loss:
                 '"zero_one".'
             )
         return str(loss)
-    metric = read_metric(loss)
+    metric = read_function(loss)
     if metric.methods != ("predict",):
         needs = "the fitted model" if metric.takes_model else "probabilities or scores"
         raise ValueError(

@@ -6,11 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from tidyresample import checks
 from tidyresample.fitting.catalogue import OURS, known
-from tidyresample.fitting.metric import SCORER_RULE, Better, Metric
+from tidyresample.fitting.metric import Better, Metric
 from tidyresample.fitting.responses import Classes, Method
 from tidyresample.fitting.weights import WEIGHT, accepts
+from tidyresample.running.notes import listen
 
 Response: TypeAlias = Literal["class", "probability", "score"]
 
@@ -62,7 +65,7 @@ def metric(
     """
     checks.require_extra("sklearn", "models")
     checks.function("fn", fn, "lambda truth, response: abs(truth - response).mean()")
-    read = read_metric(fn)
+    read = read_function(fn)
     if read.takes_model or _is_made_scorer(fn):
         raise TypeError(
             "`fn` must be a function of (truth, response). Put a scorer in `metrics` as it is."
@@ -84,11 +87,16 @@ def metric(
     return replace(read, better=better or read.better, name=str(name or read.name))
 
 
+def read_function(value: Any) -> Metric:
+    """A metric whose function, if it can take two arguments, is one of `(truth, response)`."""
+    return _read(value, plain=callable(value) and _takes(value, 2))
+
+
 def read_metrics(metrics: Any) -> list[Metric]:
     if isinstance(metrics, Mapping):
-        return [replace(read_metric(each), name=str(name)) for name, each in metrics.items()]
+        return [replace(_read(each), name=str(name)) for name, each in metrics.items()]
     alone = isinstance(metrics, str | Metric) or callable(metrics)
-    read = [read_metric(each) for each in ([metrics] if alone else metrics)]
+    read = [_read(each) for each in ([metrics] if alone else metrics)]
     if len({each.name for each in read}) < len(read):
         raise ValueError(
             f"`metrics` must have distinct names, not {[each.name for each in read]}. "
@@ -105,7 +113,7 @@ def check_metrics(metrics: Sequence[Metric], classes: Classes, pooled: bool) -> 
                 'tr.metric(fn, response="probability"). The others are "class" and "score". '
                 "With two classes, `tr.metric` recodes the truth and a predicted class to 1 for "
                 "the event and 0 for the other, so the function must compare them with 1 and 0, "
-                f"and not with your labels. {SCORER_RULE}"
+                "and not with your labels."
             )
         if pooled and (each.ranks or each.takes_model):
             reason = (
@@ -153,7 +161,7 @@ def _check_event(each: Metric, classes: Classes) -> None:
         )
 
 
-def read_metric(value: Any) -> Metric:
+def _read(value: Any, plain: bool = False) -> Metric:
     if isinstance(value, Metric):
         return value
     if isinstance(value, str):
@@ -163,7 +171,7 @@ def read_metric(value: Any) -> Metric:
         return _unpacked(value)
     if found := known(*_unwrapped(value, {})):
         return found
-    if _takes(value, 3) and not _takes(value, 2):  # only a scorer can require three arguments
+    if not plain and _takes_model(value):
         return Metric(_name(value), value, (), "higher", takes_model=True)
     return Metric(_name(value), value, response_is_declared=False)
 
@@ -206,6 +214,19 @@ def _unwrapped(function: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[
 
 def _name(function: Any) -> str:
     return str(getattr(getattr(function, "func", function), "__name__", "score")).strip("<>")
+
+
+def _takes_model(function: Callable[..., Any]) -> bool:
+    """Whether it is a scorer of `(model, X, y)`, rather than a function of `(truth, response)`."""
+    if not (_takes(function, 2) and _takes(function, 3)):
+        return _takes(function, 3)
+    # `(model, X, y=None)` and `(truth, response, q=0.5)` look alike, but an array is no model.
+    with listen():
+        try:
+            function(np.arange(8.0) % 2, np.arange(8.0) % 2)
+        except Exception as error:
+            return isinstance(error, AttributeError | LookupError | TypeError)
+    return False
 
 
 def _takes(function: Callable[..., Any], count: int) -> bool:

@@ -53,10 +53,14 @@ def refit(
     splits, runner = assessing(splits_of(fits, "fits")), Runner(n_jobs, progress, on_error)
     found, whole = fits_of(splits, "refit"), splits.apparent()
     study, problem = found.study, found.study.problem
-    winners, features = (
-        _winners(splits, found, metric, runner),
-        Features(splits.source, problem.features),
-    )
+    if study.assesses_test_set:
+        raise ValueError(
+            "`fits` is of an initial split, so `refit` would train on its testing rows. Resample "
+            "the training rows, as in `vfold_cv(split.training())`, and refit those fits. For the "
+            "model that was just scored, fit with `keep_models=True`."
+        )
+    winners = _winners(splits, found, metric, runner)
+    features = Features(splits.source, problem.features)
     models, notes = np.full(len(whole), None), list[Note]()
     recipes, named = {}, list(study.candidates.items())
     for winner in np.unique(winners[winners >= 0]).tolist():

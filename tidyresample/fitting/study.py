@@ -42,6 +42,7 @@ class Study:
     fit_params: FitParams = field(default_factory=FitParams)
     parameters: Mapping[str, list[Any]] = field(default_factory=dict)  # a value for each candidate
     predicts: bool = True  # a final fit has nothing to assess
+    assesses_test_set: bool = False
 
     def describe(self, places: Sequence[int]) -> dict[str, list[Any]]:
         """The `model` and parameter columns for the candidates at these places."""
