@@ -220,7 +220,10 @@ def _takes_model(function: Callable[..., Any]) -> bool:
     """Whether it is a scorer of `(model, X, y)`, rather than a function of `(truth, response)`."""
     if not (_takes(function, 2) and _takes(function, 3)):
         return _takes(function, 3)
-    # `(model, X, y=None)` and `(truth, response, q=0.5)` look alike, but an array is no model.
+    third = list(inspect.signature(function).parameters.values())[:3][-1]
+    if third.default is not None and third.default is not third.empty:
+        return False  # an option such as `k=10`, which no scorer's `y` would be
+    # `(model, X, y=None)` and `(truth, response, w=None)` look alike, but an array is no model.
     with listen():
         try:
             function(np.arange(8.0) % 2, np.arange(8.0) % 2)
