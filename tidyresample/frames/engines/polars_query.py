@@ -34,7 +34,7 @@ class PolarsQuery(Query):
     def key_numbers(self, name: Hashable, modulus: int) -> Expression:
         # No polars expression gives MD5, or raises an error of ours.
         numbers = partial(_key_numbers, name, modulus)
-        return self.column(name).map_batches(numbers, pl.Int64, is_elementwise=True)
+        return self.column(name).map_batches(numbers, pl.UInt64, is_elementwise=True)
 
     def constant(self, value: float) -> Expression:
         return pl.lit(value)
@@ -83,7 +83,9 @@ class PolarsQuery(Query):
 
 
 def _key_numbers(name: Hashable, modulus: int, keys: Any) -> Any:
-    return pl.Series(PolarsAdapter(keys.to_frame(str(name))).key_numbers(name, modulus))
+    """Unsigned, because polars takes the remainders of those in half the time."""
+    numbers = PolarsAdapter(keys.to_frame(str(name))).key_numbers(name, modulus)
+    return pl.Series((numbers % modulus if numbers.min(initial=0) < 0 else numbers).view(np.uint64))
 
 
 def _look_up(chosen: Array, start: int, ids: Any) -> Any:

@@ -119,7 +119,7 @@ def _run(
         )
     bucket, *arms = found.columns[: len(groups)]
     return _Totals(
-        found.array(bucket),
+        found.array(bucket).astype(np.int64),
         dict(zip(between, map(found.series, arms), strict=True)),
         dict(zip(terms, map(found.array, found.columns[-len(terms) :]), strict=True)),
     )
