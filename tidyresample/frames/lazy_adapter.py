@@ -161,7 +161,8 @@ class LazyAdapter(PolarsAdapter):
                 f"This would collect {checks.counted(width, 'column')} of {n:,} rows, and the "
                 f"limit is {MAX_ROWS:,} rows and {checks.MAX_CELLS:,} cells. Split with "
                 "`hash_initial_split` or `hash_vfold_cv`, whose `analysis()` and `assessment()` "
-                "collect nothing, and summarise those in the engine."
+                "collect nothing, and summarise those in the engine. To split by time, filter on "
+                "the time column yourself."
             )
 
     # Handing out
