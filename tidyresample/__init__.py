@@ -65,7 +65,7 @@ from tidyresample.splitters.stored import from_tidy
 from tidyresample.splitters.strata import make_strata
 from tidyresample.table.split import Split
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CrossValidator",
