@@ -137,7 +137,7 @@ def _(make, n):
     return lambda: tr.reg_intervals(df, formula, times=1000, seed=1), loop
 
 
-TESTS = {"peer": "`scipy.stats.permutation_test`", "sizes": (100, 5000), "targets": {1000: 2}}
+TESTS = {"peer": "`scipy.stats.permutation_test`", "sizes": [100], "targets": {1000: 2}}
 
 
 @sweep("permutation test of two means, 10,000 shuffles", **TESTS)
@@ -154,7 +154,7 @@ def _(make, n):
     )
 
 
-@sweep("paired test of a mean, 10,000 sign flips", **TESTS | {"sizes": [100]})
+@sweep("paired test of a mean, 10,000 sign flips", **TESTS)
 def _(make, n):
     df = make(floats(n))
     values, options = (np.array(df["x0"]),), {"permutation_type": "samples", "rng": 1}

@@ -15,6 +15,7 @@ from tidyresample.reports import filtering, membership, overview, printing, savi
 from tidyresample.reports.balance import balance
 from tidyresample.reports.collect import collect
 from tidyresample.reports.cv import CrossValidator
+from tidyresample.running.batched.members import StatisticLike
 from tidyresample.running.notes import Note
 from tidyresample.running.runner import OnError, Runner, report
 from tidyresample.table.selection import Selection
@@ -198,7 +199,7 @@ class Resamples(Generic[FrameT]):
 
     def collect(
         self,
-        fn_or_name: Callable[[Split[FrameT]], Any] | str,
+        fn_or_name: StatisticLike[FrameT],
         *,
         n_jobs: int | None = None,
         progress: bool | None = None,
@@ -209,6 +210,10 @@ class Resamples(Generic[FrameT]):
         A scalar gives one column, a dict of scalars one line, and a frame or a dict of arrays
         several lines. A labelled pandas Series gives `term` and `estimate`; a fitted statsmodels
         model adds `std_error`. A split that gives None has no lines.
+
+        One of `tr.stats`, a polars expression, or a list or dict of statistics gives `term` and
+        `estimate`. On bootstraps, permutations and sign flips they run on many splits at once, as
+        in `int_pctl`.
 
         Examples
         --------
