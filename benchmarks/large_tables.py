@@ -8,7 +8,6 @@ million rows, and 250 MB of memory for each million for the peer that collects t
 
 import os
 import re
-import resource
 import sys
 import tempfile
 import time
@@ -16,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing import get_context
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,7 @@ import tidyresample as tr
 
 FILE_ROWS, SPARK_FILES = 1_000_000, 5
 MOST_RUNS, SECONDS_A_JOB = 6, 10  # the first run is a warm-up, and is not counted in the seconds
-CAP = 900 * 10**6  # on the memory that a process reserves, which is more than it touches
+CAP_MEGABYTES = 750
 
 
 def write_files(folder, count):
@@ -121,9 +121,16 @@ def peak_megabytes():
     return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", status))) * 1024 / 1e6
 
 
-def measure(engine, job, files, runs, cap):
-    if cap:
-        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+def exit_at_the_cap():
+    """As a container would. `setrlimit` caps address space, which allocators reserve freely."""
+    while peak_megabytes() <= CAP_MEGABYTES:
+        time.sleep(0.01)
+    os._exit(1)
+
+
+def measure(engine, job, files, runs, capped):
+    if capped:
+        Thread(target=exit_at_the_cap, daemon=True).start()
     opened, times = engine(files), []
     while len(times) < runs and sum(times[1:]) < SECONDS_A_JOB:
         start = time.perf_counter()
@@ -132,10 +139,10 @@ def measure(engine, job, files, runs, cap):
     return min(times), peak_megabytes(), rows
 
 
-def alone(engine, job, files, runs=MOST_RUNS, cap=None):
+def alone(engine, job, files, runs=MOST_RUNS, capped=False):
     """The job's best time, its peak memory and its result, from a new process."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(measure, engine, job, files, runs, cap).result()
+        return pool.submit(measure, engine, job, files, runs, capped).result()
 
 
 def compare(work, peer_name, target, engine, ours, peer, files):
@@ -148,16 +155,17 @@ def compare(work, peer_name, target, engine, ours, peer, files):
 
 def under_a_cap(files):
     size = sum(map(os.path.getsize, files)) / 1e6
-    heading(f"{size:,.0f} MB of files, with memory capped at {CAP / 1e6:.0f} MB", "Seconds", "MB")
+    heading(f"{size:,.0f} MB of files, with memory capped at {CAP_MEGABYTES} MB", "Seconds", "MB")
     for name, engine in {"polars": on_polars, "DuckDB": on_duckdb}.items():
-        seconds, peak, rows = alone(engine, both_sides, files, 1, CAP)
+        seconds, peak, rows = alone(engine, both_sides, files, 1, capped=True)
         assert rows == len(files) * FILE_ROWS, "Rows were lost."
+        assert peak <= CAP_MEGABYTES
         line(f"both sides of a hashed split, 8 columns summed, {name}", f"{seconds:.1f}", int(peak))
     try:
-        seconds, peak, _ = alone(on_polars, collect, files, 1, CAP)
+        seconds, peak, _ = alone(on_polars, collect, files, 1, capped=True)
         line("`collect`", f"{seconds:.1f}", int(peak))
-    except (BrokenProcessPool, MemoryError):
-        line("`collect`", "runs out of memory", "")
+    except BrokenProcessPool:
+        line("`collect`", "stopped at the cap", "")
 
 
 def beside_peers(files):
