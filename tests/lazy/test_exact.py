@@ -43,6 +43,17 @@ def test_groups_and_times_need_no_row_id(polars, df, name, by):
     assert sides(lazy, polars.read) == sides(eager)
 
 
+@pytest.mark.parametrize("by", [None, "shop"])
+@pytest.mark.parametrize("splitter", [tr.permutations, tr.sign_flips])
+def test_rearranged_columns_are_those_of_the_sorted_data(polars, df, splitter, by):
+    splitter = partial(splitter, times=99, apparent=True, by=by, seed=1)
+    lazy, eager = splitter(polars.shuffled(df), "x", row_id="id"), splitter(df, "x")
+    for k in (0, -1):
+        assert lazy[k].analysis().collect().equals(eager[k].analysis())
+    statistic = tr.stats.corr("x", "g")
+    assert tr.p_value(lazy, statistic).equals(tr.p_value(eager, statistic))
+
+
 def test_blocks_keep_their_order(polars, df):
     lazy, eager = (WITH_BY["block_bootstraps"](each)[0] for each in (polars.shuffled(df), df))
     assert lazy.analysis().collect()["t"].equals(eager.analysis()["t"])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidyresample.fitting.responses import one_a_row
-from tidyresample.frames import is_frame, is_series, wrap
+from tidyresample.frames import collected, is_frame, is_series, wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
 from tidyresample.plans.arrays import Array
@@ -23,7 +23,7 @@ class Aligned(NamedTuple):
 
 def aligned(value: Any, split: Split[Any]) -> Aligned:
     """An array, Series, dict or frame, as named columns with one value for each assessment row."""
-    if is_frame(value):
+    if is_frame(value := collected(value)):
         value = {name: value[name] for name in value.columns}
     given = value if isinstance(value, dict) else {"prediction": value}
     gap, n = skipped_times(split), len(split.assessment_rows)
@@ -61,7 +61,7 @@ def _check_labels(values: Any, split: Split[Any]) -> bool:
     """Refuse labels that are those of other rows, and say whether they are the assessed rows'."""
     if not is_series(values) or (theirs := wrap(values.to_frame())).index_hash() is None:
         return False
-    held = wrap(split.assessment())
+    held = wrap(collected(split.assessment()))
     if theirs.index_hash() == held.index_hash():
         return True
     if theirs.reorders(held):

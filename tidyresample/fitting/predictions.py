@@ -20,6 +20,7 @@ from tidyresample.plans.offsets import segment_of
 from tidyresample.reports.horizons import horizon_columns
 from tidyresample.reports.output import Ours, build_frame, headings, id_columns, repeated
 from tidyresample.running.runner import OnError, Runner
+from tidyresample.table.queries import require_known_order
 from tidyresample.table.selection import Selection
 from tidyresample.table.split import FrameT, Split
 
@@ -102,6 +103,7 @@ def collect_predictions(
         else:
             outcomes[problem.target] = problem.truth
     else:
+        require_known_order(splits.reader, "`collect_predictions` with your own predictions")
         by_model = {None: _own(splits, list(splits.bulk("assessment")), runner, fn_or_name)}
     if not any(len(each.row) for each in by_model.values()):
         raise ValueError("Every split failed, so there are no predictions. See `notes()` for why.")

@@ -1,6 +1,5 @@
 """The only code that knows pandas, polars or narwhals."""
 
-from collections.abc import Hashable, Sequence
 from typing import Any
 
 from narwhals import dependencies
@@ -42,16 +41,10 @@ def open_table(data: object) -> FrameAdapter:
     return LazyAdapter(query)
 
 
-def collected(value: Any, columns: Sequence[Hashable] | None = None) -> Any:
-    """A lazy query as an eager polars frame, with those of `columns` that it has.
-
-    Anything else is returned as it is.
-    """
+def collected(value: Any) -> Any:
+    """A lazy query as an eager polars frame, and anything else as it is."""
     query = open_query(value)
-    if query is None:
-        return value
-    wanted = [name for name in query.columns if columns is None or name in columns]
-    return query.keep(wanted or query.columns).collect()
+    return value if query is None else query.collect()
 
 
 def open_frame(data: object, name: str = "data") -> FrameAdapter:

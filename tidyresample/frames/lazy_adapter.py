@@ -197,6 +197,11 @@ class LazyAdapter(PolarsAdapter):
         held = PolarsAdapter(self._with(()).take(rows))
         return LazyAdapter(query, self.keys, self.has_row_order, held=held)
 
+    @property
+    def is_unique(self) -> bool:
+        """Whether no two rows share their keys."""
+        return bool(self._leads.all())
+
     @cached_property
     def _leads(self) -> Array:
         """True for the first row of each key."""

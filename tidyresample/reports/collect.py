@@ -62,7 +62,7 @@ def _repeats(keys: FrameAdapter, body: FrameAdapter, name: Hashable) -> bool:
 
 
 def _own_frame(source: FrameAdapter, result: records.Lists | FrameAdapter) -> Any:
-    if isinstance(result, FrameAdapter) and type(result) is type(source):
+    if isinstance(result, FrameAdapter) and isinstance(source, type(result)):
         return result.frame
     return source.build(records.as_lists(result))
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tidyresample.frames import is_frame, is_series, wrap
+from tidyresample.frames import collected, is_frame, is_series, wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import is_missing, key_text
 
@@ -34,7 +34,7 @@ def read(value: Any, name: str = "value") -> Lists | FrameAdapter:
         return _from_named_models(value)
     if isinstance(value, Mapping):
         return _from_mapping(value)
-    if is_frame(value):
+    if is_frame(value := collected(value)):
         return wrap(value).labels_as_columns()
     if is_series(value):
         labels = wrap(value.to_frame("values")).labels()

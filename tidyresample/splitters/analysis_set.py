@@ -15,7 +15,7 @@ from tidyresample.splitters.clusters import neighbourhoods
 from tidyresample.splitters.segment_data import SegmentData
 from tidyresample.table.layout import Layout
 from tidyresample.table.segments import Segments, codes_of
-from tidyresample.table.split import Split
+from tidyresample.table.split import Split, analysis_source
 
 _INNER_CLUSTERS = 10
 
@@ -80,7 +80,7 @@ def skipped_times(split: Split[Any]) -> int:
 
 
 def analysis_set(split: Split[Any], strata: Names) -> SegmentData:
-    layout, source = split._reader.layout, wrap(split.analysis())
+    layout, source = split._reader.layout, analysis_source(split)
     layout.design.require_assessment()
     keys = replace(layout.keys, by=(), inherited=inherited_keys(layout))
     if strata is not None:

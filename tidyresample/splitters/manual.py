@@ -121,7 +121,7 @@ def reverse_splits(x: Any) -> Any:
     splits = splits_of(x, "x")
     layout, old = splits.layout, splits.layout.scheme
     old.design.require_assessment()
-    if not splits.sizes("assessment").all():
+    if splits.reader.knows_sizes and not splits.sizes("assessment").all():
         raise ValueError(
             "A split with nothing to assess would have nothing to analyse. Filter it out first."
         )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames import open_frame, wrap
+from tidyresample.frames import open_table
 from tidyresample.frames.adapter import Names
 from tidyresample.interface.resamples import Resamples, splits_of
 from tidyresample.plans.arrays import Array, positions, ranges
@@ -23,9 +23,10 @@ from tidyresample.splitters.analysis_set import inherited_keys, originals
 from tidyresample.splitters.build import lay_out
 from tidyresample.splitters.inner import leak
 from tidyresample.table.layout import Layout
+from tidyresample.table.queries import require_same_order
 from tidyresample.table.reader import Reader
 from tidyresample.table.selection import Selection
-from tidyresample.table.split import FrameT, Split
+from tidyresample.table.split import FrameT, Split, analysis_source
 
 _EXAMPLE = "functools.partial(tr.vfold_cv, v=5)"
 
@@ -62,7 +63,7 @@ def nested_cv(
     >>> nested[0].inner[0]
     <Split Fold1: 4 analysis, 2 assessment>
     """
-    source = open_frame(data)
+    source = open_table(data)
     checks.function("inside", inside, _EXAMPLE)
     passed_on: dict[str, Any] = {} if by is None else {"by": by}
     if checks.flag("skip_small", skip_small):
@@ -109,7 +110,7 @@ def _seeded(splits: Selection, seed: int) -> Layout:
 
 
 def _inner(inside: Callable[[Any], Any], quiet: bool, split: Split[Any]) -> Resamples[Any]:
-    outer, source, rows = split._reader.layout, wrap(split.analysis()), originals(split)
+    outer, source, rows = split._reader.layout, analysis_source(split), originals(split)
     repeats = not (np.diff(rows) > 0).all() and len(np.unique(rows)) < len(rows)
     copies = factorize(rows) if repeats else None
     firsts = None if copies is None else copies.order()[copies.sizes.cumsum() - copies.sizes]
@@ -122,10 +123,13 @@ def _inner(inside: Callable[[Any], Any], quiet: bool, split: Split[Any]) -> Resa
             warnings.warn(warning, stacklevel=2)
         elif not quiet:
             checks.warn(f"In the inner splits: {warning}")
-    if not wrap(frame).holds_the_same(made.source):
+    if not open_table(frame).holds_the_same(made.source):
         raise ValueError(
             "`inside` must split the frame that it is given, without sorting or filtering it."
         )
+    if source.lazy:
+        require_same_order(split._reader, made.reader)
+        source = made.source
     layout = _seeded(made, Stream().child("inner", outer.seed or 0, split.seed).seed())
     layout = replace(layout, keys=replace(layout.keys, inherited=inherited_keys(outer)))
     if copies is not None:

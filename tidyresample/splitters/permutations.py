@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, cast
 
 from tidyresample import checks
-from tidyresample.frames import open_frame
+from tidyresample.frames import open_table
 from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.interface.resamples import Resamples
 from tidyresample.plans.arrays import within
@@ -37,6 +37,7 @@ def permutations(
     pool: float = 0,
     by: Names = None,
     skip_small: bool = False,
+    row_id: Names = None,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """Shuffle some columns, to see what a statistic does when they are unrelated to the rest.
@@ -53,7 +54,7 @@ def permutations(
     strata, breaks, pool
         Shuffle only within these strata. Each distinct value is a stratum, so ids may be numbers.
         Give `breaks` to cut measurements into bins instead.
-    times, apparent, by, skip_small, seed
+    times, apparent, by, skip_small, row_id, seed
         As in `bootstraps`.
 
     Examples
@@ -62,7 +63,7 @@ def permutations(
     >>> sorted(shuffled["mpg"]) == sorted(cars["mpg"]), shuffled["mpg"].equals(cars["mpg"])
     (True, False)
     """
-    source = open_frame(data)
+    source = open_table(data)
     names = source.names("permute", permute)
     if not names or len(names) == source.width or not set(names) <= set(source.columns):
         raise ValueError(
@@ -87,6 +88,7 @@ def permutations(
         pool=pool,
         by=by,
         skip_small=skip_small,
+        row_id=row_id,
     )
 
 

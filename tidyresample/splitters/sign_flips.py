@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames import open_frame, wrap
+from tidyresample.frames import open_table, wrap
 from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.interface.resamples import Resamples
 from tidyresample.plans.arrays import Array, Rows
@@ -34,6 +34,7 @@ def sign_flips(
     apparent: bool = False,
     by: Names = None,
     skip_small: bool = False,
+    row_id: Names = None,
     seed: Seed = None,
 ) -> Resamples[FrameT]:
     """Flip signs at random, to test whether differences are symmetric about 0.
@@ -50,7 +51,7 @@ def sign_flips(
         until all have been used, so `times=2**n - 1` gives the exact test.
     group : name or list of names, optional
         Give all rows of a group the same sign.
-    apparent, by, skip_small, seed
+    apparent, by, skip_small, row_id, seed
         As in `bootstraps`.
 
     Examples
@@ -60,7 +61,7 @@ def sign_flips(
              term  estimate  p_value    n
     0  mean(gain)      6.25    0.062  255
     """
-    source = open_frame(data)
+    source = open_table(data)
     names = source.names("columns", columns)
     if not names or not set(names) <= set(source.columns):
         raise ValueError(
@@ -76,7 +77,7 @@ def sign_flips(
         apparent=checks.flag("apparent", apparent),
         override=_Flipped(names),
     )
-    return build(data, scheme, seed, group=group, by=by, skip_small=skip_small)
+    return build(data, scheme, seed, group=group, by=by, skip_small=skip_small, row_id=row_id)
 
 
 def _plan(names: tuple[Hashable, ...], times: int, data: SegmentData) -> Plan:

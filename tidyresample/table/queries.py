@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from tidyresample import checks
 from tidyresample.frames import open_table, wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.engines.query import Expression, Query, Steps
 from tidyresample.plans.arrays import Positions, Rows, positions, size, within
-from tidyresample.plans.base import PARTS, Part
+from tidyresample.plans.base import PARTS, Part, Plan
 from tidyresample.plans.hashing import PRIME, Hashed
 from tidyresample.plans.listed import Reversed
 from tidyresample.table.layout import Layout
@@ -34,15 +35,13 @@ def query_of(reader: Reader, number: int, part: Part) -> Query:
     _, ks = layout.planned(range(number, number + 1))
     if not len(ks) and not layout.keys.by and layout.design.hashed:  # the apparent split
         return source.query
-    plan, side = layout.plan, part
-    while isinstance(plan, Reversed):
-        plan, side = plan.plan, PARTS[side == "analysis"]
+    plan, side = _unreversed(layout.plan, part)
     if isinstance(plan, Hashed):
         steps, numbers = hashing(source.query, layout.keys.group)
         conditions = plan.conditions(int(ks[0]), side, numbers, steps.keep)
         return steps.filter(*conditions) if len(conditions) == 1 else steps.repeat(conditions)
     keys = layout.keys
-    if keys.index and not keys.row_id and len(ks) and (plan.contiguous or _is_purged(layout)):
+    if len(ks) and _is_ranges(layout):
         return source.in_ranges(
             _stretches(layout, number, part), keys.by, keys.index + keys.label_end
         )
@@ -51,7 +50,7 @@ def query_of(reader: Reader, number: int, part: Part) -> Query:
 
 def part_source(reader: Reader, number: int, part: Part) -> FrameAdapter:
     """One part of a split as a table of its own, in which the rows keep their order."""
-    if reader.source.lazy and reader.layout.scheme.override is None:
+    if reader.source.lazy and reader.layout.scheme.override is None and _has_queries(reader):
         rows = positions(reader.rows(number, part))
         if (rows[1:] > rows[:-1]).all():
             return lazy_source(reader).part(query_of(reader, number, part), rows)
@@ -71,9 +70,43 @@ def hashing(query: Query, key: tuple[Hashable, ...]) -> tuple[Steps, list[Expres
     return steps, [steps.keep(query.key_numbers(name, PRIME)) for name in key]
 
 
-def _is_purged(layout: Layout) -> bool:
-    """Splits that were picked by hand may claim the trait, but have no planner."""
-    return layout.design.purged and layout.scheme.planner is not None
+def require_known_order(reader: Reader, caller: str) -> None:
+    """Refuse a table whose queries may give a part's rows in another order than its positions."""
+    if not (reader.source.lazy and _is_ranges(reader.layout) and lazy_source(reader).is_unique):
+        reader.source.require_row_order(caller)
+
+
+def require_same_order(outer: Reader, inner: Reader) -> None:
+    """Positions follow the keys, and an inner split's must be those of the outer analysis set."""
+    theirs, ours = (
+        [name for name in lazy_source(each).keys if name not in outer.layout.keys.by]
+        for each in (outer, inner)
+    )
+    if theirs != ours:
+        raise ValueError(
+            f"On a lazy table, `inside` must go by {checks.listing(theirs)}, as `outside` does, "
+            f"and not by {checks.listing(ours)}. Name the same columns, or call "
+            f"`{lazy_source(outer).query.to_polars}` on the data first."
+        )
+
+
+def _unreversed(plan: Plan, part: Part) -> tuple[Plan, Part]:
+    while isinstance(plan, Reversed):
+        plan, part = plan.plan, PARTS[part == "analysis"]
+    return plan, part
+
+
+def _has_queries(reader: Reader) -> bool:
+    """Rows that are only listed need a join, which not every engine is given."""
+    plan, _ = _unreversed(reader.layout.plan, "analysis")
+    return lazy_source(reader).query.joins or isinstance(plan, Hashed) or _is_ranges(reader.layout)
+
+
+def _is_ranges(layout: Layout) -> bool:
+    # Splits that were picked by hand may claim to be purged, but have no planner.
+    purged = layout.design.purged and layout.scheme.planner is not None
+    contiguous = _unreversed(layout.plan, "analysis")[0].contiguous
+    return bool(layout.keys.index and not layout.keys.row_id and (contiguous or purged))
 
 
 def _stretches(layout: Layout, number: int, part: Part) -> list[Rows]:
