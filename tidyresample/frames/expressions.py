@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # From a column's name to the rows at which it is read, and any signs for its values.
 Origin: TypeAlias = Callable[[str], tuple[Array, Array | None]]
+Take: TypeAlias = Callable[[str, Array], Array]  # the same, done for a column's array
 
 _PROBE_ROWS = 1000
 _MOST_GROUPED_ROWS = 10_000  # for longer sets, a query each is faster than `group_by`
@@ -49,19 +50,18 @@ class Aggregation:
         }
         self.key = "_" * (1 + max(map(len, [*self.names, *self.frame.columns])))
 
-    def __call__(self, origin: Origin, offsets: Array) -> Array:
+    def __call__(self, origin: Origin, take: Take, offsets: Array) -> Array:
         """The values, as (set, output). The sets stand end to end, bounded by `offsets`."""
-        columns = [self._gathered(series, *origin(series.name)) for series in self.frame]
+        columns = [self._gathered(series, origin, take) for series in self.frame]
         short = len(offsets) > 2 and offsets[-1] < _MOST_GROUPED_ROWS * (len(offsets) - 1)
         evaluate = self._by_group if short and self._can_group else self._one_by_one
         return evaluate(self.pl.DataFrame(columns), offsets)
 
-    def _gathered(self, series: Any, rows: Array, signs: Array | None) -> Any:
+    def _gathered(self, series: Any, origin: Origin, take: Take) -> Any:
         if series.name in self.arrays:  # NumPy takes half the time
-            values = self.pl.Series(series.name, self.arrays[series.name].take(rows))
-        else:
-            values = series.gather(rows)
-        return values if signs is None else values * self.pl.Series(signs)
+            return self.pl.Series(series.name, take(series.name, self.arrays[series.name]))
+        rows, signs = origin(series.name)
+        return series.gather(rows) if signs is None else series.gather(rows) * self.pl.Series(signs)
 
     def _by_group(self, frame: Any, offsets: Array) -> Array:
         sizes = np.diff(offsets)

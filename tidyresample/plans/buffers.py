@@ -2,6 +2,8 @@
 
 import math
 import threading
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,10 +20,10 @@ class Buffers(threading.local):
     would take a thread's arrays past 64 MB is not kept, so a huge job does not hold its memory.
     """
 
-    def empty(self, name: str, shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
+    def empty(self, name: Hashable, shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
         """An array that stands until this thread asks for `name` again."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        kept = vars(self)
+        kept: dict[Any, Array] = vars(self)
         if name not in kept or len(kept[name]) < size:
             if size + sum(len(kept[other]) for other in kept if other != name) > _MOST_BYTES:
                 return np.empty(shape, dtype)
@@ -34,6 +36,6 @@ class Buffers(threading.local):
         array[...] = values
         return array
 
-    def take(self, name: str, values: Array, columns: Array) -> Array:
+    def take(self, name: Hashable, values: Array, columns: Array) -> Array:
         out = self.empty(name, (len(values), len(columns)), values.dtype)
         return values.take(columns, axis=1, out=out, mode="wrap")  # "raise" would copy `out`

@@ -15,7 +15,7 @@ from tidyresample.plans.offsets import lengths_of
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream
 
-_BATCH_ROWS = 2**17
+_BATCH_ROWS = 2**20
 _BUFFERS = Buffers()
 
 
@@ -69,11 +69,14 @@ def _repeated(counts: Array) -> RowSets:
     The positions are a running total of steps: one up where a position's copies end, and n down
     where the next set begins.
     """
-    ends, n = _BUFFERS.cast("ends", counts.ravel(), np.intp), counts.shape[1]
-    ends.cumsum(out=ends)
-    steps, offsets = np.bincount(ends), np.append(0, ends[n - 1 :: n])
-    np.subtract.at(steps, offsets[1:], n)  # an empty set begins where the next one does
-    return RowSets(steps.cumsum(out=steps)[:-1], offsets)
+    wide, n = _BUFFERS.cast("steps", counts.ravel(), np.intp), counts.shape[1]
+    ends = wide.cumsum(out=_BUFFERS.empty("ends", wide.shape, np.intp))
+    offsets = np.append(0, ends[n - 1 :: n])
+    steps = _BUFFERS.empty("steps", (offsets[-1] + 1,), np.intp)
+    steps.fill(0)
+    np.add.at(steps, ends, 1)
+    np.subtract.at(steps, offsets[1:], n)
+    return RowSets(steps[:-1].cumsum(), offsets)
 
 
 class Bootstraps(Draws):

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,11 +12,12 @@ from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.expressions import Aggregation
 from tidyresample.plans.arrays import Array, Mask, Positions, positions
 from tidyresample.plans.base import RowSets
+from tidyresample.plans.buffers import Buffers
 from tidyresample.plans.offsets import count_within, offsets_of
 from tidyresample.plans.stacks import Rearranged, Stack, StackedDraws, filled, padded
 from tidyresample.running.batched.statistic import Batch, Estimator, Keys, Statistic
 
-_BATCH_CELLS = 2**17
+_BATCH_CELLS = 2**20  # smaller batches leave the threads waiting for each other
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Gathered:
     changed: Set[Hashable] = frozenset()
     donors: Positions | None = None
     signs: Array | None = None
+    buffers: Buffers = field(default_factory=Buffers)
 
     def origin(self, name: Hashable) -> tuple[Positions, Array | None]:
         """The rows at which a column is read, and any signs for its values."""
@@ -35,8 +37,10 @@ class Gathered:
         return self.sets.rows if self.donors is None else self.donors, self.signs
 
     def take(self, name: Hashable, column: Array) -> Array:
+        """The values stand until this thread takes the column again."""
         rows, signs = self.origin(name)
-        return np.asarray(column.take(rows) if signs is None else column.take(rows) * signs)
+        values: Array = self.buffers.take(name, column[None], rows)[0]
+        return values if signs is None else np.multiply(values, signs, out=values)
 
     def where(self, kept: Mask) -> "Gathered":
         sets = RowSets(self.sets.rows[kept], offsets_of(count_within(kept, self.sets.offsets)))
@@ -58,10 +62,10 @@ class OfRows(Statistic):
 
 
 class _RowEstimator(Estimator):
-    cells_worth_a_thread = _BATCH_CELLS // 2
+    cells_worth_a_thread = _BATCH_CELLS // 4
 
     def __init__(self, function: RowFunction, stack: Stack) -> None:
-        self.terms, self.estimates = function
+        (self.terms, self.estimates), self.buffers = function, Buffers()
         self.stack, self.batch_length = stack, max(_BATCH_CELLS // max(stack.cells, 1), 1)
 
     def whole(self) -> Array:
@@ -71,14 +75,15 @@ class _RowEstimator(Estimator):
         return self._values(Gathered(RowSets.of([rows])))
 
     def of_draws(self, draws: StackedDraws, std_errors: bool) -> Callable[[Batch], Array]:
-        return lambda batch: self._values(Gathered(batch.sets()))
+        return lambda batch: self._values(Gathered(batch.sets(), buffers=self.buffers))
 
     def rearranged(self, columns: Set[Hashable], how: Rearranged, std_errors: bool) -> Array:
         rows, sizes = positions(self.stack.rows), self.stack.sizes
         changes = how.draws if how.flips else how.apply(padded(rows, sizes, 0))
         changes = (changes[:, filled(sizes)] if len(sizes) > 1 else changes).ravel()
         donors, signs = (None, changes) if how.flips else (changes, None)
-        return self._values(Gathered(self.stack.sets(len(how.draws)), columns, donors, signs))
+        sets = self.stack.sets(len(how.draws))
+        return self._values(Gathered(sets, columns, donors, signs, self.buffers))
 
     def _values(self, gathered: Gathered) -> Array:
         estimates = self.estimates(gathered).reshape(-1, len(self.stack.sizes), len(self.terms))
@@ -98,4 +103,4 @@ class Expression(OfRows):
 
     def function(self, source: FrameAdapter) -> RowFunction:
         query = Aggregation(source.frame, self.expression)
-        return RowFunction(query.names, lambda rows: query(rows.origin, rows.sets.offsets))
+        return RowFunction(query.names, lambda rows: query(rows.origin, rows.take, rows.sets.offsets))
