@@ -15,7 +15,7 @@ from tidyresample.plans.codes import Codes, factorize, order_within
 from tidyresample.plans.strata import inverse
 from tidyresample.table.segments import Segments
 
-NO_SHUFFLES = "A tidy table does not record shuffles. Call `permutations` with the same seed."
+NO_SHUFFLES = "A tidy table does not record shuffles. Make them again with the same seed."
 
 
 def known_names(source: FrameAdapter) -> dict[str, Hashable]:

@@ -103,4 +103,6 @@ class Expression(OfRows):
 
     def function(self, source: FrameAdapter) -> RowFunction:
         query = Aggregation(source.frame, self.expression)
-        return RowFunction(query.names, lambda rows: query(rows.origin, rows.take, rows.sets.offsets))
+        return RowFunction(
+            query.names, lambda rows: query(rows.origin, rows.take, rows.sets.offsets)
+        )
