@@ -80,7 +80,7 @@ for origins, splitter, lengths in [("counted", counted, (94, 107)), ("named", na
 def _(make, n):
     start, days = dt.datetime(2020, 1, 1), 330
     offsets = np.sort(np.random.default_rng(1).integers(0, days * 86_400 * MILLION, n))
-    df = make({**floats(n), "t": np.datetime64(start, "us") + offsets})
+    df = make({**floats(n), "t": np.datetime64(start, "us") + offsets.astype("m8[us]")})
     peer = TimeBasedSplit(frequency="days", train_size=30, forecast_horizon=1, stride=1)
     return (
         lambda: all_frames(tr.sliding_period(df, "t", "day", lookback=29)),

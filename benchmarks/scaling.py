@@ -42,7 +42,7 @@ def frame(make, n, width=4, **more):
         "y": WORDS[rng.integers(0, 5, n)].tolist(),
         "arm": rng.integers(0, 2, n),
         "g": rng.integers(0, n // 5, n) * 1_000_003,
-        "t": np.datetime64("2020-01-01", "us") + (minutes * 6e7).astype(np.int64),
+        "t": np.datetime64("2020-01-01", "us") + (minutes * 6e7).astype("m8[us]"),
     }
     return make(floats(n, width) | keys | more)
 

@@ -92,7 +92,7 @@ def test_the_pages_sql_gives_the_same_splits():
             "id": range(n),
             "customer": rng.integers(-(2**63), 2**63, n) >> rng.integers(0, 60, n),
             "shop": rng.choice(["north", "North", "süd"], n),
-            "day": np.datetime64("1969-06-01") + rng.integers(0, 900, n),
+            "day": np.datetime64("1969-06-01") + rng.integers(0, 900, n).astype("m8[D]"),
         }
     )
     macros, *queries = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)

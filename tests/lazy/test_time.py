@@ -22,7 +22,7 @@ INDEXES = {
     "float32": pl.Series(STEPS / 10, dtype=pl.Float32),
     "float64": pl.Series(STEPS / 3 + 1e-9),
     "decimal": pl.Series([Decimal(int(i)) / 100 for i in STEPS], dtype=pl.Decimal(10, 2)),
-    "date": pl.Series(np.datetime64("2024-01-01") + STEPS),
+    "date": pl.Series(np.datetime64("2024-01-01") + STEPS.astype("m8[D]")),
     "naive": MOMENTS,
     "zoned": MOMENTS.dt.replace_time_zone("UTC").dt.convert_time_zone("America/St_Johns"),
 }
@@ -52,7 +52,8 @@ def test_bounds_keep_their_last_digit(engine, kind):
 
 @pytest.mark.parametrize("name", ["polars", "duck"])
 def test_nanoseconds(request, name):
-    engine, t = request.getfixturevalue(name), np.datetime64("2024-01-01", "ns") + STEPS
+    engine = request.getfixturevalue(name)
+    t = np.datetime64("2024-01-01", "ns") + STEPS.astype("m8[ns]")
     parts = tr.initial_time_split(
         engine.table(pl.DataFrame({"t": t, "id": range(12)})), 0.5, index="t"
     )

@@ -94,6 +94,7 @@ def test_the_error_by_horizon_for_each_series(make):
     ]
 
 
+@pytest.mark.filterwarnings("ignore:Passing several requirements")  # statsmodels, on NumPy 2.6
 def test_ones_own_forecasts_land_on_their_horizons(make):
     y = np.random.default_rng(0).normal(1, 1, len(DAYS)).cumsum()
     order = np.random.default_rng(1).permutation(len(DAYS))

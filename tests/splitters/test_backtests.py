@@ -197,6 +197,9 @@ def test_every_way_of_writing_an_origin(make, origins):
     assert sides(rs) == [([3, 4], [5])]
 
 
+NANOSECONDS = np.datetime64("2024", "ns") + np.arange(6).astype("m8[ns]")
+
+
 @pytest.mark.parametrize(
     ("times", "cutoff"),
     [
@@ -209,8 +212,8 @@ def test_every_way_of_writing_an_origin(make, origins):
             dt.timedelta(hours=-1),
         ),
         (np.arange(6).astype("timedelta64[h]").astype("timedelta64[us]"), "2h"),
-        (np.datetime64("2024", "ns") + np.arange(6), pd.Timestamp("2024") + pd.Timedelta(2)),
-        (np.datetime64("2024", "ns") + np.arange(6), np.datetime64("2024", "ns") + 2),
+        (NANOSECONDS, pd.Timestamp("2024") + pd.Timedelta(2)),
+        (NANOSECONDS, NANOSECONDS[2]),
         ([dt.date(1500 + k, 1, 1) for k in range(6)], "1502-06-01 12:00"),
     ],
 )
