@@ -151,7 +151,8 @@ def test_memory_does_not_grow_with_the_splits(make):
         tracemalloc.stop()
         return most
 
-    assert peak(1000) < 1.5 * peak(100)
+    # Keeping the positions would take 80 MB. The thread that reads ahead has a few MB of its own.
+    assert peak(2000) < peak(100) + 6e6
 
 
 def test_a_failed_split_has_no_lines_when_collected(make):
