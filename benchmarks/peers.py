@@ -15,7 +15,7 @@ from sweeps import JOBS, measure, ratio
 from timing import LIBRARIES, heading, line
 
 PICTURE = Path(__file__).parent.parent / "docs" / "sweep.png"
-PANELS_ACROSS = 5
+PANELS_ACROSS = 6
 
 
 def short(size):
@@ -39,7 +39,7 @@ def draw_panel(ax, job, times):
             ax.loglog(list(times), ratios, f"C{color}.-", label=library)
     ax.axhspan(0.01, 1, color="0.92", label="the peer is faster")
     ax.axhline(2, color="0.5", linestyle=":", label="twice as fast")
-    ax.set(xlabel=job.unit, ylim=(0.1, 300), yticks=[0.1, 1, 10, 100])
+    ax.set(xlabel=job.unit, ylim=(0.03, 300), yticks=[0.1, 1, 10, 100])
     ax.yaxis.set_major_formatter("{x:g}×")  # noqa: RUF001
     ax.xaxis.set_major_formatter(lambda size, _: short(round(size)))
     ax.set_title(textwrap.fill(job.work.replace("`", ""), 34), fontsize=9)
@@ -48,7 +48,7 @@ def draw_panel(ax, job, times):
 
 def main():
     down = -(-len(JOBS) // PANELS_ACROSS)
-    figure = Figure(figsize=(13, 2.2 * down), layout="constrained")
+    figure = Figure(figsize=(15, 2.3 * down), layout="constrained")
     heading("Work", "Peer", "Sizes", *(f"Times faster, {name}" for name in LIBRARIES), "Target")
     for place, job in enumerate(JOBS, 1):
         times = {size: measure(job, size) for size in job.sizes}
