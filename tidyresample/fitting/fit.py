@@ -148,8 +148,15 @@ def fit_models(
         fit_params.check(model)
         candidates[name] = _candidate(model, problem, read, pos_label, bool(pooled.any()))
     keep_models = checks.flag("keep_models", keep_models)
-    study = Study(problem, candidates, pooled, keep_models, fit_params, parameters)
-    study = replace(study, assesses_test_set=isinstance(rs, InitialSplit))
+    study = Study(
+        problem,
+        candidates,
+        pooled,
+        keep_models,
+        fit_params,
+        parameters,
+        assesses_test_set=isinstance(rs, InitialSplit),
+    )
     fits, notes = run(study, splits, runner)
     failed = {note.number for note in notes if note.kind == "error"}
     idle = ~np.any([each.done for each in fits.fitted.values()], axis=0)

@@ -1,8 +1,6 @@
 """A formula as an estimator: on one set of rows, or on whole batches of splits."""
 
-import os
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -23,11 +21,11 @@ from tidyresample.plans.codes import factorize, factorize_within
 from tidyresample.plans.offsets import lengths_of, runs_within, segment_of
 from tidyresample.running.records import HasCoefficients
 from tidyresample.running.runner import Runner
+from tidyresample.running.threads import in_threads, thread_count
 from tidyresample.table.segments import codes_of
 from tidyresample.table.selection import Selection
 
 _BATCH_ROWS = 2**15
-_MOST_THREADS = 4
 _FEW_LEVELS = 30
 
 
@@ -94,8 +92,8 @@ def fit_batches(
     batches = _batches(formula, splits[order])
     fit = partial(_fit_batch, formula, problem, keep_models)
     if len(batches) > 1 and runner.n_jobs is None and effective_n_jobs(None) == 1:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            done = list(runner.watched(pool.map(fit, batches), len(batches), "fit", "batch"))
+        fitted = in_threads((partial(fit, batch) for batch in batches), thread_count(runner))
+        done = list(runner.watched(fitted, len(batches), "fit", "batch"))
     else:
         done = runner.batches(fit, batches, "fit")
     return Fitted.chained(done).take(order.argsort())

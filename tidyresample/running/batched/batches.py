@@ -1,14 +1,11 @@
 """One pass over a job's draws, in batches and on threads, for any number of statistics."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
 from math import ceil
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,13 +14,11 @@ from tidyresample.plans.stacks import Rearranged, Stack, StackedDraws
 from tidyresample.running.batched.jobs import STACK_CELLS, Job, Values, flips, rearranged_columns
 from tidyresample.running.batched.statistic import Batch, Estimator, Statistic
 from tidyresample.running.runner import Runner
+from tidyresample.running.threads import in_threads, thread_count
 from tidyresample.table.selection import Selection
 
-T = TypeVar("T")
 Reader: TypeAlias = Callable[[Stack], Estimator]
 Compute: TypeAlias = Callable[[range], list[Array]]  # from splits to each estimator's values
-
-_MOST_THREADS = 4
 
 
 def reader_of(statistic: object, splits: Selection) -> Reader | None:
@@ -63,7 +58,7 @@ def batched_values(
                 partial(_values, job, [read(job.stack) for read in readers], causes, each)
                 for job in alike
             )
-            yield from _in_threads(tasks, 1 if large else _threads(runner))
+            yield from in_threads(tasks, 1 if large else thread_count(runner))
 
     return outer.watched(done(), n, "", "stack")
 
@@ -129,30 +124,7 @@ def _in_batches(
         length = ceil(len(ks) / (2 * ceil(len(ks) / (2 * length))))
     batches = [batch for run in consecutive(ks) for batch in chunks(run, length)]
     worthwhile = job.stack.cells * len(ks) // min(each.cells_worth_a_thread for each in estimators)
-    threads = min(_threads(runner), worthwhile, len(batches))
-    done = _in_threads((partial(compute, batch) for batch in batches), threads)
+    threads = min(thread_count(runner), worthwhile, len(batches))
+    done = in_threads((partial(compute, batch) for batch in batches), threads)
     results = runner.watched(done, len(batches), "", "batch")
     return [np.concatenate(own, axis=1) for own in zip(*results, strict=True)]
-
-
-def _threads(runner: Runner) -> int:
-    cores = os.cpu_count() or 1
-    wanted = runner.n_jobs or min(cores, _MOST_THREADS)
-    return int(wanted) if wanted > 0 else cores
-
-
-def _in_threads(tasks: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
-    """The tasks' results in order. Few are queued, so memory is bounded and Ctrl-C is prompt."""
-    if threads <= 1:
-        yield from (task() for task in tasks)
-        return
-    pool, queued = ThreadPoolExecutor(threads), deque[Future[T]]()
-    try:
-        for task in tasks:
-            queued.append(pool.submit(task))
-            if len(queued) > 4 * threads:
-                yield queued.popleft().result()
-        while queued:
-            yield queued.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
