@@ -20,7 +20,7 @@ Origin: TypeAlias = Callable[[str], tuple[Array, Array | None]]
 Take: TypeAlias = Callable[[str, Array], Array]  # the same, done for a column's array
 
 _PROBE_ROWS = 1000
-_MOST_GROUPED_ROWS = 10_000  # for longer sets, a query each is faster than `group_by`
+_MOST_GROUPED_ROWS = 4000  # for longer sets, a query each is faster than `group_by`
 
 
 def is_expression(value: object) -> bool:
@@ -74,12 +74,16 @@ class Aggregation:
         return values
 
     def _one_by_one(self, frame: Any, offsets: Array) -> Array:
-        parts = (frame.slice(start, stop - start) for start, stop in pairwise(offsets.tolist()))
-        return np.array([self._selected(part) for part in parts], dtype=float)
+        parts = [frame.slice(start, stop - start) for start, stop in pairwise(offsets.tolist())]
+        results = self.pl.collect_all(
+            [part.lazy().select(self.expression) for part in parts],
+            engine="in-memory",
+            optimizations=self.pl.QueryOptFlags.none(),  # as `select` runs on a frame
+        )
+        return np.array(list(map(self._row, parts, results)), dtype=float)
 
-    def _selected(self, frame: Any) -> tuple[Any, ...]:
-        result = frame.select(self.expression)
-        if not frame.height and not result.height:
+    def _row(self, part: Any, result: Any) -> tuple[Any, ...]:
+        if not part.height and not result.height:
             return (np.nan,) * len(self.names)
         self._require_one_value(result.height)
         return tuple(result.row(0))
@@ -107,7 +111,7 @@ class Aggregation:
             watch, projection_pushdown=True, validate_output_schema=False
         )
         try:
-            watched.select(self.expression).collect()
+            watched.select(self.expression).collect(engine="in-memory")
             narrow = self.pl.DataFrame([series for series in frame if series.name in read])
             expected = probe.select(self.expression)  # a lazy query may round otherwise
             # `pl.nth` and its like choose by position, which narrowing would change.
