@@ -60,6 +60,17 @@ def joined(arrays: list[Array]) -> Array:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays or [np.empty(0, np.intp)])
 
 
+def side_by_side(tables: list[Array]) -> Array:
+    """From a (split, place) table for each segment to (split, segment, place), padded with 0."""
+    if len(tables) == 1:
+        return tables[0][:, None]
+    shape = len(tables[0]), len(tables), max(table.shape[1] for table in tables)
+    stacked = np.zeros(shape, dtype=np.result_type(*tables))
+    for segment, table in enumerate(tables):
+        stacked[:, segment, : table.shape[1]] = table
+    return stacked
+
+
 def chunks(ks: range, length: int) -> list[range]:
     length = max(length, 1)
     return [ks[start : start + length] for start in range(0, len(ks), length)]

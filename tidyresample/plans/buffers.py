@@ -1,41 +1,58 @@
-"""Work arrays that outlive a batch."""
+"""Work arrays whose memory is used again once nothing refers to them.
+
+Getting fresh memory from the system for each batch takes longer than the arithmetic.
+"""
 
 import math
-import threading
-from collections.abc import Hashable
-from typing import Any
+import weakref
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from tidyresample.plans.arrays import Array
 
-_MOST_BYTES = 2**26
+_LEAST_BYTES = 2**17  # the system's allocator reuses smaller blocks by itself
+_MOST_IDLE_BYTES = 2**26
+
+# By id, oldest first. Threads and the garbage collector share it, so each access is one call.
+_idle: dict[int, Array] = {}
 
 
-class Buffers(threading.local):
-    """Each thread's work arrays, reused from batch to batch.
+def empty(shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
+    """`np.empty`, in memory that an earlier batch may have used."""
+    count = int(math.prod(shape))
+    size = count * np.dtype(dtype).itemsize
+    if not _LEAST_BYTES <= size <= _MOST_IDLE_BYTES // 2:
+        return np.empty(shape, dtype)
+    block = _borrow(1 << (size - 1).bit_length())
+    # Made through a memoryview, `lent` is the base of all its views, and so outlives them.
+    lent: Array = np.frombuffer(block.data, dtype, count)
+    weakref.finalize(lent, _give_back, block)
+    return lent.reshape(shape)
 
-    Getting fresh memory from the system for each batch takes longer than the arithmetic. What
-    would take a thread's arrays past 64 MB is not kept, so a huge job does not hold its memory.
-    """
 
-    def empty(self, name: Hashable, shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
-        """An array that stands until this thread asks for `name` again."""
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        kept: dict[Any, Array] = vars(self)
-        if name not in kept or len(kept[name]) < size:
-            if size + sum(len(kept[other]) for other in kept if other != name) > _MOST_BYTES:
-                return np.empty(shape, dtype)
-            kept[name] = np.empty(size, dtype=np.uint8)
-        array: Array = kept[name][:size].view(dtype).reshape(shape)
-        return array
+def cast(values: Array, dtype: DTypeLike = float) -> Array:
+    array = empty(values.shape, dtype)
+    array[...] = values
+    return array
 
-    def cast(self, name: str, values: Array, dtype: DTypeLike = float) -> Array:
-        array = self.empty(name, values.shape, dtype)
-        array[...] = values
-        return array
 
-    def take(self, name: Hashable, values: Array, columns: Array) -> Array:
-        out = self.empty(name, (len(values), len(columns)), values.dtype)
-        return values.take(columns, axis=1, out=out, mode="wrap")  # "raise" would copy `out`
+def take(values: Array, places: Array) -> Array:
+    """Along the last axis."""
+    out = empty(values.shape[:-1] + places.shape, values.dtype)
+    return values.take(places, axis=-1, out=out, mode="wrap")  # "raise" would copy `out`
+
+
+def _borrow(size: int) -> Array:
+    for key, block in reversed(_idle.copy().items()):
+        if len(block) == size and _idle.pop(key, None) is not None:
+            return block
+    return np.empty(size, dtype=np.uint8)
+
+
+def _give_back(block: Array) -> None:
+    _idle[id(block)], kept = block, 0
+    for key, each in reversed(_idle.copy().items()):
+        kept += len(each)
+        if kept > _MOST_IDLE_BYTES:
+            _idle.pop(key, None)

@@ -1,22 +1,33 @@
 """Bootstrap plans. They draw units: rows, whole groups, or the rows that share a time."""
 
 from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from tidyresample.plans.arrays import Array, Positions, Rows, chunks, consecutive, joined, positions
+from tidyresample.plans import buffers
+from tidyresample.plans.arrays import (
+    Array,
+    Positions,
+    Rows,
+    chunks,
+    consecutive,
+    joined,
+    positions,
+    side_by_side,
+)
 from tidyresample.plans.base import Part, Plan, RowSets
-from tidyresample.plans.buffers import Buffers
-from tidyresample.plans.multinomial import multinomial_counts, tally
+from tidyresample.plans.multinomial import count_small, draw_slots, multinomial_counts, tally
 from tidyresample.plans.offsets import lengths_of
-from tidyresample.plans.strata import Cells
+from tidyresample.plans.strata import Cells, inverse
 from tidyresample.plans.streams import Stream
 
 _BATCH_ROWS = 2**20
-_BUFFERS = Buffers()
+_CACHED_DRAWS = 2**17
 
 
 class Draws(Plan):
@@ -30,12 +41,17 @@ class Draws(Plan):
     def counts(self, ks: range) -> Array:
         """For each split, how often each unit is drawn."""
 
+    @classmethod
+    def stacked_counts(cls, plans: Sequence[Self], ks: range) -> Array:
+        """The counts of several segments' plans, as (split, segment, unit), padded with 0."""
+        return side_by_side([plan.counts(ks) for plan in plans])
+
     def units_of(self, n: int) -> Array:
         return np.arange(n) if self.unit_of_row is None else self.unit_of_row
 
     def row_counts(self, ks: range) -> Array:
         counts = self.counts(ks)
-        return counts if self.unit_of_row is None else counts.take(self.unit_of_row, axis=1)
+        return counts if self.unit_of_row is None else buffers.take(counts, self.unit_of_row)
 
     def rows(self, k: int, part: Part) -> Rows:
         return self._sets(range(k, k + 1), part).rows
@@ -69,14 +85,18 @@ def _repeated(counts: Array) -> RowSets:
     The positions are a running total of steps: one up where a position's copies end, and n down
     where the next set begins.
     """
-    wide, n = _BUFFERS.cast("steps", counts.ravel(), np.intp), counts.shape[1]
-    ends = wide.cumsum(out=_BUFFERS.empty("ends", wide.shape, np.intp))
+    ends, n = _running_total(buffers.cast(counts.ravel(), np.intp)), counts.shape[1]
     offsets = np.append(0, ends[n - 1 :: n])
-    steps = _BUFFERS.empty("steps", (offsets[-1] + 1,), np.intp)
+    steps = buffers.empty((offsets[-1] + 1,), np.intp)
     steps.fill(0)
     np.add.at(steps, ends, 1)
     np.subtract.at(steps, offsets[1:], n)
-    return RowSets(steps[:-1].cumsum(), offsets)
+    return RowSets(_running_total(steps[:-1]), offsets)
+
+
+def _running_total(values: Array) -> Array:
+    """Not in place, which would hold the GIL."""
+    return np.cumsum(values, out=buffers.empty(values.shape, np.intp))
 
 
 class Bootstraps(Draws):
@@ -117,7 +137,24 @@ class Multinomial(Bootstraps):
             self.unit_of_row = slots[self.groups]
 
     def counts(self, ks: range) -> Array:
-        return multinomial_counts(self.cells, self.stream, ks)
+        return multinomial_counts(self.cells, [self.stream], ks)
+
+    @classmethod
+    def stacked_counts(cls, plans: Sequence[Self], ks: range) -> Array:
+        """Segments whose cells are of the same sizes are drawn together."""
+        if len(plans) == 1:
+            return plans[0].counts(ks)[:, None]
+        alike = defaultdict(list)
+        for segment, plan in enumerate(plans):
+            alike[plan.cells.sizes.tobytes()].append(segment)
+        counts = np.zeros((len(plans), len(ks), max(plan.n_units for plan in plans)), np.uint8)
+        for segments in alike.values():
+            cells = plans[segments[0]].cells
+            for places in chunks(range(len(segments)), _CACHED_DRAWS // (len(ks) * cells.n)):
+                own = segments[places.start : places.stop]
+                drawn = multinomial_counts(cells, [plans[i].stream for i in own], ks)
+                counts[own, :, : cells.n] = drawn.reshape(len(own), len(ks), -1)
+        return counts.swapaxes(0, 1)
 
     def units(self, ks: range) -> Array:
         drawn = np.tile(np.arange(self.n_units), len(ks)).repeat(self.counts(ks).ravel())
@@ -133,6 +170,21 @@ class Multinomial(Bootstraps):
         if part == "analysis" and self.groups is None:
             return np.full(len(ks), self.n_units)
         return super().sizes(ks, part)
+
+    def _sets(self, ks: range, part: Part) -> RowSets:
+        sizes = self.cells.sizes
+        if part != "analysis" or self.groups is not None or count_small(self.cells) < len(sizes):
+            return super()._sets(ks, part)
+        # Sorting the draws is faster than counting them and repeating each row.
+        drawn = draw_slots(sizes, [self.stream], ks)
+        own = drawn if self.unit_of_row is None else buffers.take(self._row_of_slot, drawn)
+        rows = buffers.cast(own, np.int32)
+        rows.sort()
+        return RowSets.sized(buffers.cast(rows.ravel(), np.intp), np.full(len(ks), self.n_units))
+
+    @cached_property
+    def _row_of_slot(self) -> Array:
+        return inverse(self.units_of(self.n_units))
 
 
 @dataclass(eq=False)

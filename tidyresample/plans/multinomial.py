@@ -1,5 +1,6 @@
 """How often each slot is drawn when every cell is resampled to its own size."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
 from itertools import accumulate
@@ -7,8 +8,9 @@ from math import factorial, isqrt
 
 import numpy as np
 
-from tidyresample.plans.arrays import Array, ranges
-from tidyresample.plans.buffers import Buffers
+from tidyresample.plans import buffers
+from tidyresample.plans.arrays import Array, joined, ranges
+from tidyresample.plans.offsets import offsets_of, spread
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream
 
@@ -19,51 +21,57 @@ _MIDDLING_CELL = 900
 _FEW_CELLS = 16
 # With a mean of 1 - 1/s, these s leave only 2 of the 256 bytes undecided.
 _SHORTFALLS = (12, 25, 52)
-_BUFFERS = Buffers()
 
 
-def multinomial_counts(cells: Cells, stream: Stream, ks: range) -> Array:
-    """A row of counts for each replicate. Replicate k does not depend on the others asked for."""
-    least = min(max(cells.n // _FEW_CELLS, _MIDDLING_CELL), _LARGE_CELL)
-    n_small = int(cells.sizes.searchsorted(least))
+def multinomial_counts(cells: Cells, streams: Sequence[Stream], ks: range) -> Array:
+    """A row of counts for each replicate of each stream. No row depends on the others asked for."""
+    n_small = count_small(cells)
     pieces = [
-        _by_poisson(int(cells.sizes[cell]), stream.child("cell", cell), ks)
+        joined([_by_poisson(int(cells.sizes[cell]), s.child("cell", cell), ks) for s in streams])
         for cell in range(n_small, len(cells.sizes))
     ]
     if n_small:
-        drawn = _draw_slots(cells.sizes[:n_small], cells.starts[:n_small], stream, ks)
-        pieces.insert(0, tally(drawn).astype(np.uint8))
+        pieces.insert(0, tally(draw_slots(cells.sizes[:n_small], streams, ks), np.uint8))
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
 
 
-def tally(drawn: Array) -> Array:
+def count_small(cells: Cells) -> int:
+    """How many of the cells, which are sorted by size, are drawn slot by slot."""
+    least = min(max(cells.n // _FEW_CELLS, _MIDDLING_CELL), _LARGE_CELL)
+    return int(cells.sizes.searchsorted(least))
+
+
+def tally(drawn: Array, dtype: type = np.intp) -> Array:
     """Turn each row of n draws from n slots into n counts. `drawn` is overwritten."""
     drawn += np.arange(0, drawn.size, drawn.shape[1])[:, None]
-    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+    counts: Array = np.zeros(drawn.shape, dtype)
+    np.add.at(counts.ravel(), drawn.ravel(), dtype(1))
+    return counts
 
 
-def _draw_slots(sizes: Array, starts: Array, stream: Stream, ks: range) -> Array:
-    """Uniform draws within each cell, from half a word each (Lemire, 2019)."""
+def draw_slots(sizes: Array, streams: Sequence[Stream], ks: range) -> Array:
+    """Uniform draws within cells of these sizes, from half a word each (Lemire, 2019).
+
+    There is a row for each replicate of each stream.
+    """
     n = int(sizes.sum())
     words = (n + 1) // 2
-    halves = stream.open(skip=ks.start * words).pieces(2 * words * len(ks), 4)
-    bounds = sizes.repeat(sizes) if len(sizes) > 1 else sizes
-    scaled = _BUFFERS.cast("scaled", halves.reshape(len(ks), -1)[:, :n], np.int64)
-    scaled *= bounds
-    fractions = _BUFFERS.cast("fractions", scaled, np.uint32)
+    scaled = buffers.empty((len(streams) * len(ks), n), np.int64)
+    for stream, own in zip(streams, scaled.reshape(len(streams), -1, n), strict=True):
+        halves = stream.open(skip=ks.start * words).pieces(2 * words * len(ks), 4)
+        own[...] = halves.reshape(len(ks), -1)[:, :n]
+    scaled *= spread(sizes, sizes)
+    fractions = buffers.cast(scaled, np.uint32)
     scaled >>= 32
     if fractions.min() < sizes[-1]:  # a few in a million would favour some slots: redraw those
-        bounds = np.broadcast_to(bounds, n)
-        for line, slot in zip(
-            *np.divmod(np.flatnonzero(fractions < int(sizes[-1])), n), strict=True
-        ):
+        bounds, suspects = sizes.repeat(sizes), np.flatnonzero(fractions < int(sizes[-1]))
+        for line, slot in zip(*np.divmod(suspects, n), strict=True):
             if fractions[line, slot] < 2**32 % int(bounds[slot]):
-                bits = stream.child("redraw", ks[line], slot).open()
+                bits = streams[line // len(ks)].child("redraw", ks[line % len(ks)], slot).open()
                 scaled[line, slot] = bits.one_below(bounds[slot])
     if len(sizes) > 1:
-        scaled += starts.repeat(sizes)
-    drawn: Array = scaled
-    return drawn
+        scaled += offsets_of(sizes)[:-1].repeat(sizes)
+    return scaled
 
 
 def _by_poisson(n: int, stream: Stream, ks: range) -> Array:
@@ -74,7 +82,7 @@ def _by_poisson(n: int, stream: Stream, ks: range) -> Array:
     few replicates overshoot and start again.
     """
     shortfall = max(s for s in _SHORTFALLS if 2.5 * s <= isqrt(n))
-    byte_edges, word_edges = _poisson_tables(1 - Fraction(1, shortfall))
+    byte_edges, word_edges = _poisson_tables(shortfall)
     head, deciding, topping = -(-n // 8), n // 128 + isqrt(n), n // shortfall + 3 * isqrt(n)
     width = head + deciding + topping
     words = stream.open(skip=ks.start * width).words(len(ks) * width).astype("<u8", copy=False)
@@ -82,7 +90,7 @@ def _by_poisson(n: int, stream: Stream, ks: range) -> Array:
 
     counts, passed = (
         (draws >= byte_edges[0]).view(np.uint8),
-        _BUFFERS.empty("passed", draws.shape, bool),
+        buffers.empty(draws.shape, bool),
     )
     for edge in byte_edges[1:-1]:
         counts += np.greater_equal(draws, edge, out=passed).view(np.uint8)
@@ -90,16 +98,22 @@ def _by_poisson(n: int, stream: Stream, ks: range) -> Array:
     lines = np.arange(len(ks) + 1)
     used, spare = np.diff(undecided.searchsorted(lines * n)), lines[:-1] * width + head
     resolving = words[ranges(spare, used)]
-    counts.ravel()[undecided] = word_edges.searchsorted(resolving, side="right")
+    counts.ravel()[undecided] = (resolving >= word_edges[:, None]).sum(axis=0, dtype=np.uint8)
 
     short = n - _totals(counts)
     failed = (short < 0) | (short > topping)
     short[failed] = 0
-    slots = (words[ranges(spare + deciding, short)] % np.uint64(n)).view(np.int64)
+    slots = _remainders(words[ranges(spare + deciding, short)], np.uint64(n))
     np.add.at(counts.ravel(), slots + (lines[:-1] * n).repeat(short), np.uint8(1))
     for line in failed.nonzero()[0]:
         counts[line] = _by_poisson(n, stream.child("again", ks[line]), range(1))
     return np.asarray(counts)
+
+
+def _remainders(words: Array, n: np.uint64) -> Array:
+    """`words % n`. NumPy divides by a constant four times as fast as it takes a remainder."""
+    words -= words // n * n
+    return words.view(np.int64)
 
 
 def _totals(counts: Array) -> Array:
@@ -113,8 +127,9 @@ def _totals(counts: Array) -> Array:
 
 
 @cache
-def _poisson_tables(mean: Fraction) -> tuple[list[int], Array]:
+def _poisson_tables(shortfall: int) -> tuple[list[int], Array]:
     """Byte thresholds for the counts 0 to 4, and word thresholds for the chance that they miss."""
+    mean = 1 - Fraction(1, shortfall)
     weights = [mean**k / factorial(k) for k in range(24)]
     total = sum(weights)
     in_bytes = [256 * weight / total for weight in weights]

@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidyresample.plans.arrays import Array, Mask, Positions, Rows, joined, positions, within
+from tidyresample.plans.arrays import (
+    Array,
+    Mask,
+    Positions,
+    Rows,
+    joined,
+    positions,
+    side_by_side,
+    within,
+)
 from tidyresample.plans.base import RowSets
 from tidyresample.plans.draws import Draws
 from tidyresample.plans.offsets import offsets_of
@@ -25,16 +34,6 @@ def padded(values: Array, sizes: Positions, fill: float) -> Array:
     table = np.full((len(sizes), sizes.max()), fill, dtype=values.dtype)
     table[filled(sizes)] = values
     return table
-
-
-def _side_by_side(tables: Sequence[Array], width: int) -> Array:
-    """From a (split, place) table for each segment to (split, segment, place), padded with 0."""
-    if len(tables) == 1:
-        return tables[0][:, None]
-    stacked = np.zeros((len(tables[0]), len(tables), width), dtype=np.result_type(*tables))
-    for segment, table in enumerate(tables):
-        stacked[:, segment, : table.shape[1]] = table
-    return stacked
 
 
 class Stack(NamedTuple):
@@ -100,8 +99,7 @@ class StackedDraws:
 
     def counts(self, ks: range) -> Array:
         """How often each unit is drawn, as (split, segment, unit)."""
-        width = max(plan.n_units for plan in self.plans)
-        return _side_by_side([plan.counts(ks) for plan in self.plans], width)
+        return self.plans[0].stacked_counts(self.plans, ks)
 
     def sets(self, ks: range) -> RowSets:
         """The data's rows in each analysis set: each segment's in the first split, and so on."""
@@ -125,7 +123,7 @@ class Rearranged(NamedTuple):
     @classmethod
     def of(cls, stack: Stack, plans: Sequence[Rearrangements], ks: range) -> "Rearranged":
         width, flips = int(stack.sizes.max()), plans[0].flips
-        draws = _side_by_side([plan.draws(ks) for plan in plans], width)
+        draws = side_by_side([plan.draws(ks) for plan in plans])
         if len(plans) > 1 and not flips:
             own = np.arange(stack.cells).reshape(-1, width)
             draws += np.where(filled(stack.sizes), own[:, :1], own)  # the padding stays in place

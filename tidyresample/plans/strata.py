@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -190,14 +190,14 @@ class Cells:
     def segment(self, i: int) -> "Cells":
         if len(self.offsets) == 2:
             return self
-        rows, cells = self.offsets[i : i + 2], self.first_cell[i : i + 2]
         if self.slot_of_row is None or not self.n_columns[i]:
-            return Cells.crossing(rows - rows[0])
+            return _one_cell(int(self.offsets[i + 1] - self.offsets[i]))
+        rows, cells = self.offsets[i : i + 2], self.first_cell[i : i + 2]
         own, slots = slice(*cells), self.slot_of_row[slice(*rows)]
         n_columns, levels = self.n_columns[i : i + 1], self.levels[: self.n_columns[i], own]
         return Cells(rows - rows[0], cells - cells[0], n_columns, self.sizes[own], levels, slots)
 
-    @property
+    @cached_property
     def n(self) -> int:
         return int(self.offsets[-1])
 
@@ -211,6 +211,12 @@ class Cells:
     def by_row(self, by_slot: Array) -> Array:
         """Put the values of one segment's slots in the order of its rows."""
         return by_slot if self.slot_of_row is None else by_slot.take(self.slot_of_row, axis=-1)
+
+
+@lru_cache(maxsize=1024)
+def _one_cell(n: int) -> Cells:
+    """Thousands of small segments have few sizes between them."""
+    return Cells.crossing(n)
 
 
 def _most_levels_first(columns: list[Array], n_levels: Array, lengths: Array) -> list[Array]:

@@ -15,7 +15,7 @@ from tidyresample.table.prefetch import Prefetched
 Columns: TypeAlias = tuple[Hashable, ...] | None
 
 # A small split costs mostly overhead, so neighbours share one draw and one gather.
-_POSITIONS_AT_ONCE = 2**17
+_POSITIONS_AT_ONCE = 2**18
 _CELLS_AT_ONCE = 2**20
 _MOST_SPLITS = 1024
 _MOST_COLUMN_SETS = 8

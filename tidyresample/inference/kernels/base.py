@@ -7,7 +7,6 @@ from typing import TypeAlias
 import numpy as np
 
 from tidyresample.plans.arrays import Array, Mask, chunks
-from tidyresample.plans.buffers import Buffers
 from tidyresample.plans.stacks import Rearranged, Units
 
 # From counts of (replicate, segment, unit) to values as an `Estimator` gives them.
@@ -23,7 +22,7 @@ class Kernel(ABC):
     stacks = True  # it takes more than one segment
 
     def __init__(self, *columns: Array) -> None:
-        self.columns, self.shape, self.buffers = columns, columns[0].shape, Buffers()
+        self.columns, self.shape = columns, columns[0].shape
         self.present = complete(columns)
 
     @property
@@ -31,7 +30,7 @@ class Kernel(ABC):
         """How many replicates to compute at once."""
         n, width = max(self.columns[0].size, 1), len(self.columns)
         # Long batches leave threads less to wait for; short ones stay in the cache.
-        length = max(_BATCH_CELLS // n, min(256, 2**20 // n), 4)
+        length = max(_BATCH_CELLS // n, min(256, 2**21 // n), 4)
         # A regression holds a square matrix for each replicate.
         return max(min(length, _MOST_MATRIX_CELLS // width**2), 1)
 

@@ -16,11 +16,12 @@ from tidyresample.inference.kernels.base import (
     one_term,
     sums_of_others,
 )
+from tidyresample.plans import buffers
 from tidyresample.plans.arrays import Array
 from tidyresample.plans.stacks import Rearranged, Units, filled
 
 _NOISE = 1e-13
-_BLOCK_CELLS = 2**17  # counts are turned into floats in blocks that stay in the cache
+_BLOCK_CELLS = 2**18  # counts are turned into floats in blocks that stay in the cache
 
 
 @dataclass(frozen=True)
@@ -122,10 +123,13 @@ class Moments(Kernel):
         height = max(width // max(n, 1), 1)
         for top, left in product(range(0, n_segments, height), range(0, n, width)):
             segments, units = slice(top, top + height), slice(left, left + width)
-            weights = self.buffers.cast("weights", counts[:, segments, units].swapaxes(0, 1))
+            weights = buffers.cast(counts[:, segments, units].swapaxes(0, 1))
             # Matrix times vector for each feature: BLAS is slow at so thin a matrix product.
-            sums = weights @ by_unit[:, segments, units, None]
-            totals[:, :, segments] += sums[..., 0].swapaxes(1, 2)
+            if len(weights) > 1:
+                sums = weights @ by_unit[:, segments, units, None]
+                totals[:, :, segments] += sums[..., 0].swapaxes(1, 2)
+            else:  # for so few results, `@` would hold the GIL, and `dot` does not
+                totals[:, :, top] += [weights[0].dot(each) for each in by_unit[:, top, units]]
 
     def _finish(self, totals: Array) -> Array:
         k = len(self.centres)

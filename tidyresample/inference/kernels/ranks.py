@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from tidyresample.inference.kernels.base import Kernel, WeightedStatistic, one_term
+from tidyresample.plans import buffers
 from tidyresample.plans.arrays import Array, Mask
-from tidyresample.plans.buffers import Buffers
 from tidyresample.plans.codes import Codes
 from tidyresample.plans.offsets import places_within, search_within
 from tidyresample.plans.stacks import Units
@@ -22,7 +22,7 @@ class Sorted:
     """
 
     def __init__(self, values: Array, chosen: Mask, step: int = 1) -> None:
-        self.sizes, self.buffers = chosen.sum(axis=1), Buffers()
+        self.sizes = chosen.sum(axis=1)
         longest = int(self.sizes.max())
         shape = len(values), (longest // step + 1) * step
         self.rows = np.where(chosen, values, np.inf).argsort(axis=1)[:, :longest]
@@ -40,7 +40,7 @@ class Sorted:
         owners, padding = self.of_rows(units.of_row).ravel(), np.flatnonzero(~self.filled)
 
         def of_counts(counts: Array) -> Array:
-            weights = self.buffers.take("weights", counts.reshape(len(counts), -1), owners)
+            weights = buffers.take(counts.reshape(len(counts), -1), owners)
             weights[:, padding] = 0
             return weights.reshape(len(counts), *self.filled.shape)
 
@@ -128,14 +128,14 @@ class RocAuc(Kernel):
         tied = bool((self.below != self.up_to)[self.events.filled].any())
 
         def of_counts(counts: Array) -> Array:
-            buffers, others = self.buffers, of_others(counts)
-            weights = buffers.cast("weights", of_events(counts), np.int64)
-            passed = buffers.empty("passed", others.shape, np.int64)
+            others = of_others(counts)
+            weights = buffers.cast(of_events(counts), np.int64)
+            passed = buffers.empty(others.shape, np.int64)
             passed[..., 0], passed[..., 1:] = 0, others[..., :-1]
             flat = passed.cumsum(axis=2, out=passed).reshape(len(counts), -1)
-            beaten = buffers.take("beaten", flat, self.below.ravel())
+            beaten = buffers.take(flat, self.below.ravel())
             if tied:
-                beaten += buffers.take("tied", flat, self.up_to.ravel())
+                beaten += buffers.take(flat, self.up_to.ravel())
             wins = np.einsum("ijk,ijk->ij", weights, beaten.reshape(weights.shape)) / (1 + tied)
             return one_term(_share(wins, weights.sum(axis=2) * passed[..., -1]))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tidyresample.fitting.basis import SINGULAR, Basis, centres
 from tidyresample.inference.kernels.base import Kernel, WeightedStatistic
+from tidyresample.plans import buffers
 from tidyresample.plans.arrays import Array, Mask, ranges
 from tidyresample.plans.codes import Codes
 from tidyresample.plans.stacks import Rearranged, Units
@@ -60,8 +61,8 @@ class Regression(Kernel):
         owners = units.of_row[0, self.rows]
 
         def of_counts(counts: Array) -> Array:
-            drawn = self.buffers.take("drawn", counts[:, 0], owners)
-            return self._fit(self.buffers.cast("weights", drawn))[:, :, None]
+            drawn = buffers.take(counts[:, 0], owners)
+            return self._fit(buffers.cast(drawn))[:, :, None]
 
         return of_counts
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,14 +10,14 @@ import numpy as np
 
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.expressions import Aggregation
+from tidyresample.plans import buffers
 from tidyresample.plans.arrays import Array, Mask, Positions, positions
 from tidyresample.plans.base import RowSets
-from tidyresample.plans.buffers import Buffers
 from tidyresample.plans.offsets import count_within, offsets_of
 from tidyresample.plans.stacks import Rearranged, Stack, StackedDraws, filled, padded
 from tidyresample.running.batched.statistic import Batch, Estimator, Keys, Statistic
 
-_BATCH_CELLS = 2**20  # smaller batches leave the threads waiting for each other
+_BATCH_CELLS = 2**19  # smaller batches leave the threads waiting for each other
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,6 @@ class Gathered:
     changed: Set[Hashable] = frozenset()
     donors: Positions | None = None
     signs: Array | None = None
-    buffers: Buffers = field(default_factory=Buffers)
 
     def origin(self, name: Hashable) -> tuple[Positions, Array | None]:
         """The rows at which a column is read, and any signs for its values."""
@@ -37,9 +36,8 @@ class Gathered:
         return self.sets.rows if self.donors is None else self.donors, self.signs
 
     def take(self, name: Hashable, column: Array) -> Array:
-        """The values stand until this thread takes the column again."""
         rows, signs = self.origin(name)
-        values: Array = self.buffers.take(name, column[None], rows)[0]
+        values = buffers.take(column, rows)
         return values if signs is None else np.multiply(values, signs, out=values)
 
     def where(self, kept: Mask) -> "Gathered":
@@ -62,10 +60,10 @@ class OfRows(Statistic):
 
 
 class _RowEstimator(Estimator):
-    cells_worth_a_thread = _BATCH_CELLS // 4
+    cells_worth_a_thread = _BATCH_CELLS // 2
 
     def __init__(self, function: RowFunction, stack: Stack) -> None:
-        (self.terms, self.estimates), self.buffers = function, Buffers()
+        self.terms, self.estimates = function
         self.stack, self.batch_length = stack, max(_BATCH_CELLS // max(stack.cells, 1), 1)
 
     def whole(self) -> Array:
@@ -75,7 +73,7 @@ class _RowEstimator(Estimator):
         return self._values(Gathered(RowSets.of([rows])))
 
     def of_draws(self, draws: StackedDraws, std_errors: bool) -> Callable[[Batch], Array]:
-        return lambda batch: self._values(Gathered(batch.sets(), buffers=self.buffers))
+        return lambda batch: self._values(Gathered(batch.sets()))
 
     def rearranged(self, columns: Set[Hashable], how: Rearranged, std_errors: bool) -> Array:
         rows, sizes = positions(self.stack.rows), self.stack.sizes
@@ -83,7 +81,7 @@ class _RowEstimator(Estimator):
         changes = (changes[:, filled(sizes)] if len(sizes) > 1 else changes).ravel()
         donors, signs = (None, changes) if how.flips else (changes, None)
         sets = self.stack.sets(len(how.draws))
-        return self._values(Gathered(sets, columns, donors, signs, self.buffers))
+        return self._values(Gathered(sets, columns, donors, signs))
 
     def _values(self, gathered: Gathered) -> Array:
         estimates = self.estimates(gathered).reshape(-1, len(self.stack.sizes), len(self.terms))
