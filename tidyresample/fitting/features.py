@@ -36,6 +36,8 @@ class Features:
                     f"in their order, not {width:,}. Name those columns in `features`."
                 )
             return "pairwise"
+        if self._numeric and not watched and ignores_names(estimator):
+            return "matrix"  # a frame's checks can outweigh a cheap fit
         if takes_one_column(estimator):
             if width != 1:
                 raise ValueError(
@@ -43,8 +45,7 @@ class Features:
                     "route the columns with a ColumnTransformer."
                 )
             return "column"
-        # A frame's checks can outweigh a cheap fit.
-        return "matrix" if self._numeric and not watched and ignores_names(estimator) else "frame"
+        return "frame"
 
     def gather(self, form: Form, rows: Array, fitted: Array) -> Fresh:
         """A pairwise form has a column for each of the `fitted` rows."""

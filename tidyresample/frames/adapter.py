@@ -274,6 +274,10 @@ class FrameAdapter(ABC):
         """From Series without labels, arrays and lists. An object array stays objects."""
 
     @abstractmethod
+    def new_series(self, values: Any, rows: Array) -> Any:
+        """These rows of the column that `build` would make of `values`."""
+
+    @abstractmethod
     def as_series(self, name: str, values: Array) -> Any:
         """One value a row, ready to be added to the frame. Masked values are missing."""
 

@@ -90,8 +90,7 @@ class PandasAdapter(FrameAdapter):
 
     def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
         values = self._values(name)
-        values = values if rows is None else values[rows].copy()
-        return pd.Series(values, dtype=object if values.dtype == object else None, copy=False)
+        return _unlabelled(values if rows is None else values[rows].copy())
 
     def _values(self, name: Hashable) -> Any:
         if name in self.places:
@@ -100,7 +99,7 @@ class PandasAdapter(FrameAdapter):
             holder = self.frame.index.get_level_values(self._timed_levels()[0])
         else:
             holder = self.frame.index.get_level_values(name)
-        return holder.to_numpy() if isinstance(holder.dtype, np.dtype) else holder.array
+        return _array_of(holder)
 
     def column(self, name: Hashable) -> Column:
         series = self.series(name)
@@ -181,6 +180,9 @@ class PandasAdapter(FrameAdapter):
         frame.columns = pd.Index(list(columns), tupleize_cols=False)
         return frame
 
+    def new_series(self, values: Any, rows: Array) -> Any:
+        return _unlabelled(_array_of(pd.Series(values, copy=False))[rows])
+
     def as_series(self, name: str, values: Array) -> Any:
         index = self.frame.index.copy()
         if isinstance(values, np.ma.MaskedArray):
@@ -217,6 +219,14 @@ class PandasAdapter(FrameAdapter):
     def is_labelled(self) -> bool:
         index = self.frame.index
         return bool(index.names != [None] or (index.dtype.kind not in "iu" and self.n))
+
+
+def _array_of(holder: Any) -> Any:
+    return holder.to_numpy() if isinstance(holder.dtype, np.dtype) else holder.array
+
+
+def _unlabelled(values: Any) -> Any:
+    return pd.Series(values, dtype=object if values.dtype == object else None, copy=False)
 
 
 def _holds_dates(values: Any) -> bool:

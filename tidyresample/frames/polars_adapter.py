@@ -121,6 +121,9 @@ class PolarsAdapter(FrameAdapter):
             {str(name): _series(str(name), values) for name, values in columns.items()}
         )
 
+    def new_series(self, values: Any, rows: Array) -> Any:
+        return _series("", values)[rows]
+
     def as_series(self, name: str, values: Array) -> Any:
         if isinstance(values, np.ma.MaskedArray):
             return self.as_series(name, values.data).scatter(

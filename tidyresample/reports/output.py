@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tidyresample.frames import wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.plans.arrays import Positions
 from tidyresample.table.selection import Selection
@@ -51,7 +50,7 @@ def repeated(source: FrameAdapter, values: Any, places: Positions) -> Any:
     """`values[places]` as a Series, which is much faster for text than through a list."""
     if isinstance(values, list) and not values:
         values = [""]  # so that an empty column is still text
-    return wrap(source.build({"values": values})).series("values", places)
+    return source.new_series(values, places)
 
 
 def key_columns(splits: Selection, segments: Positions) -> dict[Hashable, Any]:
