@@ -9,7 +9,7 @@ from tidyresample.fitting.responses import one_a_row
 from tidyresample.frames import collected, is_frame, is_series, wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
-from tidyresample.plans.arrays import Array
+from tidyresample.plans.arrays import Array, unique
 from tidyresample.splitters.analysis_set import skipped_times, times_in
 from tidyresample.table.split import Split
 
@@ -45,7 +45,7 @@ def aligned(value: Any, split: Split[Any]) -> Aligned:
 
 def _has_a_row_a_time(split: Split[Any]) -> bool:
     times = times_in(split, split._located[0].own_rows(split._located[1], "assessment"))
-    return len(np.unique(times)) == len(times)
+    return len(unique(times)) == len(times)
 
 
 def _last(values: Any, n: int) -> Any:

@@ -7,7 +7,7 @@ another. So each fit says whether it is accurate, and the few that are not are l
 import numpy as np
 
 from tidyresample.fitting.solutions import Observations, Solutions, deletions, lines_at, padded
-from tidyresample.plans.arrays import Array, Mask, Positions
+from tidyresample.plans.arrays import Array, Mask, Positions, unique
 from tidyresample.plans.base import RowSets
 from tidyresample.plans.offsets import lengths_of, segment_at
 
@@ -44,7 +44,7 @@ class CrossProducts:
         return self._solve(places, totals - self._sums(held), _squares(totals))
 
     def of_windows(self, places: Positions, starts: Array, stops: Array) -> tuple[Solutions, Mask]:
-        edges = np.unique(np.concatenate([self.offsets, starts, stops]))
+        edges = unique(np.concatenate([self.offsets, starts, stops]))
         pieces = self._sums(RowSets(np.arange(self.offsets[-1]), edges))
         running, segments, step = pieces.copy(), segment_at(self.offsets, edges[:-1]), 1
         # A running total that starts again in each segment, by doubling the reach of each sum.

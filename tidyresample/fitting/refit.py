@@ -12,7 +12,7 @@ from tidyresample.fitting.final import FinalModel, Recipe
 from tidyresample.fitting.ranking import no_winner, rank, warn_of_skipping
 from tidyresample.fitting.study import Fits, fits_of
 from tidyresample.interface.resamples import Resamples, splits_of
-from tidyresample.plans.arrays import Positions
+from tidyresample.plans.arrays import Positions, unique
 from tidyresample.running.notes import Note
 from tidyresample.running.runner import OnError, Runner, report
 from tidyresample.table.selection import Selection
@@ -63,7 +63,7 @@ def refit(
     features = Features(splits.source, problem.features)
     models, notes = np.full(len(whole), None), list[Note]()
     recipes, named = {}, list(study.candidates.items())
-    for winner in np.unique(winners[winners >= 0]).tolist():
+    for winner in unique(winners[winners >= 0]).tolist():
         name, candidate = named[winner]
         form = None if candidate.is_formula else features.form_for(candidate.estimator, True)
         if form == "pairwise":
@@ -88,7 +88,7 @@ def refit(
 def _winners(splits: Selection, fits: Fits, metric: str | None, runner: Runner) -> Positions:
     """The place of each segment's best candidate, or -1."""
     if len(fits.study.candidates) == 1 and metric is None:
-        return np.zeros_like(np.unique(splits.segment_places()))
+        return np.zeros_like(unique(splits.segment_places()))
     ranking = rank(splits, fits, metric)
     warn_of_skipping(splits, ranking)
     if (ranking.best < 0).any():

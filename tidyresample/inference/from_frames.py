@@ -10,6 +10,7 @@ import numpy as np
 from tidyresample.frames import is_series
 from tidyresample.inference import fitted_models
 from tidyresample.inference.fitted_models import Observed, Result
+from tidyresample.plans.arrays import unique
 from tidyresample.plans.base import BySegment
 from tidyresample.running.batched.jobs import Job, Values, flips
 from tidyresample.running.batched.statistic import Estimates, Statistic
@@ -94,7 +95,7 @@ class FromFrames:
         """The table's apparent split for each segment that has replicates, if it has them all."""
         splits = self.splits
         is_apparent, segments = splits.layout.is_apparent(splits.numbers), splits.segment_places()
-        wanted = np.unique(segments[~is_apparent])
+        wanted = unique(segments[~is_apparent])
         places = np.flatnonzero(is_apparent & np.isin(segments, wanted))
         return splits[places[segments[places].argsort()]] if len(places) == len(wanted) else None
 

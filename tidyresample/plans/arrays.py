@@ -60,6 +60,11 @@ def joined(arrays: list[Array]) -> Array:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays or [np.empty(0, np.intp)])
 
 
+def unique(values: Array) -> Array:
+    """Unless it is asked to count, NumPy hashes integers, at up to 100 times a sort's cost."""
+    return np.asarray(np.unique(values, return_counts=True)[0])
+
+
 def side_by_side(tables: list[Array]) -> Array:
     """From a (split, place) table for each segment to (split, segment, place), padded with 0."""
     if len(tables) == 1:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.plans.arrays import Array, Positions, Rows, joined, ranges, within
+from tidyresample.plans.arrays import Array, Positions, Rows, joined, ranges, unique, within
 from tidyresample.plans.base import Part, Plan, RowSets
 from tidyresample.plans.codes import factorize, stable_order
 from tidyresample.plans.offsets import floor_share, lengths_of, offsets_of, segment_at, spread
@@ -85,7 +85,7 @@ class Partitions(Plan):
 
     def bulk(self, ks: Positions, part: Part) -> RowSets:
         segments, pairs, labels = self._locate(ks)
-        lengths, labelled = self.lengths[segments], self._labelled(np.unique(pairs))
+        lengths, labelled = self.lengths[segments], self._labelled(unique(pairs))
         place = labelled.pairs.searchsorted(pairs)
         few = part == "analysis" or self.folds[segments].max(initial=0) <= _FEW_FOLDS
         if few and lengths.sum() >= _LONG_SEGMENT * len(ks):
@@ -137,7 +137,7 @@ class Partitions(Plan):
         distinct, of_split = np.unique(pairs, return_inverse=True)
         batch_of = factorize(self.lengths[distinct // self.draws].cumsum() // _BATCH_ROWS).of_row
         for batch in factorize(batch_of[of_split]).members() if len(pairs) else ():
-            yield batch, self._labelled(np.unique(pairs[batch]))
+            yield batch, self._labelled(unique(pairs[batch]))
 
     def _labelled(self, pairs: Positions) -> "_Labelled":
         """Labels that cover these pairs, which ascend."""

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tidyresample.plans.arrays import Positions, Rows, ranges
+from tidyresample.plans.arrays import Positions, Rows, ranges, unique
 from tidyresample.plans.base import Part, Plan, RowSets
 from tidyresample.plans.offsets import lengths_of, offsets_of, segment_at, segment_of
 from tidyresample.plans.timeline import Offset, Timeline
@@ -60,7 +60,7 @@ class Purged(Plan):
     def ends(self, ks: Positions) -> Positions:
         first, start, stop, resume, last = self.edges[:, ks]
         # Running extremes of `reach` are sorted, so they can be searched for rows that are clear.
-        offsets = np.unique(self.edges[[0, -1]])
+        offsets = unique(self.edges[[0, -1]])
         mirrored = (offsets[:-1] + offsets[1:]).repeat(lengths_of(offsets)) - self.reach
         earliest = np.maximum.accumulate(mirrored).searchsorted(first + last - start)
         latest = np.minimum.accumulate(self.reach[::-1])[::-1].searchsorted(start, "right") - 1

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from tidyresample.plans.arrays import Array, Mask, Positions, ranges
+from tidyresample.plans.arrays import Array, Mask, Positions, ranges, unique
 from tidyresample.plans.calendar import Clock, Duration
 from tidyresample.plans.codes import factorize
 from tidyresample.plans.offsets import lengths_of, runs_within, search_within, segment_at
@@ -138,11 +138,12 @@ def numbered_runs(
     samples that differ.
     """
     n = offsets[-1]
-    samples = np.unique(
+    samples = unique(
         np.concatenate([np.arange(0, n, _SAMPLE_EVERY), offsets[:-1], offsets[1:] - 1])
     )
     changing = np.flatnonzero(np.diff(number(samples)))
-    rows = np.union1d(offsets[:-1], ranges(samples[changing] + 1, np.diff(samples)[changing]))
+    between = ranges(samples[changing] + 1, np.diff(samples)[changing])
+    rows = unique(np.append(offsets[:-1], between))
     numbers, segments = number(rows), segment_at(offsets, rows)
     # A clock that is set back across midnight must not reopen a period.
     ranks = factorize(numbers).of_row + segments * len(rows)

@@ -8,7 +8,7 @@ from tidyresample import checks
 from tidyresample.inference.evaluation import Evaluation
 from tidyresample.inference.significance import t_statistics
 from tidyresample.interface.resamples import Resamples, splits_of
-from tidyresample.plans.arrays import Array
+from tidyresample.plans.arrays import Array, unique
 from tidyresample.plots.canvas import PALETTE, plain, shortened
 from tidyresample.running.batched.jobs import count_drawn
 from tidyresample.running.batched.members import StatisticLike
@@ -64,7 +64,7 @@ def plot_distribution(
             "other splits, plot the frame that `rs.collect` gives."
         )
     places = splits.segment_places()
-    segments = np.unique(places)
+    segments = unique(places)
     panels = _panels(splits[np.flatnonzero(np.isin(places, segments[:_MOST_PANELS]))], statistic)
     if not panels:
         raise ValueError("The statistic gave no term to draw, or none that the shuffle tests.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from tidyresample.frames.adapter import Names
 from tidyresample.frames.columns import key_text
-from tidyresample.plans.arrays import Array, Positions, positions, within
+from tidyresample.plans.arrays import Array, Positions, positions, unique, within
 from tidyresample.plans.calendar import Clock
 from tidyresample.plans.codes import Codes, cross
 from tidyresample.table.selection import Selection
@@ -76,7 +76,7 @@ def _in_blocks(
 def _in_time(splits: Selection, index: Hashable) -> Stripes:
     times = splits.source.times(index)
     keys = Clock(1, times.to_wall).wall(times.keys)
-    distinct = np.unique(keys)
+    distinct = unique(keys)
     step = float(np.median(np.diff(distinct))) if len(distinct) > 1 else 1.0
     low, high = distinct[0] - step / 2, distinct[-1] + step / 2
     count = min(max(round((high - low) / step), 1), _MOST_STRIPES)

@@ -9,7 +9,7 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.frames import wrap
 from tidyresample.frames.columns import key_text
-from tidyresample.plans.arrays import positions
+from tidyresample.plans.arrays import positions, unique
 from tidyresample.plans.base import Part
 from tidyresample.plans.codes import cross, factorize
 from tidyresample.plans.offsets import segment_of
@@ -59,7 +59,7 @@ def fold_column(splits: Selection, repeat: int) -> Any:
     numbers = splits.folds()
     chosen = np.flatnonzero(numbers["repeat"] == checks.integer("repeat", repeat))
     if not len(chosen):
-        known = checks.listing(np.unique(numbers["repeat"]).tolist())
+        known = checks.listing(unique(numbers["repeat"]).tolist())
         raise ValueError(f"`repeat` must be one of this table's repeats ({known}), not {repeat}.")
     folds = np.zeros(splits.source.n, dtype=np.int64)
     rows, places = splits.layout.assessed(splits[chosen].numbers)

@@ -9,7 +9,7 @@ import numpy as np
 from tidyresample.frames import wrap
 from tidyresample.frames.adapter import Names
 from tidyresample.frames.columns import Times
-from tidyresample.plans.arrays import Array, Rows, positions, within
+from tidyresample.plans.arrays import Array, Rows, positions, unique, within
 from tidyresample.plans.codes import Codes, factorize
 from tidyresample.splitters.clusters import neighbourhoods
 from tidyresample.splitters.segment_data import SegmentData
@@ -76,7 +76,7 @@ def skipped_times(split: Split[Any]) -> int:
         return 0
     rows = skipped_rows(split)
     times = times_in(split, slice(rows.start - 1, rows.stop + 1))
-    return len(np.unique(times)) - 2 + layout.scheme.absent_times
+    return len(unique(times)) - 2 + layout.scheme.absent_times
 
 
 def analysis_set(split: Split[Any], strata: Names) -> SegmentData:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.plans.arrays import Positions
+from tidyresample.plans.arrays import Positions, unique
 from tidyresample.plans.base import PARTS, BySegment, Plan, RowSets
 from tidyresample.plans.draws import Bootstraps, ListedBootstrap
 from tidyresample.plans.hashing import HashedKeys, PoissonBootstrap
@@ -42,7 +42,7 @@ class Listing:
             if (shared := analysed[held] == k).any():
                 raise ValueError(
                     "`analysis` and `assessment` must not overlap, which would leak, but both hold "
-                    f"rows {checks.listing(np.unique(held[shared]).tolist())}. Leave them out of "
+                    f"rows {checks.listing(unique(held[shared]).tolist())}. Leave them out of "
                     "one side; for all rows on both, use `apparent`."
                 )
 

@@ -12,7 +12,7 @@ from tidyresample import checks
 from tidyresample.frames import open_frame
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.interface.resamples import Resamples, splits_of
-from tidyresample.plans.arrays import Array, complement
+from tidyresample.plans.arrays import Array, complement, unique
 from tidyresample.plans.base import Plan, RowSets
 from tidyresample.plans.listed import Reversed
 from tidyresample.plans.streams import Seed, Stream
@@ -180,7 +180,7 @@ def _in_common(layouts: Sequence[Layout], numbers: Array) -> tuple[Scheme, KeyCo
     """A scheme and keys that claim only what holds for the splits of all of these layouts."""
     first, every = layouts[0], [layout.keys for layout in layouts]
     design = reduce(operator.and_, (layout.design for layout in layouts))
-    one_table = len(layouts) == 1 and len(np.unique(numbers)) == len(numbers)
+    one_table = len(layouts) == 1 and len(unique(numbers)) == len(numbers)
     alike = len({(each.keys, each.scheme.blocks, each.design.hashed) for each in layouts}) == 1
     design = replace(
         design,

@@ -12,7 +12,7 @@ from tidyresample import checks
 from tidyresample.frames import open_table
 from tidyresample.frames.adapter import Names
 from tidyresample.interface.resamples import Resamples, splits_of
-from tidyresample.plans.arrays import Array, positions, ranges
+from tidyresample.plans.arrays import Array, positions, ranges, unique
 from tidyresample.plans.base import PARTS
 from tidyresample.plans.codes import factorize
 from tidyresample.plans.listed import Copied
@@ -111,7 +111,7 @@ def _seeded(splits: Selection, seed: int) -> Layout:
 
 def _inner(inside: Callable[[Any], Any], quiet: bool, split: Split[Any]) -> Resamples[Any]:
     outer, source, rows = split._reader.layout, analysis_source(split), originals(split)
-    repeats = not (np.diff(rows) > 0).all() and len(np.unique(rows)) < len(rows)
+    repeats = not (np.diff(rows) > 0).all() and len(unique(rows)) < len(rows)
     copies = factorize(rows) if repeats else None
     firsts = None if copies is None else copies.order()[copies.sizes.cumsum() - copies.sizes]
     frame = source.snapshot() if firsts is None else source.take(firsts)

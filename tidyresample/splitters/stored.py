@@ -11,7 +11,7 @@ from tidyresample.frames import open_frame
 from tidyresample.frames.adapter import FrameAdapter, Implicit, Names
 from tidyresample.interface.initial import InitialSplit, ThreeWaySplit
 from tidyresample.interface.resamples import Resamples
-from tidyresample.plans.arrays import Array
+from tidyresample.plans.arrays import Array, unique
 from tidyresample.plans.base import PARTS, RowSets
 from tidyresample.plans.calendar import Duration
 from tidyresample.plans.streams import Stream
@@ -154,7 +154,7 @@ def _read(
     else:
         place = np.zeros(n, dtype=np.intp)
         place[rows] = matched_rows(source, saved, source.name("row_id", row_id))[lines]
-        if len(np.unique(place[listed])) < len(listed):
+        if len(unique(place[listed])) < len(listed):
             misfit(f"{row_id!r} finds the same row for different rows of `table`")
         followers, counts = (np.array(each, np.intp) for each in manifest["passed_over"])
         segments = in_saved_order(segments, place[listed], place[followers].repeat(counts))

@@ -14,7 +14,7 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.frames.columns import key_text
-from tidyresample.plans.arrays import Array
+from tidyresample.plans.arrays import Array, unique
 from tidyresample.plans.base import RowSets
 from tidyresample.plans.codes import Codes, stable_order
 from tidyresample.plans.strata import inverse
@@ -153,7 +153,7 @@ def _check_segments(data: SegmentData, listing: Listing) -> tuple[set[str], Arra
         if np.ptp(homes[rows]) or not name.startswith(label):
             misfit(f"split {name} holds rows of another segment of {checks.listing(data.keys.by)}")
         match = _SCHEME_IN_ID.fullmatch(name.removeprefix(label))
-        scheme, distinct = match[1] if match else "", len(np.unique(rows))
+        scheme, distinct = match[1] if match else "", len(unique(rows))
         sizes.append(data.sizes[homes[rows[0]]])
         if scheme == "Permutations" and not len(held):
             raise ValueError(NO_SHUFFLES)
@@ -168,7 +168,7 @@ def _check_segments(data: SegmentData, listing: Listing) -> tuple[set[str], Arra
 
 
 def _repeats(rows: Array) -> int:
-    return len(rows) - len(np.unique(rows))
+    return len(rows) - len(unique(rows))
 
 
 def _design(fitted: RowSets, held: RowSets, n: Array, folds: Array | None) -> Design:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.frames.adapter import FrameAdapter
-from tidyresample.plans.arrays import Array, Numbers, Positions, Rows, positions
+from tidyresample.plans.arrays import Array, Numbers, Positions, Rows, positions, unique
 from tidyresample.plans.base import Part, RowSets
 from tidyresample.plans.offsets import runs_within
 from tidyresample.table.layout import Layout
@@ -77,7 +77,7 @@ class Selection:
     def apparent(self) -> "Selection":
         """For each segment that occurs, a split with all of its rows on both sides."""
         layout = replace(self.layout, scheme=replace(self.layout.scheme, apparent=True))
-        numbers = layout.starts[1:][np.unique(self.segment_places())] - 1
+        numbers = layout.starts[1:][unique(self.segment_places())] - 1
         return Selection(Reader(self.source, layout), numbers)
 
     def rows(self, part: Part) -> Iterator[Rows]:
@@ -106,7 +106,7 @@ class Selection:
     def rough_sizes(self, part: Part) -> Array:
         """Each split's size, judged by a few of them, as exact sizes may cost a draw each."""
         lengths = self.layout.segments.sizes[self.segment_places()]
-        probes = np.unique(np.linspace(0, len(self) - 1, min(len(self), 3)).astype(np.intp))
+        probes = unique(np.linspace(0, len(self) - 1, min(len(self), 3)).astype(np.intp))
         return np.asarray(
             lengths * (self[probes].sizes(part) / lengths[probes]).sum() / max(len(probes), 1)
         )

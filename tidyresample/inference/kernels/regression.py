@@ -9,7 +9,7 @@ import numpy as np
 from tidyresample.fitting.basis import SINGULAR, Basis, centres
 from tidyresample.inference.kernels.base import Kernel, WeightedStatistic
 from tidyresample.plans import buffers
-from tidyresample.plans.arrays import Array, Mask, ranges
+from tidyresample.plans.arrays import Array, Mask, ranges, unique
 from tidyresample.plans.codes import Codes
 from tidyresample.plans.stacks import Rearranged, Units
 
@@ -119,7 +119,7 @@ class LeastSquares(Regression):
         sizes = np.bincount(owners, minlength=units.n)
         order, starts = Codes(owners, sizes).order(), sizes.cumsum() - sizes
         estimates = np.tile(self.whole()[0, 0], (units.n, 1))
-        for size in np.unique(sizes[sizes > 0]) if basis.rank else ():
+        for size in unique(sizes[sizes > 0]) if basis.rank else ():
             alike = np.flatnonzero(sizes == size)
             rows = order[ranges(starts[alike], sizes[alike])].reshape(-1, size)
             left, singular, right = np.linalg.svd(basis.matrix[rows], full_matrices=False)

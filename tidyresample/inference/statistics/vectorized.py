@@ -9,7 +9,7 @@ import numpy as np
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.inference.kernels.base import complete
 from tidyresample.inference.statistics.samples import finite, named
-from tidyresample.plans.arrays import Array, ranges
+from tidyresample.plans.arrays import Array, ranges, unique
 from tidyresample.plans.offsets import count_within, offsets_of
 from tidyresample.plans.streams import Stream
 from tidyresample.running.batched.gathered import Gathered, OfRows, RowFunction
@@ -54,7 +54,7 @@ class Vectorized(OfRows):
         """One call for the sets of each size, since an array's rows must be of one length."""
         values = np.full((len(sizes), width), np.nan)
         starts = offsets_of(sizes)
-        for size in np.unique(sizes[sizes > 0]):
+        for size in unique(sizes[sizes > 0]):
             alike = np.flatnonzero(sizes == size)
             rows = slice(None) if len(alike) == len(sizes) else ranges(starts[alike], sizes[alike])
             values[alike] = self._call([array[rows].reshape(-1, size) for array in arrays])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidyresample.plans.arrays import Array, ranges
+from tidyresample.plans.arrays import Array, ranges, unique
 from tidyresample.plans.balancing.cube import round_keeping_sums
 from tidyresample.plans.balancing.flows import round_flow
 from tidyresample.plans.balancing.swaps import Remainders
@@ -198,7 +198,7 @@ def _round_every_column(shares: Array, levels: Array, n: int, bits: Bits) -> Arr
 
 
 def _members(codes: Array) -> Array:
-    marks: Array = np.unique(codes)[:, None] == codes
+    marks: Array = unique(codes)[:, None] == codes
     return marks
 
 

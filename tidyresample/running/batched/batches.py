@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tidyresample.plans.arrays import Array, Numbers, chunks, consecutive
+from tidyresample.plans.arrays import Array, Numbers, chunks, consecutive, unique
 from tidyresample.plans.stacks import Rearranged, Stack, StackedDraws
 from tidyresample.running.batched.jobs import STACK_CELLS, Job, Values, flips, rearranged_columns
 from tidyresample.running.batched.statistic import Batch, Estimator, Statistic
@@ -32,7 +32,7 @@ def reader_of(statistic: object, splits: Selection) -> Reader | None:
     reader, segments = statistic.read(source, keys), layout.segments
     if not columns:
         return reader
-    places = [0] if statistic.stacks else np.unique(splits.segment_places()).tolist()
+    places = [0] if statistic.stacks else unique(splits.segment_places()).tolist()
     estimators = (reader(Stack.of(segments.rows(i), segments.sizes[i])) for i in places)
     return reader if all(e.can_rearrange(columns, flips(layout)) for e in estimators) else None
 

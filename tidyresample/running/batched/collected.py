@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tidyresample.plans.arrays import Array, Positions, joined, positions
+from tidyresample.plans.arrays import Array, Positions, joined, positions, unique
 from tidyresample.running.batched.batches import batched_values, reader_of
 from tidyresample.running.batched.jobs import Job, Values, stacks_of
 from tidyresample.running.batched.members import Member, require_distinct
@@ -37,7 +37,7 @@ def in_batches(splits: Selection, statistics: Sequence[Member], runner: Runner) 
     readers = [reader for each in built if stacks and (reader := reader_of(each, splits))]
     if len(readers) < len(built):
         return None
-    if sum(len(segments) for segments, _ in stacks) < len(np.unique(splits.segment_places())):
+    if sum(len(segments) for segments, _ in stacks) < len(unique(splits.segment_places())):
         return None  # a segment has only its apparent split
     jobs = (Job.of(layout, *stack, std_errors=True) for stack in stacks)
     names: dict[Any, int] = {}

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from tidyresample.plans.arrays import Array, Mask, Positions, within
+from tidyresample.plans.arrays import Array, Mask, Positions, unique, within
 from tidyresample.plans.offsets import elements_of, lengths_of
 from tidyresample.plans.shuffles import Rearrangements
 from tidyresample.plans.stacks import Stack, StackedDraws
@@ -107,7 +107,7 @@ def _alike(splits: Selection) -> list[tuple[Positions, Positions]]:
     layout = splits.layout
     if isinstance(splits.numbers, range) and splits.numbers == range(layout.count):
         counts = lengths_of(layout.plan.starts)
-        return [(np.flatnonzero(counts == n), np.arange(n)) for n in np.unique(counts) if n]
+        return [(np.flatnonzero(counts == n), np.arange(n)) for n in unique(counts) if n]
     found: dict[bytes, tuple[list[int], Positions]] = {}
     for segment, _, ks in layout.by_segment(splits.without_apparent().numbers):
         found.setdefault(ks.tobytes(), ([], ks))[0].append(segment.place)
