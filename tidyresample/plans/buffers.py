@@ -12,22 +12,24 @@ from numpy.typing import DTypeLike
 from tidyresample.plans.arrays import Array
 
 _LEAST_BYTES = 2**17  # the system's allocator reuses smaller blocks by itself
-_MOST_IDLE_BYTES = 2**26
+_MOST_BYTES = 2**26
 
-# By id, oldest first. Threads and the garbage collector share it, so each access is one call.
-_idle: dict[int, Array] = {}
+# Each array that was lent, and its block, oldest first. Threads share it, so each access is one
+# call, and the thread that pops a loan owns its block.
+_loans: dict[int, tuple[weakref.ref[Array], Array]] = {}
 
 
 def empty(shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
     """`np.empty`, in memory that an earlier batch may have used."""
     count = int(math.prod(shape))
     size = count * np.dtype(dtype).itemsize
-    if not _LEAST_BYTES <= size <= _MOST_IDLE_BYTES // 2:
+    if not _LEAST_BYTES <= size <= _MOST_BYTES // 2:
         return np.empty(shape, dtype)
-    block = _borrow(1 << (size - 1).bit_length())
+    block = _free_block(1 << (size - 1).bit_length())
     # Made through a memoryview, `lent` is the base of all its views, and so outlives them.
     lent: Array = np.frombuffer(block.data, dtype, count)
-    weakref.finalize(lent, _give_back, block)
+    reference = weakref.ref(lent)
+    _loans[id(reference)] = reference, block
     return lent.reshape(shape)
 
 
@@ -43,16 +45,14 @@ def take(values: Array, places: Array) -> Array:
     return values.take(places, axis=-1, out=out, mode="wrap")  # "raise" would copy `out`
 
 
-def _borrow(size: int) -> Array:
-    for key, block in reversed(_idle.copy().items()):
-        if len(block) == size and _idle.pop(key, None) is not None:
+def _free_block(size: int) -> Array:
+    """The latest block of this size that is no longer in use, or else a new one."""
+    loans, total = list(reversed(_loans.copy().items())), size
+    for key, (lent, block) in loans:
+        if len(block) == size and lent() is None and _loans.pop(key, None) is not None:
             return block
+    for key, (_, block) in loans:
+        total += len(block)
+        if total > _MOST_BYTES:
+            _loans.pop(key, None)
     return np.empty(size, dtype=np.uint8)
-
-
-def _give_back(block: Array) -> None:
-    _idle[id(block)], kept = block, 0
-    for key, each in reversed(_idle.copy().items()):
-        kept += len(each)
-        if kept > _MOST_IDLE_BYTES:
-            _idle.pop(key, None)

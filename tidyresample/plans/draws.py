@@ -27,7 +27,7 @@ from tidyresample.plans.strata import Cells, inverse
 from tidyresample.plans.streams import Stream
 
 _BATCH_ROWS = 2**20
-_CACHED_DRAWS = 2**17
+_CACHED_DRAWS = 2**18
 
 
 class Draws(Plan):
