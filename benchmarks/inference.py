@@ -108,6 +108,18 @@ for function in (scipy.stats.skew, np.std):
         )
 
 
+@sweep(
+    "BCa of a vectorized `skew`, 2,000 replicates", "`scipy.stats.bootstrap`", (300, 3000, 30_000)
+)
+def _(make, n):
+    df, skew = make(floats(n)), scipy.stats.skew
+    values = (np.array(df["x0"]),)
+    return (
+        bca(df, tr.stats.vectorized(skew, "x0")),
+        lambda: scipy.stats.bootstrap(values, skew, n_resamples=2000, batch=2**18 // n, rng=1),
+    )
+
+
 @sweep("percentile interval of AUC, 1,000 replicates", "rapidstats", [1000], targets={100_000: 5})
 def _(make, n):
     columns = floats(n)

@@ -1,7 +1,7 @@
 """What the rest of the package needs from a frame."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from fractions import Fraction
 from functools import cached_property
@@ -234,6 +234,10 @@ class FrameAdapter(ABC):
 
     @abstractmethod
     def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any: ...
+
+    def slicer(self) -> Callable[[slice], Any]:
+        """`take` of a slice, for a caller that will want thousands."""
+        return self.take
 
     @abstractmethod
     def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:

@@ -155,6 +155,8 @@ def not_a_key(name: Hashable) -> TypeError:
 
 def is_missing(value: object) -> bool:
     """None, NaN, NaT or pandas' NA."""
+    if type(value) in (str, int):
+        return False
     if isinstance(value, float | np.floating | Decimal | np.datetime64 | np.timedelta64):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")

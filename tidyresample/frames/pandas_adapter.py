@@ -1,7 +1,7 @@
 """Reading and making pandas frames."""
 
 import datetime as dt
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from hashlib import blake2b
 from typing import Any
@@ -87,6 +87,9 @@ class PandasAdapter(FrameAdapter):
         if not isinstance(rows, slice):
             return frame.take(rows)
         return frame.iloc[rows] if _COPY_ON_WRITE else frame.iloc[rows].copy()
+
+    def slicer(self) -> Callable[[slice], Any]:
+        return self.frame.iloc.__getitem__ if _COPY_ON_WRITE else self.take
 
     def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
         values = self._values(name)

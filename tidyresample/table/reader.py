@@ -22,7 +22,7 @@ _MOST_COLUMN_SETS = 8
 
 
 class _Batch(NamedTuple):
-    """Consecutive splits, whose rows stand end to end in `rows`: as positions, or as a frame."""
+    """Consecutive splits, end to end in `rows`, which is their positions or a frame's slicer."""
 
     numbers: range
     bounds: list[int]
@@ -88,14 +88,17 @@ class Reader:
             drawn = self._draw(number, part, ahead=True)
             first = number - drawn.numbers.start
             start = drawn.bounds[first]
-            stop = bisect_right(drawn.bounds, start + _CELLS_AT_ONCE // source.width, first)
+            end = start + _CELLS_AT_ONCE // source.width
+            if drawn.bounds[-1] - end < (end - start) // 4:  # too little for a gather of its own
+                end = drawn.bounds[-1]
+            stop = bisect_right(drawn.bounds, end, first)
             if stop - first <= 2:
                 return source.take(compact(drawn.rows[drawn.span(number)]))
             bounds = [bound - start for bound in drawn.bounds[first:stop]]
             frame = wrap(source.take(drawn.rows[start : start + bounds[-1]]))
-            gathered = _Batch(drawn.numbers[first : stop - 1], bounds, frame)
+            gathered = _Batch(drawn.numbers[first : stop - 1], bounds, frame.slicer())
             self._gathered[part, columns] = gathered
-        return gathered.rows.take(gathered.span(number))
+        return gathered.rows(gathered.span(number))
 
     def _draw(self, number: int, part: Part, ahead: bool = False) -> _Batch:
         """With `ahead`, the batch after this one is drawn while the caller gathers."""
