@@ -61,8 +61,9 @@ def joined(arrays: list[Array]) -> Array:
 
 
 def unique(values: Array) -> Array:
-    """Unless it is asked to count, NumPy hashes integers, at up to 100 times a sort's cost."""
-    return np.asarray(np.unique(values, return_counts=True)[0])
+    """`np.unique` hashes integers, which takes up to 100 times as long as this sort."""
+    ordered = np.sort(values, axis=None)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
 
 
 def side_by_side(tables: list[Array]) -> Array:

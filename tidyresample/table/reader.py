@@ -47,7 +47,7 @@ class Reader:
         self._sliced = layout.plan.contiguous and isinstance(layout.segments.order, slice)
         self._draws = {part: Prefetched(partial(_draw, layout, part)) for part in PARTS}
         self._drawn: dict[Part, _Batch] = {}
-        self._gathered: dict[tuple[Part, Columns], _Batch] = {}
+        self._gathered: dict[tuple[Part, Columns], _Batch | None] = {}
         self._narrowed: dict[Columns, FrameAdapter] = {None: source}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -82,6 +82,8 @@ class Reader:
     def _take(self, number: int, part: Part, columns: Columns) -> Any:
         gathered = self._gathered.get((part, columns))
         if gathered is None or number not in gathered.numbers:
+            # Dropping the last batch first lets this one use its memory, which is still cached.
+            gathered = self._gathered[part, columns] = None
             source = self._narrow(columns)
             if self._sliced:
                 return source.take(self.layout.rows(number, part))
