@@ -311,8 +311,9 @@ BY_SHAPE = {
 
 
 def timed(work, df):
-    first = seconds(partial(work, df))
-    return ms(first if first > 1 else min(seconds(partial(work, df)) for _ in range(2)))
+    """Every size gets a warm-up, so that sizes can be compared."""
+    warm_up = seconds(partial(work, df))
+    return ms(min(seconds(partial(work, df)) for _ in range(1 if warm_up > 1 else 2)))
 
 
 def by_rows(wanted):

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from tidyresample.plans import buffers
+
 LIBRARIES = {"pandas": pd.DataFrame, "polars": pl.DataFrame}
 
 
@@ -36,6 +38,7 @@ def best(*works, runs=7, budget=2):
 
 def peak_megabytes(work):
     """The most that Python and NumPy held at once, beyond what they held before."""
+    buffers._loans.clear()  # work arrays left by an earlier job would be used and not counted
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]
