@@ -9,7 +9,7 @@ from tidyresample.plans.arrays import Array, ranges
 from tidyresample.plans.base import Part, RowSets
 from tidyresample.plans.draws import Bootstraps
 from tidyresample.plans.strata import Cells
-from tidyresample.plans.streams import Stream
+from tidyresample.plans.streams import Stream, modulo
 
 BlockMethod: TypeAlias = Literal["stationary", "circular", "moving"]
 
@@ -41,7 +41,7 @@ class Blocks(Bootstraps):
             begins[::n] = True
             places = begins.nonzero()[0]
             # A word that passed the test is still uniform in its low bits.
-            starts = (words[places] % np.uint64(n)).view(np.int64)
+            starts = modulo(words[places], n)
         else:
             offsets = np.arange(0, n, self.length)
             places = (np.arange(0, len(ks) * n, n)[:, None] + offsets).ravel()

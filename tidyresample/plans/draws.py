@@ -23,7 +23,7 @@ from tidyresample.plans.arrays import (
 from tidyresample.plans.base import Part, Plan, RowSets
 from tidyresample.plans.multinomial import count_small, draw_slots, multinomial_counts, tally
 from tidyresample.plans.offsets import lengths_of
-from tidyresample.plans.strata import Cells, inverse
+from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream
 
 _BATCH_ROWS = 2**20
@@ -157,8 +157,7 @@ class Multinomial(Bootstraps):
         return counts.swapaxes(0, 1)
 
     def units(self, ks: range) -> Array:
-        drawn = np.tile(np.arange(self.n_units), len(ks)).repeat(self.counts(ks).ravel())
-        return drawn.reshape(len(ks), -1)
+        return _repeated(self.counts(ks)).rows.reshape(len(ks), -1)
 
     def in_order(self, drawn: Array) -> Array:
         return drawn if self.unit_of_row is None else np.sort(drawn)
@@ -177,14 +176,10 @@ class Multinomial(Bootstraps):
             return super()._sets(ks, part)
         # Sorting the draws is faster than counting them and repeating each row.
         drawn = draw_slots(sizes, [self.stream], ks)
-        own = drawn if self.unit_of_row is None else buffers.take(self._row_of_slot, drawn)
+        own = drawn if self.unit_of_row is None else buffers.take(self.cells.row_of_slot, drawn)
         rows = buffers.cast(own, np.int32)
         rows.sort()
         return RowSets.sized(buffers.cast(rows.ravel(), np.intp), np.full(len(ks), self.n_units))
-
-    @cached_property
-    def _row_of_slot(self) -> Array:
-        return inverse(self.units_of(self.n_units))
 
 
 @dataclass(eq=False)

@@ -12,7 +12,7 @@ from tidyresample.plans import buffers
 from tidyresample.plans.arrays import Array, joined, ranges
 from tidyresample.plans.offsets import offsets_of, spread
 from tidyresample.plans.strata import Cells
-from tidyresample.plans.streams import Stream
+from tidyresample.plans.streams import Stream, modulo
 
 # Poisson counts touch memory in order, and so beat drawing positions. They are made one cell at a
 # time, which pays for a large cell, or for a middling one that has few neighbours.
@@ -103,17 +103,11 @@ def _by_poisson(n: int, stream: Stream, ks: range) -> Array:
     short = n - _totals(counts)
     failed = (short < 0) | (short > topping)
     short[failed] = 0
-    slots = _remainders(words[ranges(spare + deciding, short)], np.uint64(n))
+    slots = modulo(words[ranges(spare + deciding, short)], n)
     np.add.at(counts.ravel(), slots + (lines[:-1] * n).repeat(short), np.uint8(1))
     for line in failed.nonzero()[0]:
         counts[line] = _by_poisson(n, stream.child("again", ks[line]), range(1))
     return np.asarray(counts)
-
-
-def _remainders(words: Array, n: np.uint64) -> Array:
-    """`words % n`. NumPy divides by a constant four times as fast as it takes a remainder."""
-    words -= words // n * n
-    return words.view(np.int64)
 
 
 def _totals(counts: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from tidyresample.plans.arrays import Array, Positions, Rows, positions
 from tidyresample.plans.base import Part, Plan
 from tidyresample.plans.codes import Codes
-from tidyresample.plans.strata import Cells, inverse
+from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream, shuffle
 
 # Up to so many units, sign patterns are dealt like cards, so that a test can be exact.
@@ -56,7 +56,7 @@ class Shuffles(Rearrangements):
         cell = cells.cell_of_slot()
         starts = cells.starts[cell]
         slots = starts + shuffle(words, np.arange(n) - starts, cells.sizes[-1], cell)
-        return cells.by_row(inverse(cells.slot_of_row)[slots])
+        return cells.by_row(cells.row_of_slot[slots])
 
 
 class SignFlips(Rearrangements):

@@ -205,6 +205,12 @@ class Cells:
     def starts(self) -> Array:
         return offsets_of(self.sizes)[:-1]
 
+    @cached_property
+    def row_of_slot(self) -> Array:
+        """For one segment whose slots are not its rows."""
+        assert self.slot_of_row is not None
+        return inverse(self.slot_of_row)
+
     def cell_of_slot(self) -> Array:
         return segment_of(self.sizes)
 

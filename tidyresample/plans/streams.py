@@ -112,14 +112,20 @@ class Bits:
         return int(self.generator.random_raw()) % int(bound)
 
     def below(self, bound: int, n: int) -> Array:
-        draws: Array = self.words(n) % np.uint64(bound)
-        return draws.view(np.int64)
+        return modulo(self.words(n), bound)
 
     def permutation(self, n: int) -> Array:
         return self.shuffled(np.arange(n), n)
 
     def shuffled(self, values: Array, bound: int, blocks: Array | None = None) -> Array:
         return shuffle(self.words(len(values)), values, bound, blocks)
+
+
+def modulo(words: Array, bound: int) -> Array:
+    """`words % bound`, in place. NumPy divides four times as fast as it takes a remainder."""
+    divisor = np.uint64(bound)
+    words -= words // divisor * divisor
+    return words.view(np.int64)
 
 
 def shuffle(words: Array, values: Array, bound: int, blocks: Array | None = None) -> Array:
