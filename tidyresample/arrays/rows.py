@@ -53,6 +53,13 @@ def complement(rows: Rows, n: int) -> Positions:
     return left.nonzero()[0]
 
 
+def inverse(permutation: Array) -> Positions:
+    """The permutation that undoes this one."""
+    inverted = np.empty(len(permutation), dtype=np.intp)
+    inverted[permutation] = np.arange(len(permutation))
+    return inverted
+
+
 def ranges(starts: Array, lengths: Array) -> Positions:
     """`range(start, start + length)` for each pair, end to end."""
     if len(starts) == 1:

@@ -13,7 +13,7 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.codes import Codes
-from tidyresample.arrays.rows import Positions, Rows, lengths_of, positions, segment_of
+from tidyresample.arrays.rows import Positions, Rows, inverse, lengths_of, positions, segment_of
 from tidyresample.core.design import FOLDS, FORECASTS, HOLDOUTS, Design
 from tidyresample.core.segment_data import KeyColumns, SegmentData
 from tidyresample.core.times import stops_before, times_of
@@ -21,7 +21,6 @@ from tidyresample.plans.base import Plan
 from tidyresample.plans.bootstraps import BlockMethod
 from tidyresample.plans.calendar import Duration
 from tidyresample.plans.partitions import Labeller, Partitions, fold_sizes, holdout_sizes
-from tidyresample.plans.strata import inverse
 from tidyresample.plans.timeline import Offset, about
 from tidyresample.plans.windows import Windows, cut_between_times
 

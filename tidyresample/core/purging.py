@@ -11,6 +11,7 @@ from tidyresample.arrays.rows import (
     Positions,
     Rows,
     count_within,
+    inverse,
     lengths_of,
     offsets_of,
     positions,
@@ -30,7 +31,6 @@ from tidyresample.core.times import (
 )
 from tidyresample.plans.base import Plan
 from tidyresample.plans.partitions import fold_sizes
-from tidyresample.plans.strata import inverse
 from tidyresample.plans.timeline import Offset, Timeline
 from tidyresample.plans.windows import Purged, cut_between_times
 

@@ -6,14 +6,13 @@ from itertools import compress
 import numpy as np
 
 from tidyresample.arrays.codes import Codes, factorize
-from tidyresample.arrays.rows import Array, Mask, places_within
+from tidyresample.arrays.rows import Array, Mask, inverse, places_within
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.checkpoints import Checkpoint
 from tidyresample.fitting.outcomes import Outcomes
 from tidyresample.fitting.results import FIT, Results
 from tidyresample.fitting.run import run, score_together
 from tidyresample.fitting.summaries.estimates import chosen_columns, mean_and_variance
-from tidyresample.plans.strata import inverse
 from tidyresample.running.notes import Note
 from tidyresample.running.runner import Runner
 

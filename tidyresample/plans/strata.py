@@ -22,6 +22,7 @@ from tidyresample.arrays.rows import (
     Array,
     count_within,
     floor_share,
+    inverse,
     lengths_of,
     offsets_of,
     places_within,
@@ -231,9 +232,3 @@ def _most_levels_first(columns: list[Array], n_levels: Array, lengths: Array) ->
     if (order == order[:, :1]).all():
         return [columns[place] for place in order[:, 0]]
     return list(np.take_along_axis(np.array(columns), order.repeat(lengths, axis=1), axis=0))
-
-
-def inverse(permutation: Array) -> Array:
-    inverted = np.empty(len(permutation), dtype=np.intp)
-    inverted[permutation] = np.arange(len(permutation))
-    return inverted

@@ -13,13 +13,12 @@ from zlib import crc32
 import numpy as np
 
 from tidyresample.arrays.codes import factorize
-from tidyresample.arrays.rows import Array, RowSets, positions, segment_at, segment_of
+from tidyresample.arrays.rows import Array, RowSets, inverse, positions, segment_at, segment_of
 from tidyresample.core.layout import Layout
 from tidyresample.core.segment_data import KeyColumns
 from tidyresample.core.selection import Selection
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
-from tidyresample.plans.strata import inverse
 from tidyresample.reports.membership import require_room
 from tidyresample.reports.output import Ours, build_frame, headings, id_columns, repeated
 

@@ -13,7 +13,16 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.codes import Codes, factorize
-from tidyresample.arrays.rows import Array, Positions, Rows, RowSets, positions, unique, within
+from tidyresample.arrays.rows import (
+    Array,
+    Positions,
+    Rows,
+    RowSets,
+    inverse,
+    positions,
+    unique,
+    within,
+)
 from tidyresample.core.dependence import CannotSplit, Dependence, Serial
 from tidyresample.core.design import Design
 from tidyresample.core.labels import Named
@@ -28,7 +37,6 @@ from tidyresample.frames.columns import Times
 from tidyresample.keywords import explains_keywords
 from tidyresample.plans.base import Plan
 from tidyresample.plans.derived import Listed
-from tidyresample.plans.strata import inverse
 from tidyresample.splitters.clusters import neighbourhoods
 from tidyresample.table.initial import InitialSplit
 from tidyresample.table.resamples import FrameT, Split

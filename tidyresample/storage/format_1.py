@@ -12,7 +12,7 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.codes import Codes, stable_order
-from tidyresample.arrays.rows import Array, RowSets, unique
+from tidyresample.arrays.rows import Array, RowSets, inverse, unique
 from tidyresample.core.dependence import Dependence, Serial, SerialBlocks
 from tidyresample.core.design import BOOTSTRAP, FOLDS, FORECASTS, LEAVE_OUT, Design
 from tidyresample.core.labels import APPARENT
@@ -22,7 +22,6 @@ from tidyresample.core.segments import Segments, codes_of
 from tidyresample.core.selection import Selection
 from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.frames.columns import key_text
-from tidyresample.plans.strata import inverse
 from tidyresample.plans.streams import Stream
 from tidyresample.reports.output import stem
 from tidyresample.splitters.listed import Listing

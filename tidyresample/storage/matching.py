@@ -8,13 +8,12 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.codes import Codes, factorize, order_within
-from tidyresample.arrays.rows import Array, complement
+from tidyresample.arrays.rows import Array, complement, inverse
 from tidyresample.core.segments import Segments
 from tidyresample.frames import wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
 from tidyresample.plans.base import PARTS
-from tidyresample.plans.strata import inverse
 
 NO_SHUFFLES = "A tidy table does not record shuffles. Make them again with the same seed."
 

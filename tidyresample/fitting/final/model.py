@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, Positions, RowSets
+from tidyresample.arrays.rows import Array, Positions, RowSets, inverse
 from tidyresample.core.segments import Segments
 from tidyresample.fitting.learners.base import Learner
 from tidyresample.fitting.learners.estimator import EncodedLearner, EstimatorLearner
@@ -36,7 +36,6 @@ from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.engines import open_query
 from tidyresample.frames.engines.query import Query
 from tidyresample.frames.schema import Schema, kind_of_value, require_columns
-from tidyresample.plans.strata import inverse
 from tidyresample.reports.output import Ours, build_frame
 from tidyresample.table.resamples import FrameT
 

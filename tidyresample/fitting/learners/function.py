@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array
+from tidyresample.arrays.rows import Array, inverse
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.alignment import IN_DOUBT, Matcher
 from tidyresample.fitting.learners.base import Learner
@@ -17,7 +17,6 @@ from tidyresample.fitting.metrics.responses import Responses, Wanted, labels_in,
 from tidyresample.fitting.task import Sample, Task, Training
 from tidyresample.frames import wrap
 from tidyresample.frames.schema import in_library, kind_of_value
-from tidyresample.plans.strata import inverse
 
 Mode: TypeAlias = Literal["classification", "regression"]
 

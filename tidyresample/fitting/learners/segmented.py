@@ -8,7 +8,7 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.codes import Codes, factorize
-from tidyresample.arrays.rows import Array, Mask, Positions, RowSets, complement
+from tidyresample.arrays.rows import Array, Mask, Positions, RowSets, complement, inverse
 from tidyresample.core.segments import Segments
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.learners.base import Learner
@@ -22,7 +22,6 @@ from tidyresample.fitting.metrics.responses import (
 )
 from tidyresample.fitting.task import Sample, Task, Training
 from tidyresample.frames.columns import key_text
-from tidyresample.plans.strata import inverse
 
 POOLED = "<pooled>"  # the key of the model of all rows
 
