@@ -30,7 +30,7 @@ from tests.support import lines, quiet
         (tr.vfold_cv, "groups", "group_vfold_cv"),
         (tr.group_vfold_cv, "groups", "Use `group`"),
         (tr.bootstraps, "group", "group_bootstraps"),
-        (tr.hash_vfold_cv, "strata", r"Use `vfold_cv\(strata"),
+        (tr.hash_vfold_cv, "strata", "Use `vfold_cv`"),
         (tr.hash_vfold_cv, "group", "Use `key`"),
         (tr.fit_resamples, "scoring", "Use `metrics`"),
         (tr.initial_split, "by", "a splitter that makes a table"),

@@ -138,10 +138,19 @@ def counted(count: int | np.integer[Any], noun: str) -> str:
 
 def suggestion(wanted: object, known: Iterable[object]) -> str:
     """A sentence that lists the near matches, or else what there is."""
+    names = list(known)
+    if not names:
+        return "There are none."
+    return near_matches(wanted, names) or f"Choose from {listing(names, 10)}."
+
+
+def near_matches(wanted: object, known: Iterable[object], likeness: float = 0.6) -> str:
+    """A question that offers the names spelt most like `wanted`, or "" if none is near enough."""
     by_text = {str(name).lower(): name for name in known}
-    if near := get_close_matches(str(wanted).lower()[:_LONGEST_VALUE], by_text):
-        return f"Did you mean {' or '.join(repr(by_text[text]) for text in near)}?"
-    return f"Choose from {listing(by_text.values(), 10)}." if by_text else "There are none."
+    near = get_close_matches(str(wanted).lower()[:_LONGEST_VALUE], by_text, cutoff=likeness)
+    if not near:
+        return ""
+    return f"Did you mean {' or '.join(repr(by_text[text]) for text in near)}?"
 
 
 def accepts(function: Callable[..., Any], name: str) -> bool:

@@ -73,8 +73,11 @@ def _remedy(data: object) -> str:
         return "Call `.to_frame()` on a column first. For one row, slice the frame, as in `df[:1]`."
     if hasattr(type(data), "fingerprint_by"):  # one of our tables
         return "Pass its `.data`."
-    if hasattr(type(data), "assessment_rows"):  # one of our splits
-        return "Pass one of its parts, such as `split.assessment()`."
+    if hasattr(type(data), "training") and hasattr(type(data), "testing"):  # one of our splits
+        return (
+            "Pass one of its parts: `split.training()` to resample or fit, or `split.testing()` "
+            "to score a final model."
+        )
     for method in _CONVERSIONS:
         if hasattr(type(data), method):
             return f"Call `.{method}()` on it first."

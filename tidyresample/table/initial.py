@@ -1,8 +1,9 @@
 """Splits that stand alone, and their methods as functions, the way rsample spells them."""
 
 from collections.abc import Iterator
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic, NoReturn
 
+from tidyresample import hints
 from tidyresample.arrays.rows import Array
 from tidyresample.core.selection import OneSplit, Selection
 from tidyresample.frames.adapter import Names
@@ -86,6 +87,11 @@ class ThreeWaySplit(Generic[FrameT]):
 
     def __iter__(self) -> Iterator[FrameT]:
         return iter((self.training(), self.validation(), self.testing()))
+
+    if not TYPE_CHECKING:  # which would then allow any attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise hints.no_attribute(self, name, hints.THREE_WAY_SPLIT)
 
     def __repr__(self) -> str:
         sizes = "lazy"

@@ -19,9 +19,10 @@ from typing import (
 
 import numpy as np
 
-from tidyresample import checks
+from tidyresample import checks, hints
 from tidyresample.arrays.rows import Array, positions
 from tidyresample.core.selection import OneSplit, Selection, SplitHandle
+from tidyresample.frames import is_frame
 from tidyresample.frames.adapter import Names
 from tidyresample.plans.base import Part
 from tidyresample.reports import membership, overview, printing, saving
@@ -112,7 +113,7 @@ class Split(SplitHandle, Generic[FrameT]):
     def inner(self) -> "Resamples[FrameT]":
         """In a `nested_cv` table, the resamples of `analysis()`. Built anew on each use."""
         if self._split.nesting is None:
-            raise AttributeError("Only splits from `nested_cv` have an `inner` table.")
+            raise hints.no_attribute(self, "inner", hints.SPLIT)
         return Resamples(self._split.nesting(self._split))
 
     def __getitem__(self, name: str) -> Any:
@@ -127,6 +128,11 @@ class Split(SplitHandle, Generic[FrameT]):
     def __iter__(self) -> Iterator[FrameT]:
         yield self.analysis()
         yield self.assessment()
+
+    if not TYPE_CHECKING:  # which would then allow any attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise hints.no_attribute(self, name, hints.SPLIT)
 
     def __repr__(self) -> str:
         alone = self._split.alone()
@@ -440,12 +446,11 @@ class Resamples(Generic[FrameT]):
     if not TYPE_CHECKING:  # which would then allow any attribute
 
         def __getattr__(self, name: str) -> NoReturn:
-            methods = [each for each in dir(type(self)) if not each.startswith("_")]
-            raise AttributeError(
-                f"A resample table has no `{name}`. For a frame of its splits, use `to_frame()`; "
-                "for their results, `collect()`; and for the rows that were split, `.data`. "
-                f"{checks.suggestion(name, methods)}"
-            )
+            raise hints.no_attribute(self, name, hints.TABLE)
+
+    def __dir__(self) -> list[str]:
+        # These two exist only to turn scikit-learn away.
+        return [name for name in super().__dir__() if name not in ("split", "get_n_splits")]
 
     def __repr__(self) -> str:
         return printing.as_text(self._splits, self._notes)
@@ -487,13 +492,26 @@ class Resamples(Generic[FrameT]):
 def splits_of(rs: Resamples[Any], argument: str = "rs") -> Selection:
     """The inside of a table, for the functions that take one."""
     if not isinstance(rs, Resamples):
-        hint = "Make one with a splitter, such as `vfold_cv(data)`."
-        if argument == "fits":
-            hint = "Pass what `fit_resamples` or `tune_grid` returned. `bind_fits(a, b)` joins two."
-        elif isinstance(rs, Split):
-            hint = "Wrap one split with `manual_rset([split])`."
-        raise TypeError(f"`{argument}` must be a resample table, not {type(rs).__name__}. {hint}")
+        raise TypeError(
+            f"`{argument}` must be a resample table, not {type(rs).__name__}. "
+            f"{_way_to_a_table(rs, argument)}"
+        )
     return rs._splits
+
+
+def _way_to_a_table(value: object, argument: str) -> str:
+    if argument in hints.TABLE_ARGUMENTS:
+        return hints.TABLE_ARGUMENTS[argument]
+    if isinstance(value, Split):
+        return "Wrap one split with `manual_rset([split])`."
+    if hasattr(type(value), "validation_rows"):
+        return "Make one of a three-way split with `validation_set(split)`."
+    if argument == "rs" and not is_frame(value):
+        return (
+            'The table comes first, as in `fit_resamples(folds, model, "y")`. '
+            "Make one with a splitter, such as `vfold_cv(data)`."
+        )
+    return "Make one with a splitter, such as `vfold_cv(data)`."
 
 
 def notes_of(rs: Resamples[Any]) -> Sequence[Note]:
