@@ -1,8 +1,8 @@
 """Stacking the results of all splits into one frame."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,29 @@ from tidyresample.core.selection import OneSplit, Selection
 from tidyresample.frames import wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.reports.output import Ours, build_frame, id_columns, repeated
-from tidyresample.running.results import Lists, as_lists, length, read, read_terms
+from tidyresample.running.results import Lists, as_lists, concatenated, length, read, read_terms
 from tidyresample.running.runner import Runner
 from tidyresample.statistics.evaluation import Evaluation, with_std_errors
 from tidyresample.statistics.named import NamedStatistic, require_distinct
+
+
+class HasModelTerms(ABC):
+    """The value of a table's `fit` column, which can lay out the models in its `model` column."""
+
+    @abstractmethod
+    def model_terms(self, splits: Selection) -> tuple[Positions, FrameAdapter] | None:
+        """How many rows each split has, and those rows. None if the column is not its own."""
 
 
 def collect(
     splits: Selection, runner: Runner, statistics: Sequence[NamedStatistic], several: bool
 ) -> Any:
     source, (first, *_) = splits.source, statistics
+    if first.column == "model" and not several:
+        fit = next(iter(splits.results.get("fit", ())), None)
+        terms = fit.model_terms(splits) if isinstance(fit, HasModelTerms) else None
+        if terms is not None:
+            return with_ids(splits, *terms)
     function = first.of_split
     if several or first.built:
         if (frame := _in_batches(splits, runner, statistics)) is not None:
@@ -37,7 +50,7 @@ def collect(
     if any(isinstance(result, FrameAdapter) for result in filled):
         body = source.stacked([_own_frame(source, result) for result in filled])
     else:
-        body = source.build(_joined([as_lists(result) for result in filled]))
+        body = source.build(concatenated([as_lists(result) for result in filled]))
     return with_ids(splits, lines, wrap(body))
 
 
@@ -108,11 +121,3 @@ def _own_frame(source: FrameAdapter, result: Lists | FrameAdapter) -> Any:
     if isinstance(result, FrameAdapter) and isinstance(source, type(result)):
         return result.frame
     return source.build(as_lists(result))
-
-
-def _joined(results: Sequence[Lists]) -> Lists:
-    names = dict.fromkeys(chain.from_iterable(results))
-    return {
-        name: list(chain.from_iterable(r.get(name) or [None] * length(r) for r in results))
-        for name in names
-    }

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -40,6 +40,8 @@ def read(value: Any, name: str = "value") -> Lists | FrameAdapter:
         )
     if isinstance(value, Mapping):
         return _from_mapping(value)
+    if _is_list_of_dicts(value):
+        return concatenated([_from_mapping(row) for row in value])
     if is_frame(value := collected(value)):
         return wrap(value).labels_as_columns()
     if is_series(value):
@@ -52,8 +54,9 @@ def read(value: Any, name: str = "value") -> Lists | FrameAdapter:
     if _is_column(value) or _is_cell(value):
         return _from_mapping({name: value})
     raise TypeError(
-        f"A {type(value).__name__} cannot go into a tidy frame. Return a number, a dict, a Series, "
-        "a frame or a fitted statsmodels model, or keep the objects with `rs.assign` or `rs.map`."
+        f"A {type(value).__name__} cannot go into a tidy frame. Return a number, a dict, a list "
+        "of dicts, a Series, a frame or a fitted statsmodels model, or keep the objects with "
+        "`rs.assign` or `rs.map`."
     )
 
 
@@ -98,6 +101,21 @@ def as_lists(record: Lists | FrameAdapter) -> Lists:
     if not isinstance(record, FrameAdapter):
         return record
     return {name: record.values(name, np.arange(record.n)) for name in record.columns}
+
+
+def concatenated(records: Sequence[Lists]) -> Lists:
+    """The records' rows end to end. A record that lacks a column has None there."""
+    columns: Lists = {name: [] for name in chain.from_iterable(records)}
+    for record in records:
+        for name, column in columns.items():
+            column += record[name] if name in record else [None] * length(record)
+    return columns
+
+
+def _is_list_of_dicts(value: Any) -> bool:
+    if not isinstance(value, list | tuple) or not value:
+        return False
+    return all(isinstance(row, Mapping) for row in value)
 
 
 def _from_mapping(value: Mapping[Any, Any]) -> Lists:
