@@ -1,10 +1,11 @@
 """A DuckDB relation. Only its own methods are called, so it stays on its own connection."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
 import duckdb
 
+from tidyresample.frames.engines.duckdb_batches import appended
 from tidyresample.frames.engines.query import Expression
 from tidyresample.frames.engines.sql_query import SqlQuery
 from tidyresample.frames.hash_keys import HEX_DIGITS
@@ -59,17 +60,12 @@ class DuckDBQuery(SqlQuery):
     def with_column(self, name: str, values: Expression) -> Self:
         return type(self)(self.native.select(duckdb.StarExpression(), values.alias(name)))
 
-    def appended(self, function: Callable[[Any], Any], example: Any) -> Self:
-        def of_batch(rows: Any) -> Any:
-            return (
-                rows.join(function(rows)) if len(rows) else rows.join(example.clear().to_pandas())
-            )
-
-        added = duckdb.from_arrow(example.to_arrow())
-        schema = dict(
-            zip([*self.columns, *added.columns], self.native.types + added.types, strict=True)
-        )
-        return type(self)(self.native.map(of_batch, schema=schema))
+    def appended(
+        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable] = ()
+    ) -> Self:
+        columns = [self.column(name) for name in self.columns]
+        places = [self.columns.index(name) for name in inputs or self.columns]
+        return type(self)(appended(self.native, columns, places, function, example))
 
     def repeat(self, name: str) -> Self:
         copies = self.call("unnest", self.call("range", self.column(name)))

@@ -56,19 +56,24 @@ class PolarsQuery(Query):
     def with_column(self, name: str, values: Expression) -> Self:
         return type(self)(self.native.with_columns(values.alias(name)))
 
-    def appended(self, function: Callable[[Any], Any], example: Any) -> Self:
+    def appended(
+        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable] = ()
+    ) -> Self:
         def of_batch(rows: Any) -> Any:
-            return rows.hstack(
-                function(rows).cast(example.schema) if len(rows) else example.clear()
-            )
+            if not len(rows):
+                return rows.hstack(example.clear())
+            read = pl.DataFrame([rows.get_column(name) for name in inputs or rows.columns])
+            return rows.hstack(function(read).cast(example.schema))
 
-        schema = {**self.native.collect_schema(), **example.schema}
-        unmoved = dict.fromkeys(
-            ("predicate_pushdown", "projection_pushdown", "slice_pushdown"), False
+        batches = self.native.map_batches(
+            of_batch,
+            schema={**self.native.collect_schema(), **example.schema},
+            streamable=True,
+            predicate_pushdown=False,
+            projection_pushdown=False,
+            slice_pushdown=False,
         )
-        return type(self)(
-            self.native.map_batches(of_batch, schema=schema, streamable=True, **unmoved)
-        )
+        return type(self)(batches)
 
     def repeat(self, name: str) -> Self:
         drawn = self.filter(pl.col(name) > 0).with_column(name, pl.int_ranges(pl.col(name)))

@@ -105,6 +105,19 @@ class Query(ABC):
             return self
         return self.select({name: self.column(name) for name in names})
 
+    def with_results(self, function: Callable[[Any], Any], inputs: Sequence[Hashable]) -> Self:
+        """The query with the columns that a function gives for each batch of its rows.
+
+        The function takes and returns a polars frame. It is given the `inputs` that are columns,
+        and is run once now, on one row, to learn its result's columns.
+        """
+        # A frame needs a column to have rows, even for a function that reads none.
+        names = [name for name in self.columns if name in inputs] or self.columns[:1]
+        example = function(self.keep(names).first_row())
+        for name in example.columns:
+            self.require_new(name)
+        return self.appended(function, example, names)
+
     def sort(self, names: Sequence[Hashable]) -> Self:
         """Ascending with missing values first, whatever the engine has been set to."""
         return type(self)(self.native.sort(*map(self.ascending, names))) if names else self
@@ -210,8 +223,10 @@ class Query(ABC):
     def with_column(self, name: str, values: Expression) -> Self: ...
 
     @abstractmethod
-    def appended(self, function: Callable[[Any], Any], example: Any) -> Self:
-        """With the columns that a function of each batch gives, of the polars `example`'s types."""
+    def appended(
+        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable] = ()
+    ) -> Self:
+        """The engine's part of `with_results`. The new columns have the types of `example`."""
 
     @abstractmethod
     def repeat(self, name: str) -> Self:

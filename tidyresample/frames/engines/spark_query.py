@@ -1,6 +1,6 @@
 """A PySpark `DataFrame`."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
 import polars as pl
@@ -71,18 +71,21 @@ class SparkQuery(SqlQuery):
     def with_column(self, name: str, values: Expression) -> Self:
         return type(self)(self.native.withColumn(name, values))
 
-    def appended(self, function: Callable[[Any], Any], example: Any) -> Self:
+    def appended(
+        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable] = ()
+    ) -> Self:
         added = from_arrow_schema(example.to_arrow().schema)
+        names = list(inputs or self.columns)
 
         def of_batches(batches: Any) -> Any:
             for batch in filter(len, batches):
-                new = function(pl.from_arrow(batch)).to_arrow().cast(to_arrow_schema(added))
-                columns = [*batch.columns, *(each.combine_chunks() for each in new.columns)]
+                results = function(pl.from_arrow(batch.select(names)))
+                results = results.to_arrow().cast(to_arrow_schema(added))
+                columns = [*batch.columns, *(each.combine_chunks() for each in results.columns)]
                 yield batch.from_arrays(columns, [*batch.schema.names, *added.names])
 
-        return type(self)(
-            self.native.mapInArrow(of_batches, StructType([*self.native.schema, *added]))
-        )
+        schema = StructType([*self.native.schema, *added])
+        return type(self)(self.native.mapInArrow(of_batches, schema))
 
     def repeat(self, name: str) -> Self:
         copies = functions.array_repeat(self.constant(0), self.column(name))
