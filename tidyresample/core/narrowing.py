@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tidyresample.arrays.rows import (
+    Positions,
     elements_of,
     offsets_of,
     positions,
@@ -13,7 +14,7 @@ from tidyresample.arrays.rows import (
     within,
 )
 from tidyresample.core.labels import Named
-from tidyresample.core.layout import Layout
+from tidyresample.core.layout import Layout, Planner
 from tidyresample.core.lazy_reader import LazyReader
 from tidyresample.core.segment_data import SegmentData
 from tidyresample.core.segments import Segments
@@ -24,40 +25,56 @@ _MOST_SEGMENTS = 100  # each is one more condition in the query
 
 
 def narrowed(splits: Selection) -> Selection:
-    """The same splits in the same order. Only positions change, and users never see those."""
-    source, layout, kept = splits.source, splits.layout, unique(splits.segment_places())
-    old, plain = layout.segments, not (layout.design.replicates or layout.scheme.apparent)
-    if (
-        not isinstance(splits.reader, LazyReader)
-        or source.has_row_order
-        or not plain
-        or not 0 < len(kept) < min(len(old), _MOST_SEGMENTS)
-    ):
+    """The splits on a query of their own segments alone, if that saves collecting other rows.
+
+    Only positions change, and users never see those.
+    """
+    reader, layout = splits.reader, splits.layout
+    if not isinstance(reader, LazyReader) or splits.source.has_row_order:
         return splits
-    counts = layout.counts[kept]
-    ks, query = ranges(layout.plan.starts[kept], counts), splits.reader.segments_query(kept)
-    numbers = ks.searchsorted(positions(splits.numbers))
-    if layout.design.hashed and layout.scheme.planner:  # a row's side needs no other row
-        source = splits.reader.source.where(query)
-        data = SegmentData(
-            source,
-            layout.keys,
-            Segments.unread(source, layout.keys.by, old.stream),
-            seed=layout.seed or 0,
-        )
-        own = Layout.of(data, layout.scheme, layout.scheme.planner(data))
-        return replace(
-            splits, reader=LazyReader(source, replace(own, seed=layout.seed)), numbers=numbers
-        )
-    order = positions(within(old.order, elements_of(old.offsets, kept)))
-    rows = np.sort(order)
-    source = splits.reader.source.part(query, rows)
-    keys = [[values[i] for i in kept.tolist()] for values in old.keys]
-    segments = Segments(rows.searchsorted(order), offsets_of(old.sizes[kept]), keys, old.stream)
-    shifts = (old.offsets[kept] - segments.offsets[:-1]).repeat(counts)
-    folds = layout.labels.repeat_and_fold(ks) if layout.scheme.has_folds else None
-    labels = Named(layout.labels.ids(ks), layout.labels.own_numbers(ks), folds)
-    plan = Moved(layout.plan, ks, shifts, offsets_of(counts))
-    own = Layout.of(SegmentData.read(source, layout.keys, segments), layout.scheme, plan)
-    reader = LazyReader(source, replace(own, labels=labels, seed=layout.seed))
-    return replace(splits, reader=reader, numbers=numbers)
+    if layout.design.replicates or layout.scheme.apparent:
+        return splits
+    kept = unique(splits.segment_places())
+    if not 0 < len(kept) < min(len(layout.segments), _MOST_SEGMENTS):
+        return splits
+
+    kept_splits = ranges(layout.plan.starts[kept], layout.counts[kept])
+    if layout.design.hashed and layout.scheme.planner:
+        narrow = _planned_again(reader, kept, layout.scheme.planner)
+    else:
+        narrow = _moved(reader, kept, kept_splits)
+    numbers = kept_splits.searchsorted(positions(splits.numbers))
+    return replace(splits, reader=narrow, numbers=numbers)
+
+
+def _planned_again(reader: LazyReader, kept: Positions, planner: Planner) -> LazyReader:
+    """A reader of the `kept` segments of hashed splits, where a row's side needs no other row."""
+    old = reader.layout
+    source = reader.source.where(reader.segments_query(kept))
+    segments = Segments.unread(source, old.keys.by, old.segments.stream)
+    data = SegmentData(source, old.keys, segments, seed=old.seed or 0)
+    layout = Layout.of(data, old.scheme, planner(data))
+    return LazyReader(source, replace(layout, seed=old.seed))
+
+
+def _moved(reader: LazyReader, kept: Positions, kept_splits: Positions) -> LazyReader:
+    """A reader of the `kept` segments, with the old plan's rows at their new positions."""
+    old = reader.layout
+    old_order = positions(within(old.segments.order, elements_of(old.segments.offsets, kept)))
+    kept_rows = np.sort(old_order)
+    source = reader.source.part(reader.segments_query(kept), kept_rows)
+    segments = Segments(
+        order=kept_rows.searchsorted(old_order),
+        offsets=offsets_of(old.segments.sizes[kept]),
+        keys=old.segments.keys_at(kept),
+        stream=old.segments.stream,
+    )
+
+    split_counts = old.counts[kept]
+    shifts = old.segments.offsets[kept] - segments.offsets[:-1]
+    plan = Moved(old.plan, kept_splits, shifts.repeat(split_counts), offsets_of(split_counts))
+
+    folds = old.labels.repeat_and_fold(kept_splits) if old.scheme.has_folds else None
+    labels = Named(old.labels.ids(kept_splits), old.labels.own_numbers(kept_splits), folds)
+    layout = Layout.of(SegmentData.read(source, old.keys, segments), old.scheme, plan)
+    return LazyReader(source, replace(layout, labels=labels, seed=old.seed))

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -53,31 +53,41 @@ class Segments:
 
     @classmethod
     def read(cls, source: FrameAdapter, by: Sequence[Hashable], stream: Stream) -> "Segments":
-        """Sorted by key, with each segment's rows in the frame's order."""
+        """The segments in the order of their keys, each with its rows in the frame's order."""
         if not by:
             return cls.one(slice(0, source.n), source.n, stream)
         codes = codes_of([source.column(name) for name in by])
-        ascends = (codes.of_row[1:] >= codes.of_row[:-1]).all()
-        segments = cls(slice(0, source.n) if ascends else codes.order(), codes.bounds(), (), stream)
+        is_sorted = (codes.of_row[1:] >= codes.of_row[:-1]).all()
+        order = slice(0, source.n) if is_sorted else codes.order()
+        segments = cls(order, codes.bounds(), (), stream)
         return replace(segments, keys=[source.values(name, segments.examples) for name in by])
 
     @classmethod
-    def unread(cls, source: "LazyAdapter", by: Sequence[Hashable], stream: Stream) -> "Segments":
-        """Those of a lazy table, for which the engine sends only each key and its count."""
+    def unread(cls, source: FrameAdapter, by: Sequence[Hashable], stream: Stream) -> "Segments":
+        """The segments that `read` gives, but a lazy table sends only each key and its count."""
+        if not source.lazy:
+            return cls.read(source, by, stream)
         if not by:
             return Uncounted(stream=stream, source=source)
-        distinct, counts = source.distinct(by)
-        own = cls.read(distinct, by, stream)
-        rows = (
-            slice(0, int(counts.sum()))
-            if isinstance(own.order, slice)
-            else ranges(offsets_of(counts)[own.order], counts[own.order])
+        distinct, counts = cast("LazyAdapter", source).distinct(by)
+        # Each row of `distinct` stands for a run of the data's rows, as long as its count.
+        of_distinct = cls.read(distinct, by, stream)
+        run_starts = offsets_of(counts)[of_distinct.order]
+        run_lengths = counts[of_distinct.order]
+        if isinstance(of_distinct.order, slice):
+            order: Rows = slice(0, int(counts.sum()))
+        else:
+            order = ranges(run_starts, run_lengths)
+        return replace(
+            of_distinct,
+            order=order,
+            offsets=offsets_of(run_lengths)[of_distinct.offsets],
+            distinct=wrap(distinct.take(of_distinct.examples)),
         )
-        offsets = offsets_of(counts[own.order])[own.offsets]
-        return replace(own, order=rows, offsets=offsets, distinct=wrap(distinct.take(own.examples)))
 
     @classmethod
     def one(cls, rows: Rows, n: int, stream: Stream) -> "Segments":
+        """A single segment of these `n` rows."""
         return cls(rows, np.array([0, n]), (), stream)
 
     def __len__(self) -> int:
@@ -97,18 +107,23 @@ class Segments:
         """What each segment's split ids start with."""
         if not self.keys:
             return [""]
-        return [text + "/" for text in distinct_texts(list(map("/".join, self.texts)))]
+        joined = ["/".join(key) for key in self.texts]
+        return [text + "/" for text in distinct_texts(joined)]
 
     @cached_property
     def places(self) -> dict[str, int]:
+        """Each segment's place, by its label."""
         return {label: place for place, label in enumerate(self.labels)}
 
     @cached_property
     def streams(self) -> Streams:
+        """Each segment's random stream, which depends on its key and on no other segment."""
         return self.stream.children(self.texts) if self.keys else Streams.of(self.stream)
 
     def rows(self, i: int) -> Rows:
-        return compact(within(self.order, slice(*self.offsets[i : i + 2].tolist())))
+        """The positions in the data of segment `i`."""
+        start, stop = self.offsets[i : i + 2].tolist()
+        return compact(within(self.order, slice(start, stop)))
 
     def of_rows(self, n: int) -> Positions:
         """The segment of each of the data's `n` rows, or -1 for a row that is in none."""
@@ -117,50 +132,60 @@ class Segments:
         return segments
 
     def key_column(self, source: FrameAdapter, name: Hashable, places: Positions) -> Any:
-        """In the data's own dtype."""
-        return (
-            self.distinct.series(name, places)
-            if self.distinct
-            else source.series(name, self.examples[places])
-        )
+        """One `by` column's value for the segments at `places`, as a Series of its own dtype."""
+        if self.distinct is not None:
+            return self.distinct.series(name, places)
+        return source.series(name, self.examples[places])
 
     def key(self, i: int) -> tuple[Any, ...]:
+        """The value of each `by` column in segment `i`."""
         return tuple(values[i] for values in self.keys)
 
+    def keys_at(self, places: Positions) -> list[list[Any]]:
+        """The `keys` of only the segments at these places."""
+        return [[values[i] for i in places.tolist()] for values in self.keys]
+
     def without(self, reasons: Mapping[int, str]) -> "Segments":
-        """Less the segments at these places. The others keep their streams, and so their splits."""
+        """Skip the segments at some places. The others keep their streams, and so their splits."""
         kept = complement(np.array(list(reasons)), len(self))
-        skipped = (Skipped(self.labels[i][:-1], int(self.examples[i]), reasons[i]) for i in reasons)
+        newly_skipped = [
+            Skipped(self.labels[i].removesuffix("/"), int(self.examples[i]), reason)
+            for i, reason in reasons.items()
+        ]
         return Segments(
             within(self.order, ranges(self.offsets[kept], self.sizes[kept])),
             offsets_of(self.sizes[kept]),
-            [[values[i] for i in kept.tolist()] for values in self.keys],
+            self.keys_at(kept),
             self.stream,
-            (*self.skipped, *skipped),
+            (*self.skipped, *newly_skipped),
         )
 
     def in_order_of(self, source: FrameAdapter, row_id: Sequence[Hashable]) -> "Segments":
-        """With each segment's rows sorted by the `row_id` column, if there is one."""
-        if not row_id or (order := source.row_order(row_id[0])) is None:
+        """The segments with their rows sorted by the `row_id` column, if there is one."""
+        by_id = source.row_order(row_id[0]) if row_id else None
+        if by_id is None:
             return self
-        return replace(self, order=order[np.argsort(self.of_rows(source.n)[order], kind="stable")])
+        segment_of_each = self.of_rows(source.n)[by_id]
+        return replace(self, order=by_id[np.argsort(segment_of_each, kind="stable")])
 
     def rearranged(self, places: Positions) -> "Segments":
-        """With the rows in another order, in which each keeps its segment."""
+        """The segments with their rows in another order, in which each row keeps its segment."""
         return replace(self, order=within(self.order, places))
 
     @cached_property
     def texts(self) -> list[tuple[str, ...]]:
         """Each key, in a form that is the same for every dtype and library that can hold it."""
-        return list(zip(*(map(key_text, values) for values in self.keys), strict=True))
+        columns = [map(key_text, values) for values in self.keys]
+        return list(zip(*columns, strict=True))
 
 
 def codes_of(columns: Sequence[Column]) -> Codes:
+    """A code for each combination of the columns' values, in their sorted order."""
     return cross([factorize(column.values, column.missing) for column in columns])
 
 
 def distinct_texts(texts: list[str]) -> list[str]:
-    """Different keys can print alike: ("a/b", "c") and ("a", "b/c") do."""
+    """The texts, with `_` added to repeats. The keys ("a/b", "c") and ("a", "b/c") print alike."""
     if len(set(texts)) == len(texts):
         return texts
     seen: dict[str, None] = {}

@@ -37,6 +37,8 @@ Nesting: TypeAlias = Callable[["OneSplit"], "Selection"]  # makes a split's inne
 
 @dataclass(eq=False, slots=True)
 class OneSplit:
+    """A split of a reader's layout, with its value of each result column."""
+
     reader: Reader
     number: int
     results: Mapping[str, Any]
@@ -64,13 +66,13 @@ class OneSplit:
 
     @property
     def stream(self) -> Stream:
-        """That of its segment."""
+        """The random stream of its segment."""
         return self.layout.segments.streams[self.segment]
 
     @property
     def seed(self) -> int:
-        (own,) = self.layout.labels.own_numbers(np.array([self.number]))
-        return self.stream.child("split", own).seed()
+        (number_in_segment,) = self.layout.labels.own_numbers(np.array([self.number]))
+        return self.stream.child("split", number_in_segment).seed()
 
     def rows(self, part: Part) -> Positions:
         """Positions in the data."""
@@ -82,6 +84,7 @@ class OneSplit:
         return np.asarray(rows - self.layout.segments.offsets[self.segment])
 
     def alone(self) -> "Selection":
+        """A selection of only this split, without its results."""
         return Selection(self.reader, range(self.number, self.number + 1), {}, self.nesting)
 
 
@@ -100,7 +103,7 @@ def inside_of(split: SplitHandle) -> OneSplit:
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """`results` has a list for each result column, in the splits' order."""
+    """Some splits of a reader's layout. `results` has a list for each column, in their order."""
 
     reader: Reader
     numbers: Numbers
@@ -111,8 +114,8 @@ class Selection:
     def of(
         cls, source: FrameAdapter, layout: Layout, numbers: Numbers | None = None
     ) -> "Selection":
-        """By default, all of the splits."""
-        reader = (LazyReader if source.lazy else Reader)(source, layout)
+        """The splits with these numbers, or by default all of them, with a new reader."""
+        reader = LazyReader(source, layout) if source.lazy else Reader(source, layout)
         return cls(reader, range(layout.plan.count) if numbers is None else numbers)
 
     @property
@@ -140,11 +143,14 @@ class Selection:
             results = {name: values[places] for name, values in self.results.items()}
             return replace(self, numbers=self.numbers[places], results=results)
         results = {name: [values[i] for i in places] for name, values in self.results.items()}
-        old = self.numbers
-        numbers = old.start + old.step * places if isinstance(old, range) else old[places]
+        if isinstance(self.numbers, range):  # which may be too long to list
+            numbers = self.numbers.start + self.numbers.step * places
+        else:
+            numbers = self.numbers[places]
         return replace(self, numbers=numbers, results=results)
 
     def column(self, argument: str, name: str) -> list[Any]:
+        """The result column that the user named in `argument`."""
         if name not in self.results:
             raise ValueError(
                 f"`{argument}` names {name!r}, which is not a result column. "
@@ -158,14 +164,15 @@ class Selection:
         return self.layout.labels.own_numbers(positions(self.numbers))
 
     def without_apparent(self) -> "Selection":
-        return (
-            self[np.flatnonzero(self.own_numbers() >= 0)] if self.layout.scheme.apparent else self
-        )
+        if not self.layout.scheme.apparent:
+            return self
+        return self[np.flatnonzero(self.own_numbers() >= 0)]
 
     def apparent(self) -> "Selection":
         """For each segment that occurs, a split with all of its rows on both sides."""
         layout = self.layout if self.layout.scheme.apparent else self.layout.with_apparent()
-        numbers = layout.plan.starts[1:][unique(self.segment_places())] - 1
+        last_of_each_segment = layout.plan.starts[1:] - 1
+        numbers = last_of_each_segment[unique(self.segment_places())]
         return replace(Selection.of(self.source, layout, numbers), nesting=self.nesting)
 
     def sizes(self, part: Part) -> Positions:
@@ -177,6 +184,7 @@ class Selection:
         return positions(within(self.layout.segments.order, ends))
 
     def segment_places(self) -> Positions:
+        """The segment of each split."""
         return segment_at(self.layout.plan.starts, positions(self.numbers))
 
     def by_segment(self) -> Iterator[tuple[int, Positions]]:
@@ -189,10 +197,11 @@ class Selection:
         return self.layout.labels.ids(positions(self.numbers))
 
     def rows(self, part: Part) -> Iterator[Rows]:
-        """One split at a time, so that memory does not grow with their number."""
+        """Each split's positions in turn, so that memory does not grow with their number."""
         return (self.reader.rows(int(number), part) for number in self.numbers)
 
     def bulk(self, part: Part) -> RowSets:
+        """Every split's positions at once."""
         return self.layout.bulk(self.numbers, part)
 
     def folds(self) -> dict[str, Positions]:
@@ -204,16 +213,16 @@ class Selection:
 
     def rough_sizes(self, part: Part) -> Array:
         """Each split's size, judged by a few of them, as exact sizes may cost a draw each."""
-        lengths = self.layout.segments.sizes[self.segment_places()]
+        segment_sizes = self.layout.segments.sizes[self.segment_places()]
         probes = unique(np.linspace(0, len(self) - 1, min(len(self), 3)).astype(np.intp))
-        return np.asarray(
-            lengths * (self[probes].sizes(part) / lengths[probes]).sum() / max(len(probes), 1)
-        )
+        shares = self[probes].sizes(part) / segment_sizes[probes]
+        return np.asarray(segment_sizes * shares.sum() / max(len(probes), 1))
 
     def batches(self, part: Part) -> Iterator["Selection"]:
         """The splits in order, so many at a time that their `bulk` takes bounded memory."""
-        batch = (self.rough_sizes(part) + 1).cumsum() // _BATCH_ROWS
-        bounds = runs_within(batch, np.array([0, len(batch)])).tolist()
+        costs = self.rough_sizes(part) + 1  # an empty part takes some room too
+        batch_of_split = costs.cumsum() // _BATCH_ROWS
+        bounds = runs_within(batch_of_split, np.array([0, len(self)])).tolist()
         return (self[start:stop] for start, stop in pairwise(bounds))
 
     def assessed(self) -> tuple[Positions, Positions]:

@@ -1,5 +1,6 @@
 """The only code that knows pandas, polars or narwhals."""
 
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Any
 
@@ -47,10 +48,19 @@ def open_table(data: object) -> FrameAdapter:
     return LazyAdapter(query)
 
 
-def collected(value: Any) -> Any:
-    """A lazy query as an eager polars frame, and anything else as it is."""
+def collected(
+    value: Any, needed: Callable[[list[Hashable]], Sequence[Hashable]] | None = None
+) -> Any:
+    """A lazy query as an eager polars frame, and anything else as it is.
+
+    `needed` picks the columns to collect from those that the query has. By default all are.
+    """
     query = open_query(value)
-    return value if query is None else query.collect()
+    if query is None:
+        return value
+    if needed is not None:
+        query = query.keep(needed(query.columns))
+    return query.collect()
 
 
 def open_frame(data: object, name: str = "data") -> FrameAdapter:

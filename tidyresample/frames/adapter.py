@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from enum import Enum
 from fractions import Fraction
-from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import narwhals as nw
 import numpy as np
@@ -17,6 +18,7 @@ from tidyresample.frames.expressions import is_expression
 from tidyresample.frames.hash_keys import EXACT_FLOATS, key_number, missing_key, not_whole
 
 Names: TypeAlias = Hashable | Sequence[Hashable]
+T = TypeVar("T")
 
 
 class Implicit(Enum):
@@ -140,11 +142,31 @@ class FrameAdapter(ABC):
     def load(self, names: Iterable[Hashable]) -> None:  # noqa: B027
         """Say which columns will be read, so that a lazy table collects them in one query."""
 
+    def when_needed(self, read: Callable[[], T]) -> Callable[[], T]:
+        """A function that gives what `read` does. A frame is read now, and a query when asked."""
+        return partial(copy, read())
+
+    @property
+    def columns_at_hand(self) -> list[Hashable]:
+        """The distinct columns that can be read without running a query."""
+        return list(self.places)
+
+    def default_row_id(self, caller: str) -> Hashable | None:
+        """The column by which saved rows are found again, or None if their positions will do."""
+        return None
+
+    def as_split_by(self, inner: "FrameAdapter", by: Sequence[Hashable]) -> "FrameAdapter":
+        """The adapter to keep for an analysis set, whose inner splits were made on `inner`.
+
+        The `by` columns of the outer splits are constant in it, and so do not order its rows.
+        """
+        return self
+
     def require_row_order(self, caller: str) -> None:  # noqa: B027
-        pass
+        """Refuse a lazy table whose rows cannot be told apart."""
 
     def require_eager(self, caller: str) -> None:  # noqa: B027
-        pass
+        """Refuse any lazy table."""
 
     def in_order(self) -> Any:
         """The frame that positions refer to."""

@@ -1,6 +1,6 @@
 """A lazy query that passes for a polars frame, by collecting columns as they are asked for."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from threading import RLock
 from typing import Any
@@ -10,7 +10,7 @@ import polars as pl
 
 from tidyresample import checks
 from tidyresample.arrays.rows import Array
-from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.frames.adapter import FrameAdapter, T
 from tidyresample.frames.engines.polars_query import PolarsQuery
 from tidyresample.frames.engines.query import Query
 from tidyresample.frames.hash_keys import infinite_date
@@ -87,6 +87,29 @@ class LazyAdapter(PolarsAdapter):
                 f"{self.query.kind} have no order of their own."
             )
         return self.name("index", index)
+
+    def when_needed(self, read: Callable[[], T]) -> Callable[[], T]:
+        return read
+
+    @property
+    def columns_at_hand(self) -> list[Hashable]:
+        return []
+
+    def default_row_id(self, caller: str) -> Hashable:
+        self.require_row_order(caller)
+        return self.keys[0]
+
+    def as_split_by(self, inner: FrameAdapter, by: Sequence[Hashable]) -> FrameAdapter:
+        """Positions follow the keys, so the inner splits must go by the outer ones' keys."""
+        outer_keys = [name for name in self.keys if name not in by]
+        inner_keys = [name for name in inner.keys if name not in by]
+        if outer_keys != inner_keys:
+            raise ValueError(
+                f"On a lazy table, `inside` must go by {checks.listing(outer_keys)}, as `outside` "
+                f"does, and not by {checks.listing(inner_keys)}. Name the same columns, or collect "
+                "the data first."
+            )
+        return inner
 
     def require_row_order(self, caller: str) -> None:
         if not self.has_row_order:
