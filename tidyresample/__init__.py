@@ -65,11 +65,11 @@ _EXPORTS = {
     ],
     "splitters.permutations": ["permutations", "sign_flips"],
     "splitters.reweighted": ["bayesian_bootstraps", "survey_bootstraps"],
+    "splitters.saved": ["from_tidy"],
     "splitters.sliding": ["sliding_index", "sliding_period", "sliding_window"],
     "splitters.spatial": ["spatial_block_cv"],
     "splitters.validation": ["validation_set"],
     "statistics.base": ["Statistic"],
-    "storage.loading": ["from_tidy"],
     "table.initial": [
         "InitialSplit",
         "ThreeWaySplit",
@@ -149,13 +149,13 @@ if _typing.TYPE_CHECKING:  # the same names, for type checkers, editors and PyIn
     from .splitters.permutations import sign_flips as sign_flips
     from .splitters.reweighted import bayesian_bootstraps as bayesian_bootstraps
     from .splitters.reweighted import survey_bootstraps as survey_bootstraps
+    from .splitters.saved import from_tidy as from_tidy
     from .splitters.sliding import sliding_index as sliding_index
     from .splitters.sliding import sliding_period as sliding_period
     from .splitters.sliding import sliding_window as sliding_window
     from .splitters.spatial import spatial_block_cv as spatial_block_cv
     from .splitters.validation import validation_set as validation_set
     from .statistics.base import Statistic as Statistic
-    from .storage.loading import from_tidy as from_tidy
     from .table.initial import InitialSplit as InitialSplit
     from .table.initial import ThreeWaySplit as ThreeWaySplit
     from .table.initial import analysis as analysis

@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from tidyresample.arrays.codes import Codes
 from tidyresample.arrays.rows import (
     Array,
@@ -14,6 +16,7 @@ from tidyresample.arrays.rows import (
     lengths_of,
     positions,
     segment_at,
+    size,
     within,
 )
 from tidyresample.core.dependence import Dependence
@@ -23,7 +26,8 @@ from tidyresample.core.segment_data import KeyColumns, SegmentData
 from tidyresample.core.segments import Segments
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.plans.base import Part, Plan
-from tidyresample.plans.derived import WithApparent
+from tidyresample.plans.bootstraps import number_draws
+from tidyresample.plans.derived import WithApparent, unreversed
 from tidyresample.plans.strata import Levels
 
 Planner: TypeAlias = Callable[[SegmentData], Plan]
@@ -35,6 +39,20 @@ class ColumnOverride(NamedTuple):
     columns: tuple[Hashable, ...]
     # From the data, a segment's rows, plan and groups, and a split's number there and part.
     values: Callable[[FrameAdapter, Rows, Plan, Codes | None, int, Part], list[Any]]
+
+
+def draw_numbers(
+    source: FrameAdapter, rows: Rows, plan: Plan, groups: Codes | None, k: int, part: Part
+) -> list[Any]:
+    """The `ColumnOverride.values` of `draw_id`: which draw of a group each row of a part is."""
+    assert groups is not None
+    if k >= plan.count:  # the apparent split
+        return [number_draws(np.arange(size(rows)), groups)]
+    numbers = number_draws(positions(plan.rows(k, part)), groups)
+    _, undrawn_part = unreversed(plan, "assessment")
+    if part == undrawn_part:  # its groups get numbers that no draw has
+        return [numbers + len(groups.sizes)]
+    return [numbers]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -11,23 +11,18 @@ from tidyresample import checks
 from tidyresample.arrays.codes import Codes
 from tidyresample.arrays.rows import (
     Positions,
-    Rows,
     count_within,
     elements_of,
     lengths_of,
     offsets_of,
-    positions,
-    size,
 )
 from tidyresample.core.design import BOOTSTRAP, FOLDS, HOLDOUTS
-from tidyresample.core.layout import ColumnOverride, Scheme
+from tidyresample.core.layout import ColumnOverride, Scheme, draw_numbers
 from tidyresample.core.segment_data import SegmentData
 from tidyresample.frames import open_table
-from tidyresample.frames.adapter import FrameAdapter, Names
+from tidyresample.frames.adapter import Names
 from tidyresample.keywords import explains_keywords
-from tidyresample.plans.base import Part, Plan
-from tidyresample.plans.bootstraps import number_draws
-from tidyresample.plans.derived import unreversed
+from tidyresample.plans.base import Plan
 from tidyresample.plans.partitions import Labeller, Partitions
 from tidyresample.plans.streams import Seed
 from tidyresample.splitters.bootstraps import plan_bootstraps
@@ -330,13 +325,3 @@ def _plan_three_way(shares: Sequence[Fraction], data: SegmentData) -> Plan:
 def _plan_draws(times: int, data: SegmentData) -> Plan:
     _groups(data, 2, "A group bootstrap")
     return plan_bootstraps(times, None, data)
-
-
-def draw_numbers(
-    source: FrameAdapter, rows: Rows, plan: Plan, groups: Codes | None, k: int, part: Part
-) -> list[Any]:
-    assert groups is not None
-    drawn = k < plan.count  # it is not the apparent split
-    own = positions(plan.rows(k, part)) if drawn else np.arange(size(rows))
-    unseen = drawn and part == unreversed(plan, "assessment")[1]
-    return [number_draws(own, groups) + unseen * len(groups.sizes)]

@@ -1,27 +1,17 @@
 """A table of splits whose rows are given, which still knows the design that they came from."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from tidyresample import checks
-from tidyresample.arrays.rows import (
-    Array,
-    Positions,
-    RowSets,
-    lengths_of,
-    offsets_of,
-    segment_at,
-    unique,
-)
+from tidyresample.arrays.rows import Positions, RowSets, lengths_of, offsets_of, segment_at
 from tidyresample.core.labels import Named
 from tidyresample.core.layout import Layout, Scheme
+from tidyresample.core.listing import Listing
 from tidyresample.core.segment_data import SegmentData
-from tidyresample.core.segments import Segments
 from tidyresample.core.selection import Selection
-from tidyresample.plans.base import PARTS, BySegment, Plan
+from tidyresample.plans.base import BySegment, Part, Plan
 from tidyresample.plans.bootstraps import Bootstraps, ListedBootstrap
 from tidyresample.plans.derived import Listed
 from tidyresample.plans.hashing import PoissonBootstrap, in_segments
@@ -29,67 +19,52 @@ from tidyresample.splitters.bootstraps import plan_bootstraps
 from tidyresample.splitters.hashed import hashed_keys
 
 
-@dataclass(frozen=True)
-class Listing:
-    """Splits in the order that the table will have them. Rows are positions in the data."""
+def select_listed(listing: Listing, scheme: Scheme, data: SegmentData) -> Selection:
+    """The listed splits in their listed order, though their layout goes segment by segment."""
+    place_of_row = np.empty(data.source.n, dtype=np.intp)
+    place_of_row[data.segments.order] = np.arange(data.offsets[-1])
+    first_rows = listing.analysis.rows[listing.analysis.offsets[:-1]]
+    segment_of_split = segment_at(data.offsets, place_of_row[first_rows])
 
-    ids: Sequence[str]
-    analysis: RowSets
-    assessment: RowSets
-    numbers: Positions  # as `Layout.own_numbers` gives them, with -1 for an apparent split
-    folds: Positions | None = None  # a row of repeat numbers and a row of fold numbers
-    seed: int | None = None  # if one seed drew them all
-    delays: Array | None = None  # as in `Plan`
+    # The plan holds the ordinary splits, sorted by segment. The layout adds the apparent ones.
+    planned = listing.ordinary
+    planned = planned[segment_of_split[planned].argsort(kind="stable")]
+    starts = offsets_of(np.bincount(segment_of_split[planned], minlength=len(data.segments)))
+    plan: Plan = Listed(
+        _as_places(listing.analysis.take(planned), place_of_row),
+        _as_places(listing.assessment.take(planned), place_of_row),
+        starts,
+    )
+    plan.delays = None if listing.delays is None else listing.delays[planned]
+    if scheme.design.replicates:
+        drawn_like = _bootstrap_design(scheme, data, listing.seed)
+        plan_of = partial(_replicates, plan, listing.numbers[planned], drawn_like)
+        plan = BySegment(plan_of, lengths_of(starts), data.offsets)
+    has_apparent = len(planned) < len(listing.ids)
+    layout = Layout.of(data, replace(scheme, apparent=has_apparent), plan)
 
-    def require_sound(self, n: int) -> None:
-        if not self.analysis.sizes.all():
-            raise ValueError("`analysis` must hold at least one row.")
-        analysed = np.full(n, -1)
-        for k in np.flatnonzero(self.numbers >= 0).tolist():
-            analysed[self.analysis[k]], held = k, self.assessment[k]
-            if (shared := analysed[held] == k).any():
-                raise ValueError(
-                    "`analysis` and `assessment` must not overlap, which would leak, but both hold "
-                    f"rows {checks.listing(unique(held[shared]).tolist())}. Leave them out of "
-                    "one side; for all rows on both, use `apparent`."
-                )
-
-    def lay_out(self, scheme: Scheme, data: SegmentData) -> Selection:
-        """In the order that they are listed, though their layout goes segment by segment."""
-        place = np.empty(data.source.n, dtype=np.intp)
-        place[data.segments.order] = np.arange(data.offsets[-1])
-        homes = segment_at(data.offsets, place[self.analysis.rows[self.analysis.offsets[:-1]]])
-        drawn = np.flatnonzero(self.numbers >= 0)
-        drawn = drawn[homes[drawn].argsort(kind="stable")]
-        starts = offsets_of(np.bincount(homes[drawn], minlength=len(data.segments)))
-        sides = (side.take(drawn) for side in (self.analysis, self.assessment))
-        fitted, held = (RowSets(place[side.rows], side.offsets) for side in sides)
-        plan: Plan = Listed(fitted, held, starts)
-        plan.delays = None if self.delays is None else self.delays[drawn]
-        if scheme.design.replicates:
-            drawn_like = _bootstrap_design(scheme, data, self.seed)
-            own_plan = partial(_replicates, plan, self.numbers[drawn], drawn_like)
-            plan = BySegment(own_plan, lengths_of(starts), data.offsets)
-        scheme = replace(scheme, apparent=len(drawn) < len(self.ids))
-        layout = Layout.of(data, scheme, plan)
-        numbers = layout.plan.starts[homes + 1] - 1
-        numbers[drawn] = np.arange(len(drawn)) + homes[drawn] * scheme.apparent
-        listed = np.full(layout.plan.count, -1)  # an apparent split may be missing from a segment
-        listed[numbers] = np.arange(len(numbers))
-        folds = None if self.folds is None else self.folds[:, listed]
-        ids, own = np.array([*self.ids, ""], object), np.append(self.numbers, -1)
-        labels = Named(ids[listed].tolist(), own[listed], folds)
-        return Selection.of(data.source, replace(layout, labels=labels, seed=self.seed), numbers)
+    # An apparent split comes last in its segment, and so pushes the later segments back by one.
+    numbers = layout.plan.starts[segment_of_split + 1] - 1
+    numbers[planned] = np.arange(len(planned))
+    if has_apparent:
+        numbers[planned] += segment_of_split[planned]
+    labels = _labels(listing, numbers, layout.plan.count)
+    return Selection.of(data.source, replace(layout, labels=labels, seed=listing.seed), numbers)
 
 
-def without_skipped(segments: Segments, reasons: Mapping[str, str], used: Positions) -> Segments:
-    """Leave out again the segments with these labels, unless they hold a row that is used."""
-    if not reasons:
-        return segments
-    in_use = np.bincount(segments.of_rows(int(segments.offsets[-1]))[used], minlength=len(segments))
-    places = ((segments.places.get(f"{label}/"), reason) for label, reason in reasons.items())
-    skipped = {i: reason for i, reason in places if i is not None and not in_use[i]}
-    return segments.without(skipped) if skipped else segments
+def _as_places(sets: RowSets, place_of_row: Positions) -> RowSets:
+    return RowSets(place_of_row[sets.rows], sets.offsets)
+
+
+def _labels(listing: Listing, numbers: Positions, count: int) -> Named:
+    """Labels for a layout's `count` splits, among which the listed ones have these `numbers`."""
+    # A segment's apparent split may not be listed. Its -1 picks the blank that is added last.
+    place_in_listing = np.full(count, -1)
+    place_in_listing[numbers] = np.arange(len(numbers))
+    ids = np.array([*listing.ids, ""], object)[place_in_listing]
+    own_numbers = np.append(listing.numbers, -1)[place_in_listing]
+    folds = None if listing.folds is None else listing.folds[:, place_in_listing]
+    return Named(ids.tolist(), own_numbers, folds)
 
 
 def _bootstrap_design(scheme: Scheme, data: SegmentData, seed: int | None) -> BySegment:
@@ -104,8 +79,14 @@ def _bootstrap_design(scheme: Scheme, data: SegmentData, seed: int | None) -> By
 
 
 def _replicates(listed: Plan, numbers: Positions, design: BySegment, i: int) -> Plan:
-    ks, drawn_like = np.arange(*listed.starts[i : i + 2]), design.segment(i)
+    """Segment `i`'s listed splits, as replicates of that segment's bootstrap in `design`."""
+    splits = np.arange(listed.starts[i], listed.starts[i + 1])
+    drawn_like = design.segment(i)
     assert isinstance(drawn_like, Bootstraps)
-    sides = (listed.bulk(ks, part) for part in PARTS)
-    fitted, held = (RowSets(side.rows - design.offsets[i], side.offsets) for side in sides)
-    return ListedBootstrap(Listed(fitted, held), numbers[ks], drawn_like)
+
+    def within_segment(part: Part) -> RowSets:
+        sets = listed.bulk(splits, part)
+        return RowSets(sets.rows - design.offsets[i], sets.offsets)
+
+    rows = Listed(within_segment("analysis"), within_segment("assessment"))
+    return ListedBootstrap(rows, numbers[splits], drawn_like)

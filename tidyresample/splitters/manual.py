@@ -12,6 +12,7 @@ from tidyresample import checks
 from tidyresample.arrays.rows import Array, RowSets, complement, unique
 from tidyresample.core.design import BOOTSTRAP, Design
 from tidyresample.core.layout import Layout, Scheme
+from tidyresample.core.listing import Listing, without_skipped
 from tidyresample.core.segment_data import KeyColumns, SegmentData
 from tidyresample.core.segments import Segments
 from tidyresample.core.selection import OneSplit, Selection, inside_of
@@ -22,7 +23,7 @@ from tidyresample.plans.base import Plan
 from tidyresample.plans.derived import Reversed
 from tidyresample.plans.streams import Seed, Stream
 from tidyresample.splitters.build import lay_out
-from tidyresample.splitters.listed import Listing, without_skipped
+from tidyresample.splitters.listed import select_listed
 from tidyresample.table.resamples import FrameT, Resamples, Split, splits_of
 
 _TITLE = "Hand-made splits"
@@ -172,7 +173,7 @@ def _table(
         reasons = {s.label: s.reason for layout in picked_from for s in layout.segments.skipped}
         segments = Segments.read(source, keys.by, Stream())
         segments = without_skipped(segments, reasons, listing.analysis.rows)
-    splits = listing.lay_out(scheme, SegmentData.read(source, keys, segments))
+    splits = select_listed(listing, scheme, SegmentData.read(source, keys, segments))
     originals = picked_from[0].originals if picked_from else None
     return Selection.of(source, replace(splits.layout, originals=originals), splits.numbers)
 

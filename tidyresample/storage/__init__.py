@@ -1,1 +1,1 @@
-"""Loading what `tidy` saved, in each of its formats."""
+"""The `tidy()` table: writing it, and reading it back in each of its formats."""

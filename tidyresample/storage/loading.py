@@ -1,9 +1,8 @@
-"""Rebuilding a table from its `tidy()` frame, which `reports/saving.py` wrote."""
+"""Reading the `tidy` table that `saving.py` wrote, and checking it against the data."""
 
 import json
-from dataclasses import replace
 from fractions import Fraction
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -11,22 +10,16 @@ from tidyresample import checks
 from tidyresample.arrays.rows import Array, RowSets, unique
 from tidyresample.core.dependence import Dependence, Serial, SerialBlocks
 from tidyresample.core.design import FORECASTS, Design
-from tidyresample.core.layout import ColumnOverride, Scheme
+from tidyresample.core.layout import ColumnOverride, Scheme, draw_numbers
+from tidyresample.core.listing import Listing, without_skipped
 from tidyresample.core.purging import Purging
 from tidyresample.core.segment_data import KeyColumns, SegmentData
 from tidyresample.core.segments import Segments
-from tidyresample.core.selection import Selection
 from tidyresample.core.spatial import Spatial
-from tidyresample.frames import open_frame
 from tidyresample.frames.adapter import FrameAdapter, Implicit, Names
-from tidyresample.keywords import explains_keywords
-from tidyresample.plans.base import PARTS
 from tidyresample.plans.streams import Stream
-from tidyresample.reports import saving
 from tidyresample.reports.output import stem
-from tidyresample.splitters.grouped import draw_numbers
-from tidyresample.splitters.listed import Listing, without_skipped
-from tidyresample.storage import format_1
+from tidyresample.storage import checksums, format_1, saving
 from tidyresample.storage.matching import (
     NO_SHUFFLES,
     in_saved_order,
@@ -38,89 +31,99 @@ from tidyresample.storage.matching import (
     whole_numbers,
     without_blank_rows,
 )
-from tidyresample.table.initial import InitialSplit, ThreeWaySplit
-from tidyresample.table.resamples import Resamples
+
+Manifest: TypeAlias = dict[str, Any]  # the JSON in the `design` column
 
 _DEPENDENCES = {each.kind: each for each in (Dependence, Serial, SerialBlocks, Purging, Spatial)}
 
 
-@explains_keywords
-def from_tidy(
-    data: Any, table: Any, row_id: Names = None, *, group: Names = None, index: Names = None
-) -> Any:
-    """Rebuild what `tidy()` saved, after a trip through CSV, Parquet or another library.
+class Loaded(NamedTuple):
+    """What a saved table holds, with its rows found in the data."""
 
-    A table comes back as a table, and an initial split as an initial split. Ids, rows, seeds and
-    the design come back, so that it gives the answers that the original gave. Result columns do
-    not. If lines of `table` were lost, repeated or edited, or `data` has changed in a way that
-    matters to the splits, that is an error.
+    listing: Listing
+    scheme: Scheme
+    data: SegmentData
+    shape: saving.Shape = "table"
+    nested: bool = False
 
-    Parameters
-    ----------
-    table : pandas or polars DataFrame
-        What `tidy` returned, with its lines and columns in any order.
-    row_id : column name, optional
-        Find rows by this column, which `tidy(row_id=...)` saved, instead of by position.
-    group, index : column names, optional
-        What the splitter was given, for a table without a `design` column, as release 0.1.0 saved.
 
-    Examples
-    --------
-    >>> folds = tr.vfold_cv(cars, v=4, seed=1)
-    >>> tr.from_tidy(cars, folds.tidy()).fingerprint == folds.fingerprint
-    True
-    """
-    source, saved = open_frame(data), without_blank_rows(open_frame(table, "table"))
-    told = KeyColumns(group=source.names("group", group), index=source.names("index", index))
+def load(source: FrameAdapter, saved: FrameAdapter, row_id: Names, stated: KeyColumns) -> Loaded:
+    """Read a table of any format. `stated` holds the `group` and `index` that the user gave."""
+    saved = without_blank_rows(saved)
     manifest = _manifest(saved)
     if manifest is None:
-        return Resamples(format_1.read(source, saved, row_id, told))
-    scheme, keys = _scheme_and_keys(source, manifest)
-    if told.group not in ((), keys.group) or told.index not in ((), keys.index):
+        return Loaded(*format_1.read(source, saved, row_id, stated))
+    scheme = _scheme(manifest)
+    keys = _keys(source, manifest)
+    if stated.group not in ((), keys.group) or stated.index not in ((), keys.index):
         raise ValueError(
             "`group` and `index` differ from those that `table` records. Leave them out."
         )
-    splits = _read(source, saved, manifest, scheme, keys, row_id)
-    if saving.binned_strata(splits.layout) != manifest["binned"]:
-        misfit(f"the strata {checks.listing(manifest['strata'])} have changed their type")
-    if manifest["shape"] == "three-way":
-        return ThreeWaySplit(splits)
-    return InitialSplit(splits.split(0)) if manifest["shape"] == "initial" else Resamples(splits)
+    lines, saved_rows = _lines_and_rows(saved, manifest)
+
+    # Windows and hand-made splits leave rows out by design, so their data may have grown.
+    may_grow = set(scheme.design.traits()) <= set(FORECASTS.traits())
+    if source.n != manifest["n_rows"] and not may_grow:
+        _wrong_length(source, manifest)
+
+    # For each position that a row had when it was saved, the position that it has now.
+    if row_id is None:
+        _require_unmoved(source, saved, manifest, lines, saved_rows)
+        new_position = np.arange(manifest["n_rows"])
+    else:
+        new_position = np.zeros(manifest["n_rows"], dtype=np.intp)
+        new_position[saved_rows] = matched_rows(source, saved, source.name("row_id", row_id))[lines]
+
+    data = _segment_data(source, keys, manifest, saved_rows, new_position, row_id)
+    listing = _listing(manifest, new_position[saved_rows])
+    return Loaded(listing, scheme, data, manifest["shape"], manifest["nested"])
 
 
-def _manifest(saved: FrameAdapter) -> dict[str, Any] | None:
-    """None if the table has no column of ours called `design`."""
+def _manifest(saved: FrameAdapter) -> Manifest | None:
+    """The manifest in the current format, or None if the table has no `design` column of ours."""
+    pieces = _design_pieces(saved)
+    if pieces is None:
+        return None
+    try:
+        manifest: Manifest = json.loads("".join(pieces))
+    except ValueError:
+        _damaged("its `design` column is incomplete, or comes from several tables")
+    if manifest["format"] > saving.FORMAT:
+        raise ValueError("`table` was saved by a later release. Upgrade tidyresample.")
+    return _from_format_2(manifest) if manifest["format"] == 2 else manifest
+
+
+def _design_pieces(saved: FrameAdapter) -> list[str] | None:
+    """The pieces of the manifest in order. A user's own column called `design` is passed over."""
     for name in saved.columns:
         if stem(name) != "design":
             continue
-        texts = map(str, saved.values(name, saved_codes(saved, name).examples()))
-        pieces = [text.partition(saving.SEPARATOR) for text in texts]
-        if not all(separator and (number or "0").isdigit() for number, separator, _ in pieces):
-            continue  # the user's own column
-        try:
-            numbered = sorted((int(number), text) for number, _, text in pieces if number)
-            manifest: dict[str, Any] = json.loads("".join(text for _, text in numbered))
-        except ValueError:
-            _damaged("its `design` column is incomplete, or comes from several tables")
-        if manifest["format"] > saving.FORMAT:
-            raise ValueError("`table` was saved by a later release. Upgrade tidyresample.")
-        return _from_format_2(manifest) if manifest["format"] == 2 else manifest
+        distinct_cells = saved.values(name, saved_codes(saved, name).examples())
+        cells = [str(cell).partition(saving.SEPARATOR) for cell in distinct_cells]
+        # Each of our cells is "3|some text", or the filler "|".
+        if all(separator and (not number or number.isdecimal()) for number, separator, _ in cells):
+            numbered = sorted((int(number), text) for number, _, text in cells if number)
+            return [text for _, text in numbered]
     return None
 
 
-def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
-    """It has the fields of every kind of dependence side by side."""
-    traits, blocks = manifest["traits"], manifest["blocks"]
-    kind = "purging" if "purged" in traits else "serial" if "ordered" in traits else "groups"
-    lengths = {name: manifest[name] for name in ("gap", "embargo", "absent_times")}
-    dependence = {name: [each] if isinstance(each, str) else each for name, each in lengths.items()}
-    if blocks and "replicates" in traits:
-        kind, dependence = "blocks", dict(zip(("length", "method"), blocks, strict=True))
-    return manifest | {"dependence": {"kind": kind, **dependence}, "delays": None}
+def _from_format_2(manifest: Manifest) -> Manifest:
+    """Upgrade format 2, which has the fields of every kind of dependence side by side."""
+    traits = manifest["traits"]
+    if manifest["blocks"] and "replicates" in traits:
+        length, method = manifest["blocks"]
+        dependence = {"kind": "blocks", "length": length, "method": method}
+    else:
+        kind = "serial" if "ordered" in traits else "groups"
+        dependence = {"kind": "purging" if "purged" in traits else kind}
+        for name in ("gap", "embargo", "absent_times"):
+            is_duration = isinstance(manifest[name], str)
+            dependence[name] = [manifest[name]] if is_duration else manifest[name]
+    return manifest | {"dependence": dependence, "delays": None}
 
 
-def _scheme_and_keys(source: FrameAdapter, manifest: dict[str, Any]) -> tuple[Scheme, KeyColumns]:
-    design, known = Design(**dict.fromkeys(manifest["traits"], True)), known_names(source)
+def _scheme(manifest: Manifest) -> Scheme:
+    design = Design(**dict.fromkeys(manifest["traits"], True))
     if design.permutes:
         raise ValueError(NO_SHUFFLES)
     if manifest["copies"]:
@@ -128,118 +131,135 @@ def _scheme_and_keys(source: FrameAdapter, manifest: dict[str, Any]) -> tuple[Sc
             "`table` holds inner splits of a bootstrap, and does not record which rows are copies. "
             "Save the outer table instead, and pass that to `nested_cv`."
         )
-    manifest["inherited"] = [name for name in manifest["inherited"] if name in known]
-    if manifest["index"] == [str(Implicit.INDEX)] and source.time_index(None) is Implicit.INDEX:
-        known[str(Implicit.INDEX)] = Implicit.INDEX
-    if lost := [name for role in saving.KEY_ROLES for name in manifest[role] if name not in known]:
-        misfit(f"the splits depend on {checks.listing(lost)}, which `data` lacks")
-    names: Any = {role: tuple(known[name] for name in manifest[role]) for role in saving.KEY_ROLES}
-    keys = KeyColumns(**names, breaks=manifest["breaks"], pool=Fraction(manifest["pool"]))
     written = tuple(manifest["written"])
-    scheme = Scheme(
+    dependence = manifest["dependence"]
+    return Scheme(
         manifest["title"],
         design,
         has_folds=bool(manifest["folds"]),
         override=ColumnOverride(written, draw_numbers) if written else None,
-        dependence=_DEPENDENCES[manifest["dependence"]["kind"]].load(manifest["dependence"]),
+        dependence=_DEPENDENCES[dependence["kind"]].load(dependence),
     )
-    return scheme, keys
 
 
-def _read(
-    source: FrameAdapter,
-    saved: FrameAdapter,
-    manifest: dict[str, Any],
-    scheme: Scheme,
-    keys: KeyColumns,
-    row_id: Names,
-) -> Selection:
-    sizes, n = np.array(manifest["sizes"]), manifest["n_rows"]
-    lines, rows = _lines_and_rows(saved, manifest)
-    listed = saving.listed_rows(rows, n)
-    # Windows and hand-made splits leave rows out by design, so their data may have grown.
-    if source.n != n and scheme.design & FORECASTS != scheme.design:
-        misfit(f"it was made for {n:,} rows, not {source.n:,}")
-    segments = Segments.read(source, keys.by, Stream(bytes.fromhex(manifest["stream"])))
-    if row_id is None:
-        _require_unmoved(source, saved, manifest, lines, rows)
-        place = np.arange(n)
-    else:
-        place = np.zeros(n, dtype=np.intp)
-        place[rows] = matched_rows(source, saved, source.name("row_id", row_id))[lines]
-        if len(unique(place[listed])) < len(listed):
-            misfit(f"{row_id!r} finds the same row for different rows of `table`")
-        followers, counts = (np.array(each, np.intp) for each in manifest["passed_over"])
-        segments = in_saved_order(segments, place[listed], place[followers].repeat(counts))
-    segments = segments.in_order_of(source, keys.row_id)
-    found = saving.key_checks(source, keys, place[listed])
-    if changed := [name for name, check in manifest["key_checks"].items() if found[name] != check]:
-        misfit(f"the rows have moved, or the key {checks.listing(changed)} has been edited")
-    segments = without_skipped(segments, manifest["skipped"], place[listed])
-    sets, ks = RowSets.sized(place[rows], sizes.T.ravel()), np.arange(sizes.shape[1])
-    listing = Listing(
-        manifest["ids"],
-        sets.take(2 * ks),
-        sets.take(2 * ks + 1),
-        np.array(manifest["numbers"]),
-        np.array(manifest["folds"]) if manifest["folds"] else None,
-        manifest["seed"],
-        np.array(manifest["delays"]) if manifest["delays"] else None,
-    )
-    splits = listing.lay_out(scheme, SegmentData.read(source, keys, segments))
-    return replace(splits, nesting=_unsaved_inner if manifest["nested"] else None)
+def _keys(source: FrameAdapter, manifest: Manifest) -> KeyColumns:
+    """The data's key columns, which the manifest names as text. Only inherited ones may be gone."""
+    known = known_names(source)
+    texts = {role: manifest[role] for role in saving.KEY_ROLES}
+    texts["inherited"] = [text for text in texts["inherited"] if text in known]
+    if texts["index"] == [str(Implicit.INDEX)] and source.time_index(None) is Implicit.INDEX:
+        known[str(Implicit.INDEX)] = Implicit.INDEX
+    lost = [text for role in texts for text in texts[role] if text not in known]
+    if lost:
+        misfit(f"the splits depend on {checks.listing(lost)}, which `data` lacks")
+    names: Any = {role: tuple(known[text] for text in texts[role]) for role in texts}
+    return KeyColumns(**names, breaks=manifest["breaks"], pool=Fraction(manifest["pool"]))
 
 
-def _lines_and_rows(saved: FrameAdapter, manifest: dict[str, Any]) -> tuple[Array, Array]:
-    """Where each of the original lines now stands, and the row that it names."""
-    headings, sizes = manifest["headings"], np.array(manifest["sizes"]).T.ravel()
-    if lost := [name for name in headings.values() if name not in saved.places]:
+def _lines_and_rows(saved: FrameAdapter, manifest: Manifest) -> tuple[Array, Array]:
+    """For each line as it was written: where it now stands in `saved`, and the row it names."""
+    headings = manifest["headings"]
+    lost = [name for name in headings.values() if name not in saved.places]
+    if lost:
         _damaged(f"it has no column {checks.listing(lost)}")
-    numbers, lines = whole_numbers(saved, headings["line"]), np.full(sizes.sum(), -1)
-    if saved.n == len(lines) and 0 <= numbers.min() <= numbers.max() < saved.n:
-        lines[numbers] = np.arange(saved.n)
+    sizes = _set_sizes(manifest)
+    line_numbers = whole_numbers(saved, headings["line"])
+    lines = np.full(sizes.sum(), -1)
+    if saved.n == len(lines) and 0 <= line_numbers.min() <= line_numbers.max() < saved.n:
+        lines[line_numbers] = np.arange(saved.n)
     if lines.min() < 0:
         _damaged(f"lines are missing or repeated, as it has {saved.n:,} and had {len(lines):,}")
+
     rows = whole_numbers(saved, headings["row"])[lines]
-    assessed = (np.arange(len(sizes)) % len(PARTS)).astype(bool).repeat(sizes)
-    if saving.checksum(rows) != manifest["rows_check"] or not np.array_equal(
-        is_assessed(saved, headings["part"])[lines], assessed
-    ):
+    was_assessed = np.resize([False, True], len(sizes)).repeat(sizes)
+    same_parts = np.array_equal(is_assessed(saved, headings["part"])[lines], was_assessed)
+    if checksums.checksum(rows) != manifest["rows_check"] or not same_parts:
         _damaged("its rows or parts have been edited")
     return lines, rows
 
 
+def _set_sizes(manifest: Manifest) -> Array:
+    """The size of each split's analysis set, and then of its assessment set."""
+    return np.array(manifest["sizes"]).T.ravel()
+
+
 def _require_unmoved(
-    source: FrameAdapter, saved: FrameAdapter, manifest: dict[str, Any], lines: Array, rows: Array
+    source: FrameAdapter, saved: FrameAdapter, manifest: Manifest, lines: Array, rows: Array
 ) -> None:
+    """Refuse data whose rows stand elsewhere now: by their saved ids, or else by checksums."""
     if source.n < manifest["n_rows"]:
-        misfit(f"it was made for {manifest['n_rows']:,} rows, not {source.n:,}")
-    name = known_names(source).get(manifest["matched_by"])
-    if name is not None and manifest["matched_by"] in known_names(saved):
-        if (matched_rows(source, saved, name)[lines] != rows).any():
-            misfit(f"the rows have moved. Pass row_id={name!r} to find them")
-        return
-    found = saving.column_checks(source, manifest["n_rows"])
-    for name, (values, order) in manifest["column_checks"].items():
-        if name in found and found[name][0] == values and found[name][1] != order:
+        _wrong_length(source, manifest)
+    row_id = known_names(source).get(manifest["matched_by"])
+    if row_id is None or manifest["matched_by"] not in known_names(saved):
+        _require_same_columns(source, manifest)
+    elif (matched_rows(source, saved, row_id)[lines] != rows).any():
+        misfit(f"the rows have moved. Pass row_id={row_id!r} to find them")
+
+
+def _require_same_columns(source: FrameAdapter, manifest: Manifest) -> None:
+    """Some columns may have been edited, but none reordered. Data that grew may have neither."""
+    current = checksums.column_checks(source, manifest["n_rows"])
+    unchanged = []
+    for name, (unordered_then, ordered_then) in manifest["column_checks"].items():
+        if name not in current:
+            continue
+        unordered_now, ordered_now = current[name]
+        same_values = unordered_now == unordered_then
+        if same_values and ordered_now != ordered_then:
             misfit(
                 f"the rows have moved, as {name!r} has the same values in another order. Splits "
                 "that are saved with `tidy(row_id=...)` can follow their rows"
             )
-    same = [
-        found[name] == sums for name, sums in manifest["column_checks"].items() if name in found
-    ]
-    if source.n > manifest["n_rows"] and not (same and all(same)):
-        misfit(f"it was made for {manifest['n_rows']:,} rows, not {source.n:,}")
-    if same and not any(same):
+        unchanged.append(same_values)
+    if source.n > manifest["n_rows"] and not (unchanged and all(unchanged)):
+        _wrong_length(source, manifest)
+    if unchanged and not any(unchanged):
         misfit("none of the columns holds the values that it held")
 
 
-def _unsaved_inner(split: Any) -> NoReturn:
-    raise ValueError(
-        "A saved table does not hold the `inside` function. Nest it again, with "
-        "`nested_cv(data, outside=table, inside=...)`, which gives the same inner splits."
+def _segment_data(
+    source: FrameAdapter,
+    keys: KeyColumns,
+    manifest: Manifest,
+    saved_rows: Array,
+    new_position: Array,
+    row_id: Names,
+) -> SegmentData:
+    """The key columns, in the order that the rows had. They must still sort and group as before."""
+    listed = new_position[checksums.listed_rows(saved_rows, manifest["n_rows"])]
+    segments = Segments.read(source, keys.by, Stream(bytes.fromhex(manifest["stream"])))
+    if row_id is not None:
+        if len(unique(listed)) < len(listed):
+            misfit(f"{row_id!r} finds the same row for different rows of `table`")
+        followers, counts = np.array(manifest["passed_over"], np.intp)
+        segments = in_saved_order(segments, listed, new_position[followers].repeat(counts))
+    segments = segments.in_order_of(source, keys.row_id)
+
+    current = checksums.key_checks(source, keys, listed)
+    edited = [name for name, check in manifest["key_checks"].items() if current[name] != check]
+    if edited:
+        misfit(f"the rows have moved, or the key {checks.listing(edited)} has been edited")
+    data = SegmentData.read(source, keys, without_skipped(segments, manifest["skipped"], listed))
+    if saving.binned_strata(data.strata) != manifest["binned"]:
+        misfit(f"the strata {checks.listing(manifest['strata'])} have changed their type")
+    return data
+
+
+def _listing(manifest: Manifest, rows: Array) -> Listing:
+    sets = RowSets.sized(rows, _set_sizes(manifest))
+    return Listing(
+        ids=manifest["ids"],
+        analysis=sets.take(np.arange(0, len(sets), 2)),
+        assessment=sets.take(np.arange(1, len(sets), 2)),
+        numbers=np.array(manifest["numbers"]),
+        folds=np.array(manifest["folds"]) if manifest["folds"] else None,
+        seed=manifest["seed"],
+        delays=np.array(manifest["delays"]) if manifest["delays"] else None,
     )
+
+
+def _wrong_length(source: FrameAdapter, manifest: Manifest) -> NoReturn:
+    misfit(f"it was made for {manifest['n_rows']:,} rows, not {source.n:,}")
 
 
 def _damaged(reason: str) -> NoReturn:

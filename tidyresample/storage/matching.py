@@ -24,7 +24,7 @@ def known_names(source: FrameAdapter) -> dict[str, Hashable]:
 
 
 def without_blank_rows(saved: FrameAdapter) -> FrameAdapter:
-    """A spreadsheet may add rows in which every cell is empty."""
+    """Drop the rows in which every cell is empty, which a spreadsheet may add."""
     blank = np.ones(saved.n, dtype=bool)
     for name in reversed(saved.columns):
         missing = saved.column(name).missing
@@ -50,6 +50,7 @@ def whole_numbers(saved: FrameAdapter, name: Hashable) -> Array:
 
 
 def is_assessed(saved: FrameAdapter, name: Hashable) -> Array:
+    """For each line, whether its `part` column, which has this name, says "assessment"."""
     parts = saved_codes(saved, name)
     names = saved.values(name, parts.examples())
     if not set(names) <= set(PARTS):
@@ -58,35 +59,44 @@ def is_assessed(saved: FrameAdapter, name: Hashable) -> Array:
 
 
 def matched_rows(source: FrameAdapter, saved: FrameAdapter, name: Hashable) -> Array:
-    """For each saved line, the row of the data that has the same id."""
+    """For each saved line, the row of the data that has the same id in the column `name`."""
     heading = known_names(saved).get(str(name))
     if heading is None:
         raise ValueError(f"`table` has no column {name!r}. Save it with `tidy(row_id={name!r})`.")
     source.row_order(name)  # refuses repeats
-    ids = saved_codes(saved, heading)
-    own, wanted = source.array(name), saved.array(heading)[ids.examples()]
-    if own.dtype.kind == wanted.dtype.kind == "i":
-        order = own.argsort()
-        found = order.take(own[order].searchsorted(wanted), mode="clip")
-        found[own[found] != wanted] = -1
+    id_codes = saved_codes(saved, heading)
+    examples = id_codes.examples()
+    data_ids = source.array(name)
+    saved_ids = saved.array(heading)[examples]
+    if data_ids.dtype.kind == saved_ids.dtype.kind == "i":
+        row_of_id = _matched_as_integers(data_ids, saved_ids)
     else:
-        found = _matched_as_text(source, name, saved.values(heading, ids.examples()))
-    if lost := saved.values(heading, ids.examples()[found < 0]):
+        row_of_id = _matched_as_text(source, name, saved.values(heading, examples))
+    lost = saved.values(heading, examples[row_of_id < 0])
+    if lost:
         misfit(
             f"no row has {name!r} = {checks.listing(map(key_text, lost))}. Check that the column "
             "was read with the same type"
         )
-    rows: Array = found[ids.of_row]
+    rows: Array = row_of_id[id_codes.of_row]
     return rows
 
 
-def _matched_as_text(source: FrameAdapter, name: Hashable, wanted: list[Any]) -> Array:
-    """A file may have changed the ids' type. -1 marks one that no row has."""
-    own = source.values(name, np.arange(source.n))
-    if isinstance(wanted[0], str) and isinstance(own[0], dt.date):
-        wanted = list(map(dt.datetime.fromisoformat, wanted))
-    places = {key_text(value): row for row, value in enumerate(own)}
-    return np.array([places.get(key_text(value), -1) for value in wanted])
+def _matched_as_integers(data_ids: Array, saved_ids: Array) -> Array:
+    """The row that has each saved id, or -1 if none has."""
+    order = data_ids.argsort()
+    rows: Array = order.take(data_ids[order].searchsorted(saved_ids), mode="clip")
+    rows[data_ids[rows] != saved_ids] = -1
+    return rows
+
+
+def _matched_as_text(source: FrameAdapter, name: Hashable, saved_ids: list[Any]) -> Array:
+    """The row that has each saved id, or -1 if none has. A file may have changed the ids' type."""
+    data_ids = source.values(name, np.arange(source.n))
+    if isinstance(saved_ids[0], str) and isinstance(data_ids[0], dt.date):
+        saved_ids = list(map(dt.datetime.fromisoformat, saved_ids))
+    row_of_text = {key_text(value): row for row, value in enumerate(data_ids)}
+    return np.array([row_of_text.get(key_text(value), -1) for value in saved_ids])
 
 
 def in_saved_order(segments: Segments, listed: Array, followers: Array) -> Segments:
@@ -95,15 +105,20 @@ def in_saved_order(segments: Segments, listed: Array, followers: Array) -> Segme
     Unlisted rows come last, except that one goes before each of `followers`, to keep its gap.
     """
     n = int(segments.offsets[-1])
-    unlisted, segment = complement(listed, n), segments.of_rows(n)
-    ranks = 2 * inverse(np.append(listed, unlisted))
-    unlisted, followers = (r[segment[r].argsort(kind="stable")] for r in (unlisted, followers))
-    homes = segment[followers]
-    spare = (
-        segment[unlisted].searchsorted(homes) + np.arange(len(homes)) - homes.searchsorted(homes)
-    )
-    found = spare < segment[unlisted].searchsorted(homes, "right")
-    ranks[unlisted[spare[found]]] = ranks[followers[found]] - 1
+    segment_of_row = segments.of_rows(n)
+    unlisted = complement(listed, n)
+    ranks = 2 * inverse(np.append(listed, unlisted))  # even, which leaves room before each row
+
+    # Pair each segment's first follower with its first unlisted row, and so on while those last.
+    unlisted = unlisted[segment_of_row[unlisted].argsort(kind="stable")]
+    followers = followers[segment_of_row[followers].argsort(kind="stable")]
+    unlisted_segments = segment_of_row[unlisted]
+    follower_segments = segment_of_row[followers]
+    place_in_segment = np.arange(len(followers)) - follower_segments.searchsorted(follower_segments)
+    partners = unlisted_segments.searchsorted(follower_segments) + place_in_segment
+    has_partner = partners < unlisted_segments.searchsorted(follower_segments, "right")
+    ranks[unlisted[partners[has_partner]]] = ranks[followers[has_partner]] - 1
+
     order = order_within(ranks[segments.order], segments.offsets)
     return segments if order is None else segments.rearranged(order)
 

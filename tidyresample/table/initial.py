@@ -7,8 +7,8 @@ from tidyresample import hints
 from tidyresample.arrays.rows import Array
 from tidyresample.core.selection import OneSplit, Selection
 from tidyresample.frames.adapter import Names
-from tidyresample.reports import saving
 from tidyresample.reports.printing import describe
+from tidyresample.storage import saving
 from tidyresample.table.resamples import FrameT, Resamples, Split, splits_of
 
 

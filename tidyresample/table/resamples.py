@@ -25,7 +25,7 @@ from tidyresample.core.selection import OneSplit, Selection, SplitHandle
 from tidyresample.frames import is_frame
 from tidyresample.frames.adapter import Names
 from tidyresample.plans.base import Part
-from tidyresample.reports import membership, overview, printing, saving
+from tidyresample.reports import membership, overview, printing
 from tidyresample.reports.balance import balance
 from tidyresample.reports.collect import collect
 from tidyresample.reports.cv import CrossValidator
@@ -33,6 +33,7 @@ from tidyresample.running.notes import Note
 from tidyresample.running.runner import OnError, Runner, report
 from tidyresample.statistics.evaluation import Evaluation
 from tidyresample.statistics.named import is_several, read_statistics
+from tidyresample.storage import saving
 
 if TYPE_CHECKING:
     from tidyresample.frames.expressions import Expr
