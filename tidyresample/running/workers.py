@@ -11,7 +11,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from tidyresample.running.notes import Shared
+from tidyresample.running.notes import FILTERS_ARE_PER_THREAD, Shared, delivering
 
 Work: TypeAlias = Callable[[], Iterable[Any]]
 
@@ -40,15 +40,22 @@ def in_workers(tasks: Iterable[Work], n_jobs: int | None) -> Iterator[Any]:
         raise parts.rebuilt() from parts.__cause__
 
 
+def _filters() -> Any:
+    """The list of warning filters that is in force for this thread."""
+    if FILTERS_ARE_PER_THREAD:
+        return warnings._get_filters()  # type: ignore[attr-defined]  # it has no public name
+    return warnings.filters
+
+
 @contextmanager
-def _filtering(filters: list[Any]) -> Iterator[None]:
+def _filtering_thread(filters: list[Any]) -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.resetwarnings()
-        warnings.filters[:] = filters  # type: ignore[index]
+        _filters()[:] = filters
         yield
 
 
-_filtered = Shared(_filtering)
+_filtering_process = Shared(_filtering_thread)
 
 
 class _Settings:
@@ -56,7 +63,7 @@ class _Settings:
 
     def __init__(self) -> None:
         self.process = (_IMPORT, os.getpid())
-        self.filters = list(warnings.filters)
+        self.filters = list(_filters())
         self.numpy: dict[str, Any] = {**np.geterr(), "call": np.geterrcall()}
         sklearn = sys.modules.get("sklearn")
         self.sklearn = sklearn.get_config() if sklearn else None
@@ -68,8 +75,12 @@ class _Settings:
                 from sklearn import config_context
 
                 stack.enter_context(config_context(**self.sklearn))
-            if self.process != (_IMPORT, os.getpid()):  # the caller's threads share its filters
-                stack.enter_context(_filtered(self.filters))
+            if FILTERS_ARE_PER_THREAD:
+                # This comes first, as leaving a catch resets `showwarning` for every thread.
+                stack.enter_context(delivering())
+                stack.enter_context(_filtering_thread(self.filters))
+            elif self.process != (_IMPORT, os.getpid()):  # the caller's threads share its filters
+                stack.enter_context(_filtering_process(self.filters))
             yield
 
 
