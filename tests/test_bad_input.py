@@ -72,7 +72,7 @@ MISTAKES = [
     (lambda df: tr.nested_cv(df, tr.vfold_cv, tr.vfold_cv(df)), "`inside` must be a function"),
     (lambda df: tr.nested_cv(df[::-1], tr.vfold_cv(df), tr.vfold_cv), "must be splits of `data`"),
     (lambda df: tr.nested_cv(df, tr.vfold_cv, lambda d: tr.vfold_cv(d[::-1])), "without sorting"),
-    (lambda df: tr.analysis(tr.vfold_cv(df)), r"Pick a table's split with `rs\[0\]`"),
+    (lambda df: tr.analysis(tr.vfold_cv(df)), r"one of the table's splits, as in `rs\[0\]`"),
     (lambda df: tr.vfold_cv(df)[0].analysis("z"), "`columns` names 'z'"),
     (lambda df: tr.vfold_cv(df).tidy(row_id="g"), "must identify each row"),
     (lambda df: tr.vfold_cv(df).filter(fould=1), "Did you mean 'fold'"),

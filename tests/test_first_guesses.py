@@ -34,6 +34,17 @@ from tests.support import lines, quiet
         (tr.hash_vfold_cv, "group", "Use `key`"),
         (tr.fit_resamples, "scoring", "Use `metrics`"),
         (tr.initial_split, "by", "a splitter that makes a table"),
+        (tr.initial_validation_split, "test_size", "to train and to validate on"),
+        (tr.rolling_origin, "lag", "No row is both analysed and assessed"),
+        (tr.rolling_origin, "step", "Use `skip`, which is one less"),
+        (tr.loo_cv, "repeats", "To draw many splits"),
+        (tr.permutations, "y", "Use `permute`"),
+        (tr.reg_intervals, "y", "in `formula`"),
+        (tr.collect_metrics, "by", "Use `within`"),
+        (tr.error_632, "scoring", "Use `loss`"),
+        (tr.fit_resamples, "random_state", "Give `seed` to the splitter"),
+        (tr.int_pctl, "method", "int_bca"),
+        (tr.bootstraps, "replace", "It takes 'data', 'times'"),
         (tr.vfold_cv, "strta", "Did you mean 'strata'"),
     ],
 )
@@ -56,6 +67,22 @@ def test_a_frames_attribute_points_to_the_frames(make, habit):
 def test_a_column_name_points_to_its_frame(make, name, advice):
     with pytest.raises(KeyError, match=advice):
         tr.vfold_cv(make(columns()))[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("x", r"split.analysis\(\)\['x'\]"),
+        ("train", "Its frames are"),
+        (0, "Its frames are"),
+        ("model", "keep_models"),
+        ("sizes", "Did you mean 'size'"),
+    ],
+)
+def test_a_splits_item_points_to_its_frames(make, name, advice):
+    rs = tr.vfold_cv(make(columns()), 2).assign(size=lambda split: 1)
+    with pytest.raises(KeyError, match=advice):
+        rs[0][name]
 
 
 @pytest.mark.parametrize("name", WITH_BY)
@@ -141,7 +168,30 @@ GUESSES = {
     "To classify": lambda df: fitted(df, "y ~ x"),
     "hold text": lambda df: fitted(df, Ridge(), target="x"),
     "Pass its `.data`": lambda df: tr.reg_intervals(tr.bootstraps(df), "x ~ id"),
-    "one of its parts": lambda df: tr.refit(fitted(df)).score(tr.initial_split(df)),
+    r"`split.testing\(\)` to score": lambda df: tr.refit(fitted(df)).score(tr.initial_split(df)),
+    r"`split.training\(\)` to resample": lambda df: tr.vfold_cv(tr.initial_split(df)),
+    "The table comes first": lambda df: tr.fit_resamples(Ridge(), tr.vfold_cv(df)),
+    "another bootstrap": lambda df: tr.int_pctl(df, tr.stats.mean("x")),
+    "validation_set": lambda df: tr.plot_splits(tr.initial_validation_split(df)),
+    "final.score": lambda df: tr.collect_metrics(tr.refit(fitted(df))),
+    "holds the target too": lambda df: tr.initial_split(df, df["y"]),
+    "only `data`, `prop` by position": lambda df: tr.initial_split(df, 0.8, "y"),
+    "must take one argument": lambda df: tr.vfold_cv(df).map(lambda train, test: 1),
+    "`train, test = split`": lambda df: tr.vfold_cv(df).collect(lambda train, test: 1),
+    "or else name a column": lambda df: tr.vfold_cv(df).filter("fold == 1"),
+    "keep_models=True": lambda df: fitted(df).collect("model"),
+    "Make a three-way split": lambda df: tr.validation(tr.initial_split(df)),
+    "select_best": lambda df: fitted(df).best_params_,
+    r"tr.collect_metrics\(fits\)": lambda df: fitted(df).cv_results_,
+    r"tr.refit\(fits\).predict": lambda df: fitted(df).predict,
+    "It is a function.*tr.collect_metrics": lambda df: fitted(df).collect_metrics,
+    r"list\(rs\)": lambda df: tr.vfold_cv(df).splits,
+    r"Use `split.training\(\)`": lambda df: tr.initial_split(df).train,
+    "Its frames are": lambda df: tr.initial_split(df).data,
+    r"Use `split.validation\(\)`": lambda df: tr.initial_validation_split(df).val,
+    "tr.initial_split": lambda df: tr.train_test_split,
+    "Use `tr.bootstraps`": lambda df: tr.bootstrap,
+    "Did you mean 'vfold_cv'": lambda df: tr.vfoldcv,
     "`predict` gives": lambda df: tr.refit(fitted(df)).predict_proba,
     "then call `refit`": lambda df: tr.workflow("x ~ id").fit,
     "not their values": lambda df: tr.workflow("x ~ id", by=df["shop"]),

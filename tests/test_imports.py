@@ -1,7 +1,10 @@
 """The package stays light, and says which extra a feature needs."""
 
+import ast
 import subprocess
 import sys
+import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +35,7 @@ def test_a_missing_extra_is_named(make, monkeypatch, module, extra, call):
         call(rs)
 
 
+@pytest.mark.slow
 def test_a_script_that_only_splits_loads_no_fitting_inference_or_plots():
     script = """
 import sys, polars as pl, tidyresample as tr
@@ -44,5 +48,29 @@ print(*{name.split(".")[1] for name in sys.modules if name.startswith("tidyresam
 
 
 def test_every_public_name_is_listed_and_loads():
-    assert {"vfold_cv", "stats", "plot_splits"} < set(tr.__all__) <= set(dir(tr))
+    assert {"vfold_cv", "stats", "plot_splits"} < set(tr.__all__)
     assert all(getattr(tr, name) for name in tr.__all__)
+    assert dir(tr) == tr.__all__
+
+
+def test_type_checkers_see_the_same_names():
+    tree = ast.parse(Path(tr.__file__).read_text("utf-8"))
+    (for_checkers,) = (node.body for node in tree.body if isinstance(node, ast.If))
+    modules = {alias.asname: line.module for line in for_checkers for alias in line.names}
+    assert modules == {**tr._MODULE_OF, "stats": None}
+
+
+@pytest.mark.slow
+def test_the_package_imports_from_a_zip_of_compiled_files(tmp_path):
+    archive = tmp_path / "package.zip"
+    with zipfile.PyZipFile(archive, "w") as zipped:
+        zipped.writepy(Path(tr.__file__).parent)
+    script = f"""
+import sys
+sys.path.insert(0, {str(archive)!r})
+import pandas as pd, tidyresample as tr
+assert "package.zip" in tr.__file__
+assert all(getattr(tr, name) for name in tr.__all__)
+assert len(tr.vfold_cv(pd.DataFrame({{"x": range(9)}}), 3)[0].analysis()) == 6
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)

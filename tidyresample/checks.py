@@ -128,7 +128,10 @@ def listing(values: Iterable[object], most: int = 5) -> str:
 def shown(value: object) -> str:
     """A user's value for an error message, which a whole Series or table would drown."""
     text = repr(value)
-    return text if len(text) <= _LONGEST_VALUE and "\n" not in text else f"a {type(value).__name__}"
+    if len(text) <= _LONGEST_VALUE and "\n" not in text:
+        return text
+    kind = type(value).__name__
+    return f"an {kind}" if kind[0] in "AEIOaeio" else f"a {kind}"
 
 
 def counted(count: int | np.integer[Any], noun: str) -> str:

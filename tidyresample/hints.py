@@ -27,33 +27,37 @@ KEYWORDS = {
         {
             "by group_by groupby": "by within",
             "ci conf_int conf_level confidence confidence_level level": "alpha",
-            "cv resamples": "rs",
+            "cv folds resamples": "rs v",
             "df": "data",
-            "date date_col order_by time time_col": "index",
+            "date date_col order_by time_col": "index",
             "frac p train_size": "prop initial lookback v",
-            "gap lag": "gap assess_start embargo",
-            "cluster group groups key": "group key",
-            "h horizon": "assess assess_stop",
-            "k folds n_folds nfolds": "v",
-            "max_train_size window window_size": "lookback initial",
-            "metric metrics scoring": "metrics metric",
-            "estimator model object": "estimator model",
+            "gap": "assess_start embargo",
+            "cluster group groups key": "group key within",
+            "assess h horizon": "assess assess_stop",
+            "k n_folds nfolds": "v",
+            "initial max_train_size window window_size": "lookback initial",
+            "metric metrics scoring": "metrics metric loss statistic",
+            "estimator model": "estimator model",
             "B R n_boot n_bootstraps n_permutations n_resamples reps": "times",
             "n_repeats repeats times": "repeats times",
             "n_splits v": "v times last",
             "n_windows": "last",
-            "param_distributions param_grid params": "grid",
+            "param_distributions param_grid": "grid",
             "random_seed random_state rng seed": "seed",
             "case_weights sample_weight weight weights": "weights fit_weights",
             "return_estimator": "keep_models",
             "error_score": "on_error",
             "event_level": "pos_label",
-            "fn func statistics": "statistic",
+            "fn func statistic statistics": "statistic fn_or_name",
+            "freq": "period",
+            "inner": "inside",
+            "outer": "outside",
+            "new_data newdata": "frame",
             "strata stratify": "strata",
             "test_size": "prop assess assess_stop v",
             "verbose": "progress",
-            "X": "features data",
-            "label outcome target y": "target permute",
+            "X": "features data frame",
+            "outcome target y": "target permute",
         }
     ).items()
 }
@@ -92,6 +96,9 @@ NOT_IN_SPLITTER = {
     "by": "To work on each segment, give `by` to a splitter that makes a table, or to `workflow`.",
     "group": "To keep groups whole, split with `group_vfold_cv` or another `group_` splitter.",
     "index": "To follow time, use `initial_time_split`, `rolling_origin` or `sliding_index`.",
+    "lag": "No row is both analysed and assessed. Make any lagged columns before you split.",
+    "statistic": "A splitter only makes the table. Give a statistic to `int_pctl` or `p_value`.",
+    "weights": "Give `weights` to `fit_resamples`, or for a survey to `survey_bootstraps`.",
     "prop": "For a share of the rows, split with `initial_split` or `mc_cv`.",
     "seed": "It draws nothing at random, so it needs no seed.",
     "shuffle": "Random splitters always shuffle. `initial_time_split` and `rolling_origin` do not.",
@@ -104,8 +111,9 @@ NOT_IN_SPLITTER = {
 NOT_AFTER_SPLITTING = _for_each(
     {
         "by": "Give `by` to the splitter that makes the table, or to `workflow`.",
-        "group": "Groups are kept whole by the splitter, such as `group_bootstraps`.",
+        "group": "Groups are kept whole by the splitter, such as `group_vfold_cv`.",
         "metrics": "Give `metrics` to `fit_resamples` or `tune_grid`.",
+        "mode": "Give `mode` to `workflow`.",
         "seed": "Give `seed` to the splitter, and `random_state` to an estimator.",
         "strata": "Give `strata` to the splitter that makes the table.",
         "times v": "The splitter that makes the table sets the number of splits.",
@@ -141,6 +149,10 @@ IN_ONE_FUNCTION = {
             "cluster group groups",
             "It makes its own groups. For those in a column, use `group_vfold_cv`.",
         ),
+        ("rolling_origin", "step step_size stride", "Use `skip`, which is one less than the step."),
+        ("bootstraps group_bootstraps mc_cv permutations", "n", "For their number, use `times`."),
+        ("int_bca int_pctl int_t", "method type", "Choose `int_pctl`, `int_bca` or `int_t`."),
+        ("select_best", "n", "For every candidate's score, use `collect_metrics`."),
         ("lpo_cv", "k test_size", "Use `p`, the number of rows to leave out."),
         (
             "plot_balance plot_distribution plot_intervals plot_metrics plot_splits",
@@ -165,6 +177,8 @@ IN_ONE_FUNCTION = {
 TOO_MANY_ARGUMENTS = {
     "score": "Pass one frame that holds the features and the target, as in `final.score(test)`.",
 }
+# For `initial_split(X, y)`.
+SEPARATE_TARGET = "Pass one frame that holds the target too. To balance it, name it in `strata`."
 # Where to get the table, for the arguments that need one of a certain kind.
 TABLE_ARGUMENTS = {
     "boots": "It comes first. Make it with `bootstraps(data, 2000)` or another bootstrap.",
@@ -282,6 +296,19 @@ _FUNCTIONS_OF_A_TABLE = """
     p_value plot_balance plot_distribution plot_metrics plot_splits refit select_best tune_grid
 """.split()  # noqa: SIM905
 
+KEEP_MODELS = 'With `tr.fit_resamples(..., keep_models=True)`, each split has `split["model"]`.'
+# For `rs[name]`.
+TABLE_COLUMNS = _for_each(
+    {
+        "id id2 n_analysis n_assessment splits": (
+            "For the table's own columns, use `rs.to_frame()`. `list(rs)` gives its splits."
+        ),
+        ".metrics mean_test_score test_score": "Use `tr.collect_metrics(fits)`.",
+        ".predictions": "Use `tr.collect_predictions(fits)`.",
+        ".notes": "Use `rs.notes()`.",
+        "estimator model": KEEP_MODELS,
+    }
+)
 TABLE = Guesses(
     "A resample table",
     _for_each(
@@ -344,8 +371,9 @@ SPLIT = Guesses(
                 "Use `split.assessment_rows`."
             ),
             "inner inner_resamples": "Only splits from `nested_cv` have an `inner` table.",
+            "as_cv": "Make a table of it first: `tr.manual_rset([split]).as_cv()`.",
             "fold name repeat split_id": "Its label is `split.id`.",
-            "model": 'With `tr.fit_resamples(..., keep_models=True)`, it is `split["model"]`.',
+            "model": KEEP_MODELS,
         }
     ),
     "Its frames are `split.analysis()` and `split.assessment()`, which are also called "
@@ -379,7 +407,7 @@ FINAL_MODEL = Guesses(
     _for_each(
         {
             "augment predict_proba": "`predict` gives predictions and probabilities.",
-            "coef_ coefficients feature_importances_ intercept_ params": "Use `final.tidy()`.",
+            "coef_ coefficients feature_importances_ intercept_ params": "See `final.models`.",
             "best_estimator_ estimator estimator_ model named_steps": (
                 "`final.models` holds the fitted models."
             ),

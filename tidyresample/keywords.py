@@ -16,6 +16,7 @@ def explains_keywords(function: F) -> F:
     spec = inspect.getfullargspec(function)
     positional = [parameter for parameter in spec.args if parameter != "self"]
     parameters = [*positional, *spec.kwonlyargs]
+    is_like_train_test_split = positional[:2] in (["data", "prop"], ["data", "v"])
 
     @wraps(function)
     def checked(*args: Any, **kwargs: Any) -> Any:
@@ -27,6 +28,8 @@ def explains_keywords(function: F) -> F:
             advice = hints.TOO_MANY_ARGUMENTS.get(name, "Give any others by keyword.")
             listed = ", ".join(f"`{parameter}`" for parameter in positional)
             raise TypeError(f"`{name}` takes only {listed} by position. {advice}")
+        if is_like_train_test_split and len(args) > 1 and hasattr(type(args[1]), "to_frame"):
+            raise TypeError(f"`{positional[1]}` cannot be a Series. {hints.SEPARATE_TARGET}")
         return function(*args, **kwargs)
 
     return cast(F, checked)

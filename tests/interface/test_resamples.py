@@ -266,3 +266,18 @@ def test_series_in_a_dict_keep_their_labels_and_must_agree(folds):
 def test_a_slices_heading_counts_its_own_segments(make):
     rs = tr.vfold_cv(make({"s": list(range(9)) * 2}), 2, by="s")
     assert "by: s (2 segments)" in repr(rs[-3:])
+
+
+def test_a_list_of_dicts_is_collected_as_rows(make):
+    def rows(split):
+        if split.id == "Resample2":
+            return []
+        return [{"name": "a", "size": 1}, {"name": "b", "share": 0.5}]
+
+    frame = tr.loo_cv(make({"x": [1, 2, 3]})).collect(rows)
+    assert list(frame.columns) == ["split_id", "name", "size", "share"]
+    assert lines(frame) == [
+        (split_id, *row)
+        for split_id in ("Resample1", "Resample3")
+        for row in [("a", 1, None), ("b", None, 0.5)]
+    ]

@@ -152,11 +152,19 @@ testing.__test__ = False  # type: ignore[attr-defined]
 
 
 def _require(split: Any, part: str) -> None:
-    if not hasattr(split, part):
-        raise TypeError(
-            f"`split` must be one split that has a {part} set, not {type(split).__name__}. "
-            "Pick a table's split with `rs[0]`; only a three-way split has a validation set."
-        )
+    if hasattr(type(split), part):
+        return
+    if isinstance(split, ThreeWaySplit):
+        advice = hints.THREE_WAY_SPLIT.otherwise
+    elif part == "validation":
+        advice = "Make a three-way split with `initial_validation_split(data)`."
+    elif isinstance(split, Resamples):
+        advice = "Pick one of the table's splits, as in `rs[0]`."
+    else:
+        advice = "Make one with `initial_split(data)`."
+    raise TypeError(
+        f"`split` must be one split with {part} rows, not {type(split).__name__}. {advice}"
+    )
 
 
 def first_split(table: Resamples[FrameT]) -> InitialSplit[FrameT]:

@@ -119,11 +119,7 @@ class Split(SplitHandle, Generic[FrameT]):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._split.results:
-            hint = checks.suggestion(name, self._split.results)
-            raise KeyError(
-                f"The split has no result column {name!r}. {hint} "
-                "For a column of the data, use `split.analysis()[name]`."
-            )
+            raise KeyError(f"The split has no result column {name!r}. {self._instead_of(name)}")
         return self._split.results[name]
 
     def __iter__(self) -> Iterator[FrameT]:
@@ -141,6 +137,14 @@ class Split(SplitHandle, Generic[FrameT]):
             return f"<Split {self.id}: lazy>"
         sizes = (f"{alone.sizes(part)[0]:,} {part}" for part in alone.layout.design.parts)
         return f"<Split {self.id}: {', '.join(sizes)}>"
+
+    def _instead_of(self, name: Hashable) -> str:
+        """Advice for `split[name]`, when there is no such result column."""
+        if name in self._split.source.places:
+            return f"For that column of the data, use `split.analysis()[{name!r}]`."
+        if name == "model":
+            return hints.KEEP_MODELS
+        return checks.near_matches(name, self._split.results) or hints.SPLIT.otherwise
 
     def _rows(self, part: Part) -> Array:
         rows = self._split.rows(part).view()
@@ -315,6 +319,11 @@ class Resamples(Generic[FrameT]):
         >>> len(tr.vfold_cv(cars, v=4, repeats=3, seed=1).filter(repeat=[1, 3]))
         8
         """
+        if fn is not None and not callable(fn):
+            raise TypeError(
+                "`fn` must be a function of a split, or else name a column, as in "
+                f"`rs.filter(fold=[1, 2])`. It cannot be {checks.shown(fn)}."
+            )
         columns, table = overview.filterable(self._splits), self
         options = {name for name in ("n_jobs", "progress", "on_error") if name not in columns}
         runner = Runner(**{name: equals.pop(name) for name in options & set(equals)})
@@ -351,6 +360,9 @@ class Resamples(Generic[FrameT]):
         1    Fold2       1     2  4
         """
         splits, runner = self._splits, Runner(n_jobs, progress, on_error)
+        _refuse_two_arguments("fn_or_name", fn_or_name)
+        if isinstance(fn_or_name, str) and fn_or_name == "model" and "model" not in splits.results:
+            raise ValueError(f"The table has no result column 'model'. {hints.KEEP_MODELS}")
         statistics = read_statistics(fn_or_name, splits, Split, "fn_or_name")
         frame: FrameT = collect(splits, runner, statistics, is_several(fn_or_name))
         return frame
@@ -472,22 +484,18 @@ class Resamples(Generic[FrameT]):
                 if isinstance(numbers, range)
                 else int((numbers == number).argmax())
             )
-        if split_id in self._splits.results:
-            raise KeyError(
-                f"{split_id!r} is a result column. Read it with `rs.collect({split_id!r})`."
-            )
-        hint = checks.suggestion(split_id, self._splits[:1000].ids())
-        if split_id in self._splits.source.places:
-            hint = f"For that column of the data, use `rs.data[{split_id!r}]`."
-        elif split_id in (
-            "splits",
-            "id",
-            *overview.filterable(self._splits),
-            "n_analysis",
-            "n_assessment",
-        ):
-            hint = "For the table's own columns, use `rs.to_frame()`. `list(rs)` gives its splits."
-        raise KeyError(f"No split has the id {split_id!r}. {hint}")
+        raise KeyError(f"No split has the id {split_id!r}. {self._instead_of(split_id)}")
+
+    def _instead_of(self, name: str) -> str:
+        """Advice for `rs[name]`, when no split has that id."""
+        splits = self._splits
+        if name in splits.results:
+            return f"It is a result column. Read it with `rs.collect({name!r})`."
+        if name in splits.source.places:
+            return f"For that column of the data, use `rs.data[{name!r}]`."
+        if name in overview.filterable(splits):
+            return hints.TABLE_COLUMNS["splits"]
+        return hints.TABLE_COLUMNS.get(name) or checks.suggestion(name, splits[:1000].ids())
 
 
 def splits_of(rs: Resamples[Any], argument: str = "rs") -> Selection:
@@ -507,6 +515,8 @@ def _way_to_a_table(value: object, argument: str) -> str:
         return "Wrap one split with `manual_rset([split])`."
     if hasattr(type(value), "validation_rows"):
         return "Make one of a three-way split with `validation_set(split)`."
+    if hasattr(type(value), "models"):
+        return "To score a final model, use `final.score(frame)`."
     if argument == "rs" and not is_frame(value):
         return (
             'The table comes first, as in `fit_resamples(folds, model, "y")`. '
@@ -522,7 +532,16 @@ def notes_of(rs: Resamples[Any]) -> Sequence[Note]:
 def of_inside(argument: str, function: Callable[[Split[Any]], T]) -> Callable[[OneSplit], T]:
     """A user's function of a split, as a function of its inside."""
     checks.function(argument, function)
+    _refuse_two_arguments(argument, function)
     return lambda split: function(Split(split))
+
+
+def _refuse_two_arguments(argument: str, function: Any) -> None:
+    if not checks.takes(function, 1) and checks.takes(function, 2):
+        raise TypeError(
+            f"`{argument}` must take one argument, the split, and `train, test = split` gives its "
+            "frames. A function of (train, new) that predicts is a model, for `fit_resamples`."
+        )
 
 
 def evaluation_of(splits: Selection, statistic: StatisticLike[Any], runner: Runner) -> Evaluation:
