@@ -12,9 +12,15 @@ from tidyresample.frames import collected, is_frame, is_series, wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import is_missing, key_text
 
-Lists: TypeAlias = dict[Hashable, list[Any]]
-# Names, estimates and standard errors.
-_Named: TypeAlias = tuple[list[Any], list[Any], list[Any]]
+Lists: TypeAlias = dict[Hashable, list[Any]]  # a small table, as a list for each column
+
+
+class _Estimates(NamedTuple):
+    """One split's named numbers, as lists of one length."""
+
+    names: list[Any]
+    estimates: list[Any]
+    std_errors: list[Any]
 
 
 class HasCoefficients(ABC):
@@ -26,14 +32,17 @@ class HasCoefficients(ABC):
 
 
 def read(value: Any, name: str = "value") -> Lists | FrameAdapter:
-    """A frame stays a frame, so that it keeps its dtypes. Anything else becomes lists."""
+    """A function's result as a small table, where `name` heads values that have no name.
+
+    A frame stays a frame, so that it keeps its dtypes. Anything else becomes lists.
+    """
     if value is None:
         return {}
     if np.isscalar(value):
         return {name: [value]}
     if isinstance(value, HasCoefficients):
-        found = value.coefficients
-        return {"term": list(found), "estimate": list(found.values())}
+        coefficients = value.coefficients
+        return {"term": list(coefficients), "estimate": list(coefficients.values())}
     if isinstance(value, Mapping) and (terms := list(_terms_of_models(value))):
         return dict(
             zip(("model", "term", "estimate"), map(list, zip(*terms, strict=True)), strict=True)
@@ -42,13 +51,11 @@ def read(value: Any, name: str = "value") -> Lists | FrameAdapter:
         return _from_mapping(value)
     if _is_list_of_dicts(value):
         return concatenated([_from_mapping(row) for row in value])
-    if is_frame(value := collected(value)):
+    value = collected(value)
+    if is_frame(value):
         return wrap(value).labels_as_columns()
     if is_series(value):
-        labels = wrap(value.to_frame("values")).labels()
-        if not labels:
-            return {name: _as_list(name, value)}
-        return {"term": joined_labels(list(labels.values())), "estimate": _as_list(name, value)}
+        return _from_series(value, name)
     if is_fitted_model(value):
         return _from_model(value)
     if _is_column(value) or _is_cell(value):
@@ -83,18 +90,12 @@ def _terms_of_models(
                 yield from ((name, *term) for term in model.coefficients.items())
 
 
-def _from_model(fit: Any) -> Lists:
-    """The terms as the model's `summary()` has them."""
-    terms = parameter_names(fit)
-    estimates, std_errors = np.array(fit.params, dtype=float), np.array(fit.bse, dtype=float)
-    if hasattr(fit, "cov_re"):  # a mixed model holds its variances relative to the residual's
-        estimates[fit.k_fe :] *= fit.scale
-        std_errors[fit.k_fe :] *= np.sqrt(fit.scale)
-    return _from_mapping({"term": terms, "estimate": estimates, "std_error": std_errors})
-
-
 def length(record: Lists | FrameAdapter) -> int:
-    return record.n if isinstance(record, FrameAdapter) else len(next(iter(record.values()), ()))
+    """How many rows a result has."""
+    if isinstance(record, FrameAdapter):
+        return record.n
+    first_column = next(iter(record.values()), ())
+    return len(first_column)
 
 
 def as_lists(record: Lists | FrameAdapter) -> Lists:
@@ -112,29 +113,53 @@ def concatenated(records: Sequence[Lists]) -> Lists:
     return columns
 
 
-def _is_list_of_dicts(value: Any) -> bool:
-    if not isinstance(value, list | tuple) or not value:
-        return False
-    return all(isinstance(row, Mapping) for row in value)
+def joined_labels(columns: Sequence[list[Any]]) -> list[Any]:
+    """One label for each row of these columns, such as "north, 2024"."""
+    if len(columns) == 1:
+        return columns[0]
+    return [", ".join(map(key_text, line)) for line in zip(*columns, strict=True)]
 
 
-def _from_mapping(value: Mapping[Any, Any]) -> Lists:
-    columns = {name: _as_list(name, item) for name, item in value.items() if not _is_cell(item)}
-    lengths = {len(column) for column in columns.values()} or {1}
-    if len(lengths) > 1:
-        found = {name: len(column) for name, column in columns.items()}
-        raise ValueError(f"The arrays in a returned dict must have one length, not {found}.")
-    (n,) = lengths
-    cells = {name: columns[name] if name in columns else [_cell(value[name])] * n for name in value}
-    series = [wrap(each.to_frame("values")) for each in value.values() if is_series(each)]
-    return _shared_labels(series) | cells
+def _from_model(fit: Any) -> Lists:
+    """A statsmodels fit's terms, as its `summary()` has them."""
+    terms = parameter_names(fit)
+    estimates = np.array(fit.params, dtype=float)
+    std_errors = np.array(fit.bse, dtype=float)
+    if hasattr(fit, "cov_re"):  # a mixed model holds its variances relative to the residual's
+        estimates[fit.k_fe :] *= fit.scale
+        std_errors[fit.k_fe :] *= np.sqrt(fit.scale)
+    return _from_mapping({"term": terms, "estimate": estimates, "std_error": std_errors})
+
+
+def _from_series(series: Any, name: str) -> Lists:
+    """`term` and `estimate` if a Series has labels, or else just its values."""
+    labels = _as_frame(series).labels()
+    values = _as_list(name, series)
+    if not labels:
+        return {name: values}
+    return {"term": joined_labels(list(labels.values())), "estimate": values}
+
+
+def _from_mapping(mapping: Mapping[Any, Any]) -> Lists:
+    """A dict of arrays and single values. A single value is repeated beside the arrays."""
+    arrays = {name: _as_list(name, item) for name, item in mapping.items() if not _is_cell(item)}
+    lengths = {name: len(array) for name, array in arrays.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"The arrays in a returned dict must have one length, not {lengths}.")
+    n_rows = max(lengths.values(), default=1)
+    columns = {
+        name: arrays[name] if name in arrays else [_cell(item)] * n_rows
+        for name, item in mapping.items()
+    }
+    series = [_as_frame(item) for item in mapping.values() if is_series(item)]
+    return _shared_labels(series) | columns
 
 
 def _shared_labels(series: Sequence[FrameAdapter]) -> Lists:
-    """The meaningful labels of a dict's Series, which are joined by position."""
+    """The meaningful labels of a dict's Series, which must agree as rows are joined by position."""
     labels = [each.labels() for each in series if each.is_labelled()]
-    found = {repr(list(each.values())) for each in labels}
-    if len(found) > 1 or any(each.reorders(series[0]) for each in series):
+    distinct = {repr(list(each.values())) for each in labels}
+    if len(distinct) > 1 or any(each.reorders(series[0]) for each in series):
         raise ValueError(
             "The Series in a returned dict have different labels, or the same in another order. "
             "Return `pd.DataFrame(the_dict)`, which aligns them."
@@ -142,10 +167,8 @@ def _shared_labels(series: Sequence[FrameAdapter]) -> Lists:
     return labels[0] if labels else {}
 
 
-def joined_labels(columns: Sequence[list[Any]]) -> list[Any]:
-    if len(columns) == 1:
-        return columns[0]
-    return [", ".join(map(key_text, line)) for line in zip(*columns, strict=True)]
+def _as_frame(series: Any) -> FrameAdapter:
+    return wrap(series.to_frame("values"))
 
 
 def _as_list(name: Hashable, values: Any) -> list[Any]:
@@ -155,12 +178,17 @@ def _as_list(name: Hashable, values: Any) -> list[Any]:
             f"{type(values).__name__}. Keep other objects with `rs.assign` or `rs.map`."
         )
     if is_series(values):
-        return as_lists(wrap(values.to_frame("values")))["values"]
-    return (
-        values.tolist()
-        if hasattr(values, "tolist") and values.dtype.kind not in "mM"
-        else list(values)
-    )
+        return as_lists(_as_frame(values))["values"]
+    # `tolist` would turn NumPy's finer dates and durations into integers.
+    if hasattr(values, "tolist") and values.dtype.kind not in "mM":
+        return list(values.tolist())
+    return list(values)
+
+
+def _is_list_of_dicts(value: Any) -> bool:
+    if not isinstance(value, list | tuple) or not value:
+        return False
+    return all(isinstance(row, Mapping) for row in value)
 
 
 def _is_column(value: Any) -> bool:
@@ -170,7 +198,7 @@ def _is_column(value: Any) -> bool:
 
 
 def _is_cell(value: Any) -> bool:
-    """A number, text, date or missing value."""
+    """Whether it is one number, text, date, duration or missing value."""
     return (
         is_missing(value)
         or np.isscalar(value)
@@ -181,49 +209,59 @@ def _is_cell(value: Any) -> bool:
 
 
 def _cell(value: Any) -> Any:
+    """A single value, with None for any missing marker but NaN, and out of any 0-D array."""
     if is_missing(value) and not isinstance(value, float):
         return None
     return value[()] if isinstance(value, np.ndarray) else value
 
 
 class Terms(NamedTuple):
-    """`values` has the shape (estimate or standard error, split, name), with NaN for none."""
+    """The named numbers of many splits."""
 
     names: list[Any]
-    values: Array
+    values: Array  # (estimate or standard error, split, name), with NaN for none
     present: Array  # for each split and name, whether the result has that term
 
 
 def read_terms(values: Sequence[Any], name: str = "value") -> Terms:
-    """`name` is for numbers that have none."""
+    """Line up each split's result by term. `name` is for numbers that have none."""
     if all(isinstance(value, float | int) for value in values):
-        tables = np.array([values, [np.nan] * len(values)])[:, :, None]
+        no_std_errors = [np.nan] * len(values)
+        tables = np.array([values, no_std_errors])[:, :, None]
         return Terms([name], tables, np.ones(tables.shape[1:], dtype=bool))
     records = [as_lists(read(value, name)) for value in values]
-    if len({length(record) for record in records if list(record) == [name]}) > 1:
+    unnamed_lengths = {length(record) for record in records if list(record) == [name]}
+    if len(unnamed_lengths) > 1:
         raise ValueError(
             "The results are lists of different lengths, so their numbers cannot be matched. "
             "Return a dict, which names them."
         )
-    places: dict[Any, int] = {}
-    lines, columns, estimates, errors = [], [], [], []
-    for line, record in enumerate(records):
-        names, numbers, std_errors = _named(record, name)
+    return _lined_up([_estimates_in(record, name) for record in records])
+
+
+def _lined_up(results: Sequence[_Estimates]) -> Terms:
+    """Tables with a row for each result, and a column for each term that any of them has."""
+    column_of: dict[Any, int] = {}
+    rows, columns, estimates, std_errors = [], [], [], []
+    for row, result in enumerate(results):
+        names = result.names
         if len(set(names)) < len(names):
             raise ValueError(f"A result must name each term once, not {names}. Rename them.")
-        lines += [line] * len(names)
-        columns += [places.setdefault(term, len(places)) for term in names]
-        estimates += numbers
-        errors += std_errors
-    tables = np.full((2, len(values), len(places)), np.nan)
+        rows += [row] * len(names)
+        columns += [column_of.setdefault(term, len(column_of)) for term in names]
+        estimates += result.estimates
+        std_errors += result.std_errors
+    tables = np.full((2, len(results), len(column_of)), np.nan)
     try:
-        tables[:, lines, columns] = np.array([estimates, errors], dtype=float)
+        tables[:, rows, columns] = np.array([estimates, std_errors], dtype=float)
     except (TypeError, ValueError) as error:
         raise TypeError(f"Each estimate must be a number: {error}. Return numbers only.") from None
     present = np.zeros(tables.shape[1:], dtype=bool)
-    present[lines, columns] = True
-    all_alike = len(set(map(type, places))) <= 1
-    return Terms([term if all_alike else key_text(term) for term in places], tables, present)
+    present[rows, columns] = True
+    terms = list(column_of)
+    if len(set(map(type, terms))) > 1:  # one column cannot hold them as they are
+        terms = [key_text(term) for term in terms]
+    return Terms(terms, tables, present)
 
 
 def has_model_terms(value: Any) -> bool:
@@ -232,47 +270,55 @@ def has_model_terms(value: Any) -> bool:
     A fitted model and its `params` are. A dict of numbers is not, and nor is the result of a
     group-by, whose index is named after its column.
     """
-    record = wrap(value.to_frame("values")).labels() if is_series(value) else as_lists(read(value))
-    return all(isinstance(term, str) for term in record.get("term", [None]))
+    record = _as_frame(value).labels() if is_series(value) else as_lists(read(value))
+    return "term" in record and all(isinstance(term, str) for term in record["term"])
 
 
-def _named(record: Lists, name: str) -> _Named:
-    n, headings = length(record), list(record)
-    if not n:
-        return [], [], []
+def _estimates_in(record: Lists, name: str) -> _Estimates:
+    """One result's numbers, whether it is a bare column, long with `estimate`, or wide."""
+    n_rows = length(record)
+    headings = list(record)
+    no_std_errors = [None] * n_rows
+    if not n_rows:
+        return _Estimates([], [], [])
     if headings in ([name], ["estimate"]):
-        return _numbered(name, n), record[headings[0]], [None] * n
-    if "estimate" not in record or (n == 1 and not {"term", "metric", "std_error"} & set(record)):
-        return _from_wide(record, n)
-    labels = _labels(record, headings[: headings.index("estimate")], n)
-    names = joined_labels(labels) if labels else _numbered(name, n)
-    return names, record["estimate"], record.get("std_error", [None] * n)
+        return _Estimates(_numbered(name, n_rows), record[headings[0]], no_std_errors)
+    # In a lone row such as {"estimate": 1, "bias": 0}, "estimate" is just another name.
+    is_plain_row = n_rows == 1 and not {"term", "metric", "std_error"} & set(record)
+    if "estimate" not in record or is_plain_row:
+        return _from_wide(record, n_rows)
+    labels = _label_columns(record, n_rows)
+    names = joined_labels(labels) if labels else _numbered(name, n_rows)
+    return _Estimates(names, record["estimate"], record.get("std_error", no_std_errors))
 
 
-def _from_wide(record: Lists, n: int) -> _Named:
-    """Leading columns label the lines, and each of the rest is a term."""
+def _from_wide(record: Lists, n_rows: int) -> _Estimates:
+    """Read a result whose leading columns label the rows, and whose others are each a term."""
 
-    def labels_lines(column: list[Any]) -> bool:
-        return isinstance(column[0], str) or (n > 1 and not isinstance(column[0], float))
+    def holds_labels(column: list[Any]) -> bool:
+        return isinstance(column[0], str) or (n_rows > 1 and not isinstance(column[0], float))
 
-    labels = list(takewhile(labels_lines, list(record.values())[:-1]))
-    if n > 1 and not labels:
+    all_but_last = list(record.values())[:-1]
+    labels = list(takewhile(holds_labels, all_but_last))
+    if n_rows > 1 and not labels:
         raise ValueError(
             f"A result with several lines needs `term` and `estimate`, not {list(record)}."
         )
-    headings = list(record)[len(labels) :]
-    names: list[Any] = headings
+    terms = list(record)[len(labels) :]
+    names: list[Any] = terms
     if labels:
-        names = [f"{key_text(line)}: {each}" for each in headings for line in joined_labels(labels)]
-    return names, [cell for each in headings for cell in record[each]], [None] * len(names)
+        names = [f"{key_text(label)}: {term}" for term in terms for label in joined_labels(labels)]
+    estimates = [cell for term in terms for cell in record[term]]
+    return _Estimates(names, estimates, [None] * len(names))
 
 
-def _labels(record: Lists, before: Sequence[Hashable], n: int) -> list[list[Any]]:
-    """`term` or `metric` if it tells the lines apart, or else the columns before `estimate`."""
+def _label_columns(record: Lists, n_rows: int) -> list[list[Any]]:
+    """`term` or `metric` if it tells the rows apart, or else the columns before `estimate`."""
     for heading in ("term", "metric"):
-        if len(set(record.get(heading, ()))) == n:
+        if len(set(record.get(heading, ()))) == n_rows:
             return [record[heading]]
-    return [record[heading] for heading in before]
+    headings = list(record)
+    return [record[heading] for heading in headings[: headings.index("estimate")]]
 
 
 def _numbered(name: str, n: int) -> list[Any]:

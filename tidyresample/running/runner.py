@@ -1,5 +1,6 @@
 """Calling a function on every split: serially or through joblib, with progress and notes."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ _SECONDS_BEFORE_A_BAR = 2
 
 @dataclass(frozen=True)
 class Runner:
+    """The user's `n_jobs`, `progress` and `on_error`, and the loops that obey them."""
+
     n_jobs: int | None = None
     progress: bool | None = None
     on_error: OnError = "raise"
@@ -34,10 +37,11 @@ class Runner:
         checks.one_of("on_error", self.on_error, ("raise", "record"))
         if self.progress is not None:
             checks.flag("progress", self.progress)
-        jobs = self.n_jobs
-        if jobs is not None and not (checks.is_number(jobs) and jobs and jobs % 1 == 0):
+        is_count = checks.is_number(self.n_jobs) and self.n_jobs and self.n_jobs % 1 == 0
+        if self.n_jobs is not None and not is_count:
             raise ValueError(
-                f"`n_jobs` must be a count of workers, or -1 for all, not {checks.shown(jobs)}."
+                "`n_jobs` must be a count of workers, or -1 for all, "
+                f"not {checks.shown(self.n_jobs)}."
             )
 
     @property
@@ -54,10 +58,11 @@ class Runner:
         """A value for each split, which is None where the function failed, and any notes."""
         values: list[Any] = []
         notes: list[Note] = []
-        work = partial(_each, function=function, step=step, record=self.on_error == "record")
-        for value, noted in self.with_progress(self._spread(work, splits), len(splits), step):
+        work = partial(_recording_each if self.on_error == "record" else _each, function, step)
+        outcomes = self._spread(work, splits)
+        for value, split_notes in self.with_progress(outcomes, len(splits), step):
             values.append(value)
-            notes += noted
+            notes += split_notes
         return values, notes
 
     def values(self, splits: Selection, function: Function) -> list[Any]:
@@ -77,15 +82,16 @@ class Runner:
         if workers == 1:
             yield from work(items)
             return
-        length = -(-len(items) // (workers * _CHUNKS_A_WORKER)) or 1
+        length = max(math.ceil(len(items) / (workers * _CHUNKS_A_WORKER)), 1)
         chunks = (items[start : start + length] for start in range(0, len(items), length))
         yield from in_workers((partial(work, chunk) for chunk in chunks), self.n_jobs)
 
     def with_progress(
         self, outcomes: Iterator[Any], total: int, step: str, unit: str = "split"
     ) -> Iterable[Any]:
-        watching = getattr(sys.stderr, "isatty", bool)() or "ipykernel" in sys.modules
-        if not (watching if self.progress is None else self.progress):
+        """The outcomes, with a bar if one is asked for, or by default if someone is watching."""
+        wanted = _is_interactive() if self.progress is None else self.progress
+        if not wanted:
             return outcomes
         from tqdm import tqdm
 
@@ -94,39 +100,63 @@ class Runner:
         return bar
 
 
+def _is_interactive() -> bool:
+    in_terminal = hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
+    return in_terminal or "ipykernel" in sys.modules
+
+
 def report(
     splits: Selection, notes: Sequence[Note], where: str = "See `notes()`.", named: bool = False
 ) -> None:
-    """One warning for everything that was recorded. It can name the steps, if there are several."""
-    counts = []
-    for kind, verb in {"error": "failed", "warning": "gave warnings"}.items():
-        if own := [note for note in notes if note.kind == kind]:
-            count = f"{len({note.number for note in own}):,} of {len(splits):,} splits"
-            steps = checks.listing(dict.fromkeys(note.step for note in own), 3)
-            counts.append(f"{steps} {verb} in {count}" if named else f"{count} {verb}")
-    if counts:
-        first = min(notes, key=lambda note: (note.kind != "error", note.kind != "warning"))
-        headline = first.message.partition("\n")[0]
-        (name,) = splits.layout.labels.ids(np.array([first.number]))
-        example = f"In {name}: {first.category}: {headline}"
-        checks.warn(f"{' and '.join(counts)}. {where} {example}")
+    """Give one warning for everything that was recorded. With `named`, it names the steps."""
+    errors = [note for note in notes if note.kind == "error"]
+    warned = [note for note in notes if note.kind == "warning"]
+    if not errors and not warned:
+        return
+
+    def summary(of_one_kind: Sequence[Note], verb: str) -> str:
+        count = f"{len({note.number for note in of_one_kind}):,} of {len(splits):,} splits"
+        if not named:
+            return f"{count} {verb}"
+        steps = dict.fromkeys(note.step for note in of_one_kind)
+        return f"{checks.listing(steps, 3)} {verb} in {count}"
+
+    summaries = []
+    if errors:
+        summaries.append(summary(errors, "failed"))
+    if warned:
+        summaries.append(summary(warned, "gave warnings"))
+    first = (errors or warned)[0]
+    headline = first.message.partition("\n")[0]
+    (split_id,) = splits.layout.labels.ids(np.array([first.number]))
+    checks.warn(f"{' and '.join(summaries)}. {where} In {split_id}: {first.category}: {headline}")
 
 
 def blame(error: Exception, split: OneSplit, step: str) -> None:
+    """Add a note to the user's exception that says which split raised it."""
     segment = f", segment {split.key}" if split.key else ""
-    error.add_note(f"Raised in split {split.id}{segment}" + (f", by {step}." if step else "."))
+    by_step = f", by {step}" if step else ""
+    error.add_note(f"Raised in split {split.id}{segment}{by_step}.")
 
 
-def _each(splits: Selection, function: Function, step: str, record: bool) -> Iterator[Any]:
+def _each(function: Function, step: str, splits: Selection) -> Iterator[tuple[Any, list[Note]]]:
+    """Each split's value, with no notes. An error stops the loop."""
     for split in splits:
-        value, notes = None, list[Note]()
-        if record:
-            with recording(notes, split.number, step):
-                value = function(split)
-        else:
-            try:
-                value = function(split)
-            except Exception as error:
-                blame(error, split, step)
-                raise
+        try:
+            value = function(split)
+        except Exception as error:
+            blame(error, split, step)
+            raise
+        yield value, []
+
+
+def _recording_each(
+    function: Function, step: str, splits: Selection
+) -> Iterator[tuple[Any, list[Note]]]:
+    """Each split's value, or None if it failed, with the notes of its errors and warnings."""
+    for split in splits:
+        value = None
+        notes: list[Note] = []
+        with recording(notes, split.number, step):
+            value = function(split)
         yield value, notes

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FunctionType
 from typing import Any, TypeAlias
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from tidyresample.running.notes import FILTERS_ARE_PER_THREAD, Shared, deliverin
 
 Work: TypeAlias = Callable[[], Iterable[Any]]
 
-_IMPORT = uuid4()  # a process id alone may repeat on another machine
+_IMPORT_ID = uuid4()
 
 
 def in_workers(tasks: Iterable[Work], n_jobs: int | None) -> Iterator[Any]:
@@ -24,12 +24,13 @@ def in_workers(tasks: Iterable[Work], n_jobs: int | None) -> Iterator[Any]:
     from joblib.parallel import MultiprocessingBackend, get_active_backend
 
     backend, default_jobs = get_active_backend()
-    # That back end cannot send a lambda, and it forks, which can hang polars and OpenMP.
+    # The multiprocessing back end cannot send a lambda, and its forks can hang polars and OpenMP.
     forks = isinstance(backend, MultiprocessingBackend)
+    can_stream = forks or backend.supports_return_generator
     parallel = Parallel(
         n_jobs or default_jobs,
         backend="loky" if forks else None,
-        return_as="generator" if forks or backend.supports_return_generator else "list",
+        return_as="generator" if can_stream else "list",
         batch_size=1,
     )
     settings = _Settings()
@@ -38,6 +39,11 @@ def in_workers(tasks: Iterable[Work], n_jobs: int | None) -> Iterator[Any]:
             yield from done
     except _DismantledError as parts:
         raise parts.rebuilt() from parts.__cause__
+
+
+def _this_process() -> tuple[UUID, int]:
+    """A name for this process. Its id alone may repeat on another machine."""
+    return _IMPORT_ID, os.getpid()
 
 
 def _filters() -> Any:
@@ -62,7 +68,7 @@ class _Settings:
     """The caller's state that can change a result, and that a worker does not inherit."""
 
     def __init__(self) -> None:
-        self.process = (_IMPORT, os.getpid())
+        self.process = _this_process()
         self.filters = list(_filters())
         self.numpy: dict[str, Any] = {**np.geterr(), "call": np.geterrcall()}
         sklearn = sys.modules.get("sklearn")
@@ -79,13 +85,13 @@ class _Settings:
                 # This comes first, as leaving a catch resets `showwarning` for every thread.
                 stack.enter_context(delivering())
                 stack.enter_context(_filtering_thread(self.filters))
-            elif self.process != (_IMPORT, os.getpid()):  # the caller's threads share its filters
+            elif self.process != _this_process():  # the caller's threads share its filters
                 stack.enter_context(_filtering_process(self.filters))
             yield
 
 
 class _DismantledError(Exception):
-    """Another exception's class, `args` and attributes."""
+    """Another exception's class, `args` and attributes, which can travel where it cannot."""
 
     def rebuilt(self) -> Exception:
         kind, args, attributes = self.args
@@ -95,6 +101,7 @@ class _DismantledError(Exception):
 
 
 def _run(task: Work, settings: _Settings) -> list[Any]:
+    """Do a task in a worker, under the caller's settings."""
     from joblib import parallel_config
 
     # Otherwise a model's own `n_jobs=None` would fan out again, and add up in another order.
@@ -102,8 +109,12 @@ def _run(task: Work, settings: _Settings) -> list[Any]:
         try:
             return list(task())
         except Exception as error:
-            # Pickle would call the class with its `args`, which many a custom `__init__` refuses.
-            kind = type(error)
-            if isinstance(kind.__init__, FunctionType) and kind.__reduce__ is Exception.__reduce__:
-                raise _DismantledError(kind, error.args, vars(error)) from error
+            if _may_not_unpickle(type(error)):
+                raise _DismantledError(type(error), error.args, vars(error)) from error
             raise
+
+
+def _may_not_unpickle(kind: type[Exception]) -> bool:
+    """Pickle calls an exception's class with its `args`, which many a custom `__init__` refuses."""
+    has_custom_init = isinstance(kind.__init__, FunctionType)
+    return has_custom_init and kind.__reduce__ is Exception.__reduce__
