@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from tidyresample.arrays.rows import Array, Positions, joined, positions, segment_of, unique
+from tidyresample.core.layout import Layout
 from tidyresample.core.selection import OneSplit, Selection
 from tidyresample.frames import wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.reports.output import Ours, build_frame, id_columns, repeated
 from tidyresample.running.results import Lists, as_lists, concatenated, length, read, read_terms
-from tidyresample.running.runner import Runner
+from tidyresample.running.runner import Function, Runner
 from tidyresample.statistics.evaluation import Evaluation, with_std_errors
 from tidyresample.statistics.named import NamedStatistic, require_distinct
 
@@ -29,95 +30,142 @@ class HasModelTerms(ABC):
 def collect(
     splits: Selection, runner: Runner, statistics: Sequence[NamedStatistic], several: bool
 ) -> Any:
-    source, (first, *_) = splits.source, statistics
-    if first.column == "model" and not several:
-        fit = next(iter(splits.results.get("fit", ())), None)
-        terms = fit.model_terms(splits) if isinstance(fit, HasModelTerms) else None
+    """The frame of `Resamples.collect`. `several` means that a list or a dict was passed."""
+    first = statistics[0]
+    if several or first.built:
+        frame = _in_batches(splits, runner, statistics)
+        if frame is not None:
+            return frame
+        return _of_function(splits, runner, partial(_terms_of, statistics))
+    if first.column is not None:
+        return _of_column(splits, first.column)
+    return _of_function(splits, runner, first.of_split)
+
+
+def _of_function(splits: Selection, runner: Runner, function: Function) -> Any:
+    # A result is read where it is made, so that a malformed one is that split's failure.
+    results = runner.values(splits, lambda split: read(function(split)))
+    return _stacked(splits, [result or {} for result in results])
+
+
+def _of_column(splits: Selection, name: str) -> Any:
+    fit = next(iter(splits.results.get("fit", ())), None)
+    if isinstance(fit, HasModelTerms):
+        if name == "fit":
+            raise TypeError(
+                "Read the column 'fit' with `collect_metrics` or `collect_predictions`."
+            )
+        terms = fit.model_terms(splits) if name == "model" else None
         if terms is not None:
             return with_ids(splits, *terms)
-    function = first.of_split
-    if several or first.built:
-        if (frame := _in_batches(splits, runner, statistics)) is not None:
-            return frame
-        function = partial(_terms_of, statistics)
-    if first.column is not None and not several:
-        results = [read(value, first.column) for value in splits.results[first.column]]
-    else:  # read where it is made, so that a malformed result is that split's failure
-        made = runner.values(splits, lambda split: read(function(split)))
-        results = [result or {} for result in made]
-    lines = np.array([length(result) for result in results], dtype=np.intp)
-    filled = [result for result, n in zip(results, lines, strict=True) if n] or results[:1]
+    return _stacked(splits, [read(value, name) for value in splits.results[name]])
+
+
+def _stacked(splits: Selection, results: Sequence[Lists | FrameAdapter]) -> Any:
+    """Each split's result under the last, after the id columns."""
+    source = splits.source
+    n_rows = np.array([length(result) for result in results], dtype=np.intp)
+    filled = [result for result, n in zip(results, n_rows, strict=True) if n]
+    if not filled:
+        filled = list(results[:1])  # for its columns
     if any(isinstance(result, FrameAdapter) for result in filled):
-        body = source.stacked([_own_frame(source, result) for result in filled])
+        body = source.stacked([_in_library_of(source, result) for result in filled])
     else:
         body = source.build(concatenated([as_lists(result) for result in filled]))
-    return with_ids(splits, lines, wrap(body))
+    return with_ids(splits, n_rows, wrap(body))
+
+
+def _in_library_of(source: FrameAdapter, result: Lists | FrameAdapter) -> Any:
+    """A result as the same kind of frame as `source`."""
+    if isinstance(result, FrameAdapter) and isinstance(source, type(result)):
+        return result.frame
+    return source.build(as_lists(result))
 
 
 def _in_batches(splits: Selection, runner: Runner, statistics: Sequence[NamedStatistic]) -> Any:
-    """None if the table or one of the statistics needs a frame for each split."""
-    evaluation, layout = Evaluation(splits, statistics, runner), splits.layout
-    drawn = sum(len(segments) for segments, _ in evaluation.stacks)
-    # A segment may have only its apparent split.
-    if not evaluation.is_batched or drawn < len(unique(splits.segment_places())):
+    """The frame, worked out for many splits at once, or None if each split must be read alone."""
+    evaluation = Evaluation(splits, statistics, runner)
+    # A segment may have only its apparent split, and is then in no stack.
+    n_stacked = sum(len(segments) for segments, _ in evaluation.stacks)
+    if not evaluation.is_batched or n_stacked < len(unique(splits.segment_places())):
         return None
-    names: dict[Any, int] = {}
-    numbers, terms, tables = [], [], []
-    for job, values in evaluation.values(with_std_errors):
-        own, table = job.numbers.T, values.drawn
-        if layout.scheme.apparent:
-            own = np.column_stack([own, layout.plan.starts[job.segments + 1] - 1])
-            table = np.dstack([table, values.whole])
-        numbers.append(own.repeat(values.n_terms, axis=0).ravel())
-        codes = [names.setdefault(term, len(names)) for term in values.terms]
-        terms.append(np.tile(codes, len(own)).repeat(own.shape[1]))
-        tables.append(table.reshape(2, -1))
-    places = _places(positions(splits.numbers), joined(numbers))
-    order = places.argsort(kind="stable")[np.count_nonzero(places < 0) :]
-    labels = repeated(splits.source, list(names), joined(terms)[order])
-    body = splits.source.build(_as_columns(labels, np.hstack(tables)[:, order]))
+    terms, split_numbers, term_codes, values = _flattened(evaluation, splits.layout)
+    places = _places(positions(splits.numbers), split_numbers)
+    n_unwanted = np.count_nonzero(places < 0)  # of apparent splits that the table has dropped
+    order = places.argsort(kind="stable")[n_unwanted:]
+    labels = repeated(splits.source, terms, term_codes[order])
+    body = splits.source.build(_as_columns(labels, values[:, order]))
     return with_ids(splits, np.bincount(places[order], minlength=len(splits)), wrap(body))
 
 
+def _flattened(
+    evaluation: Evaluation, layout: Layout
+) -> tuple[list[Any], Positions, Positions, Array]:
+    """The distinct terms, and then for each estimate its split's number, its term and its values.
+
+    The values are two rows: estimates and standard errors.
+    """
+    code_of: dict[Any, int] = {}
+    split_numbers, term_codes, tables = [], [], []
+    for job, values in evaluation.values(with_std_errors):
+        numbers = job.numbers.T  # (segment, split)
+        table = values.drawn  # (estimate or standard error, segment and term, split)
+        if layout.scheme.apparent:
+            apparent_numbers = layout.plan.starts[job.segments + 1] - 1
+            numbers = np.column_stack([numbers, apparent_numbers])
+            table = np.dstack([table, values.whole])
+        n_segments, n_splits = numbers.shape
+        codes = [code_of.setdefault(term, len(code_of)) for term in values.terms]
+        split_numbers.append(numbers.repeat(values.n_terms, axis=0).ravel())
+        term_codes.append(np.tile(codes, n_segments).repeat(n_splits))
+        tables.append(table.reshape(2, -1))
+    return list(code_of), joined(split_numbers), joined(term_codes), np.hstack(tables)
+
+
 def _terms_of(statistics: Sequence[NamedStatistic], split: OneSplit) -> dict[Hashable, Any]:
+    """The terms and estimates of all the statistics on one split."""
     names, tables = [], []
-    for each in statistics:
-        terms = read_terms([each.of_split(split)], each.column or "value")
-        names += each.named(terms.names)
+    for statistic in statistics:
+        terms = read_terms([statistic.of_split(split)], statistic.column or "value")
+        names += statistic.named(terms.names)
         tables.append(terms.values[:, 0])
     require_distinct(names)
     return _as_columns(names, np.hstack(tables))
 
 
 def _as_columns(terms: Any, values: Array) -> dict[Hashable, Any]:
-    columns: dict[Hashable, Any] = {"term": terms, "estimate": values[0]}
-    return columns if np.isnan(values[1]).all() else columns | {"std_error": values[1]}
+    """`term`, `estimate`, and `std_error` if any term has one."""
+    estimates, std_errors = values
+    columns: dict[Hashable, Any] = {"term": terms, "estimate": estimates}
+    if not np.isnan(std_errors).all():
+        columns["std_error"] = std_errors
+    return columns
 
 
 def _places(numbers: Positions, wanted: Positions) -> Positions:
     """Where each wanted number is among `numbers`, or -1."""
     order = numbers.argsort(kind="stable")
-    found = order[numbers[order].searchsorted(wanted).clip(max=len(order) - 1)]
-    return np.where(numbers[found] == wanted, found, -1)
+    ranks = numbers[order].searchsorted(wanted).clip(max=len(order) - 1)
+    nearest = order[ranks]
+    return np.where(numbers[nearest] == wanted, nearest, -1)
 
 
 def with_ids(splits: Selection, counts: Positions, body: FrameAdapter) -> Any:
-    """Put the id columns before `body`, which has so many rows for each split."""
+    """Put the id columns before `body`, which has so many rows for each split.
+
+    A `by` column that `body` already has, with the same values, is not added again.
+    """
     keys, ids = id_columns(splits, segment_of(counts))
-    ours = wrap(splits.source.build(keys))
-    new = Ours((name, keys[name]) for name in keys if not _repeats(ours, body, name))
-    return build_frame(splits.source, new, ids, body=body)
+    key_frame = wrap(splits.source.build(keys))
+    new_keys = Ours((name, keys[name]) for name in keys if not _in_both(name, key_frame, body))
+    return build_frame(splits.source, new_keys, ids, body=body)
 
 
-def _repeats(keys: FrameAdapter, body: FrameAdapter, name: Hashable) -> bool:
+def _in_both(name: Hashable, keys: FrameAdapter, body: FrameAdapter) -> bool:
+    """Whether `body` has this column of `keys`, with equal values in any dtype."""
     if name not in body.places:
         return False
+    if keys.series(name).equals(body.series(name)):
+        return True
     rows = np.arange(body.n)
-    same = keys.series(name).equals(body.series(name))
-    return bool(same or keys.values(name, rows) == body.values(name, rows))
-
-
-def _own_frame(source: FrameAdapter, result: Lists | FrameAdapter) -> Any:
-    if isinstance(result, FrameAdapter) and isinstance(source, type(result)):
-        return result.frame
-    return source.build(as_lists(result))
+    return bool(keys.values(name, rows) == body.values(name, rows))

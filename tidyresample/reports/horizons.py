@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from tidyresample.arrays.rows import (
+    Array,
     Positions,
     lengths_of,
     positions,
@@ -26,36 +27,56 @@ def horizon_columns(splits: Selection, places: Positions, rows: Positions) -> Ou
     Each row is assessed by the split at its place in `splits`. Without an index, the origin is the
     position of the last row analysed.
     """
-    source, layout, numbers = splits.source, splits.layout, positions(splits.numbers)
+    source = splits.source
+    layout = splits.layout
     serial = layout.scheme.dependence
     if not (layout.design.forecasts and isinstance(serial, Serial)):
         return Ours()
-    lasts = splits.ends()[1]
-    line, time_of_row = _timeline(source, layout)
-    last, later = time_of_row[lasts][places], time_of_row[rows]
-    horizons = later - last + serial.absent_times
+    last_analysed = splits.ends()[1]  # a row of the data for each split
+    timeline, time_of_row = _timeline(source, layout)
+    origin_times = time_of_row[last_analysed][places]
+    assessed_times = time_of_row[rows]
+    horizons = assessed_times - origin_times + serial.absent_times
     if not layout.keys.index:
-        return Ours(origin=lasts[places].astype(np.int64), horizon=horizons)
-    origins, delays = source.series(layout.keys.index[0], lasts), layout.plan.delays
-    if serial.counts_holes and (step := line.step()) is not None:
-        count = partial(line.count_steps, splits.segment_places()[places], line.keys[last], step)
-        horizons = count(line.keys[later])
-        if delays is not None:
-            horizons -= count(line.keys[last] + delays[numbers][places])
+        return Ours(origin=last_analysed[places].astype(np.int64), horizon=horizons)
+
+    # A split's origin may fall between rows, so many ticks after the last one analysed.
+    delays = layout.plan.delays
     if delays is not None:
-        unit = line.clock and ("us" if line.clock.per_second == 10**6 else "ns")
-        origins = source.later(
-            origins, delays[numbers].astype(f"m8[{unit}]" if unit else delays.dtype)
-        )
+        delays = delays[positions(splits.numbers)]
+    step = timeline.step() if serial.counts_holes else None
+    if step is not None:  # times with no row count too
+        origin_ticks = timeline.keys[origin_times]
+        segments = splits.segment_places()[places]
+        steps_until = partial(timeline.count_steps, segments, origin_ticks, step)
+        horizons = steps_until(timeline.keys[assessed_times])
+        if delays is not None:
+            horizons -= steps_until(origin_ticks + delays[places])
+    origins = source.series(layout.keys.index[0], last_analysed)
+    if delays is not None:
+        origins = source.later(origins, _as_offsets(delays, timeline.clock))
     return Ours(origin=repeated(source, origins, places), horizon=horizons)
+
+
+def _as_offsets(ticks: Array, clock: Clock | None) -> Array:
+    """Ticks in a form that can be added to the index: durations, or numbers if it has no clock."""
+    if clock is None:
+        return ticks
+    return ticks.astype("m8[us]" if clock.per_second == 10**6 else "m8[ns]")
 
 
 def _timeline(source: FrameAdapter, layout: Layout) -> tuple[Timeline, Positions]:
     """Each segment's distinct times, and the place among them of each row of the data."""
-    segments, index = layout.segments, layout.keys.index
-    times = source.times(index[0]) if index else None
-    ticks = times.keys[segments.order] if times else np.arange(segments.offsets[-1])
-    bounds, of_row = runs_within(ticks, segments.offsets), np.zeros(source.n, dtype=np.int64)
-    of_row[segments.order] = segment_of(lengths_of(bounds))
-    clock = Clock(times.per_second, times.to_wall) if times and times.per_second else None
-    return Timeline(ticks[bounds[:-1]], bounds.searchsorted(segments.offsets), clock), of_row
+    segments = layout.segments
+    clock = None
+    if layout.keys.index:
+        times = source.times(layout.keys.index[0])
+        ticks = times.keys[segments.order]
+        if times.per_second:
+            clock = Clock(times.per_second, times.to_wall)
+    else:
+        ticks = np.arange(segments.offsets[-1])
+    bounds = runs_within(ticks, segments.offsets)  # where each distinct time's rows start
+    time_of_row = np.zeros(source.n, dtype=np.int64)
+    time_of_row[segments.order] = segment_of(lengths_of(bounds))
+    return Timeline(ticks[bounds[:-1]], bounds.searchsorted(segments.offsets), clock), time_of_row

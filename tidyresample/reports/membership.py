@@ -8,13 +8,12 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.codes import cross, factorize
-from tidyresample.arrays.rows import positions, segment_of, unique
-from tidyresample.core.lazy_reader import LazyReader, hashing
+from tidyresample.arrays.rows import Array, positions, segment_of, unique
 from tidyresample.core.selection import Selection
 from tidyresample.frames import wrap
+from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
 from tidyresample.plans.base import Part
-from tidyresample.plans.hashing import HashedPartitions
 from tidyresample.plans.reweighting import Reweighting
 from tidyresample.plans.shuffles import Rearrangements
 from tidyresample.reports.collect import with_ids
@@ -27,33 +26,36 @@ _FILTERED = "Some rows are in no fold of this table. Make the fold column before
 
 
 def stack(splits: Selection, part: Part, columns: Any) -> Any:
-    source, scheme = splits.source, splits.layout.scheme
+    """One part of every split in one long frame, after the id columns."""
+    source = splits.source
+    scheme = splits.layout.scheme
     checks.one_of("part", part, ("analysis", "assessment"))
     if part == "assessment":
         scheme.design.require_assessment()
-    overridden = scheme.override is not None and len(splits) > 0
-    names = None if columns is None or overridden else source.names("columns", columns, keys=False)
-    width = (
-        wrap(splits.reader.frame(0, part, columns)).width
-        if overridden
-        else len(names or source.columns)
-    )
-    require_room("stack", splits, [part], width + len(splits.layout.keys.by) + 1)
-    if overridden:
-        frames = [splits.reader.frame(int(k), part, columns) for k in splits.numbers]
+    n_id_columns = len(splits.layout.keys.by) + 1
+    if scheme.override is not None and len(splits):
+        # Each split changes or adds columns, so its frame cannot come from one gather of the data.
+        width = wrap(splits.reader.frame(0, part, columns)).width
+        require_room("stack", splits, [part], width + n_id_columns)
+        frames = [splits.reader.frame(int(number), part, columns) for number in splits.numbers]
         return with_ids(splits, splits.sizes(part), wrap(source.stacked(frames)))
+
+    names = None if columns is None else source.names("columns", columns, keys=False)
+    taken = tuple(names or source.columns)
+    require_room("stack", splits, [part], len(taken) + n_id_columns)
     sets = splits.bulk(part)
-    labels = Prefetched[tuple[Hashable, ...], tuple[Columns, Columns]](
+    ids_beside = Prefetched[tuple[Hashable, ...], tuple[Columns, Columns]](
         lambda taken: id_columns(splits, segment_of(sets.sizes), without=taken)
     )
-    taken = tuple(names or source.columns)
-    if len(sets.rows) >= _ROWS_FOR_A_THREAD and not source.lazy:
-        labels.start(taken)
+    source.load(taken)
+    if len(sets.rows) >= _ROWS_FOR_A_THREAD:
+        ids_beside.start(taken)  # on another thread, while this one gathers the rows
     body = wrap(source.take(sets.rows, names))
-    return build_frame(source, *labels(taken), body=body)
+    return build_frame(source, *ids_beside(taken), body=body)
 
 
 def fold_column(splits: Selection, repeat: int) -> Any:
+    """A Series with each row's fold in one repeat, counted from 1."""
     chosen = _of_repeat(splits, repeat)
     folds = np.zeros(splits.source.n, dtype=np.int64)
     rows, places = chosen.assessed()
@@ -66,77 +68,92 @@ def fold_column(splits: Selection, repeat: int) -> Any:
 
 
 def with_fold(splits: Selection, name: str, repeat: int) -> Any:
-    source, reader, layout = splits.source, splits.reader, splits.layout
+    """The data with a column of folds, which is a query if the engine can work the folds out."""
+    source = splits.source
+    layout = splits.layout
     if not isinstance(name, str) or name in source.places:
         raise ValueError(
             f'`name` must be the name of a new column, such as "part", not {checks.shown(name)}.'
         )
-    if reader.knows_sizes or layout.scheme.planner is None:
+    hashed = splits.reader.hashed_query
+    if hashed is None or layout.scheme.planner is None:
         source.require_eager("`with_fold`, unless the folds are hashed,")
         return source.with_column(source.in_order(), name, fold_column(splits, repeat))
     if len(_of_repeat(splits, repeat)) * layout.plan.repeats < layout.plan.count:
         raise ValueError(_FILTERED)
-    steps, numbers = hashing(cast(LazyReader, reader).source.query, layout.keys.group)
-    labels = cast(HashedPartitions, layout.plan.segment(0)).labels(repeat - 1, numbers, steps.keep)
-    return steps.named(name, labels + 1).native
+    return hashed.with_fold(name, repeat)
 
 
 def _of_repeat(splits: Selection, repeat: int) -> Selection:
+    """The folds of one repeat."""
     if not splits.layout.design.partitions:
         raise ValueError(
             f"A fold column needs v-fold splits, where each row is assessed once, not "
             f"{splits.layout.scheme.title}. Use `rs.tidy()` for other schemes."
         )
-    numbers = splits.folds()
-    chosen = np.flatnonzero(numbers["repeat"] == checks.integer("repeat", repeat))
+    repeats = splits.folds()["repeat"]
+    chosen = np.flatnonzero(repeats == checks.integer("repeat", repeat))
     if not len(chosen):
-        known = checks.listing(unique(numbers["repeat"]).tolist())
+        known = checks.listing(unique(repeats).tolist())
         raise ValueError(f"`repeat` must be one of this table's repeats ({known}), not {repeat}.")
     return splits[chosen]
 
 
 def fingerprint(splits: Selection) -> str:
-    digest, layout = blake2b(digest_size=16), splits.layout
+    """A hash of each split's positions, and of any shuffle or weights that it draws."""
+    layout = splits.layout
+    digest = blake2b(digest_size=16)
     for number in map(int, splits.numbers):
-        sets = [
+        arrays = [
             np.sort(positions(splits.reader.rows(number, part))) for part in layout.design.parts
         ]
-        segment, k = layout.locate(number)
-        if layout.design.keeps_rows and k < (plan := layout.plan.segment(segment)).count:
-            sets.append(cast(Rearrangements | Reweighting, plan).draws(range(k, k + 1))[0])
-        for rows in sets:
-            digest.update(len(rows).to_bytes(8, "little"))
-            digest.update(rows.astype("<i8", copy=False).tobytes())
+        if layout.design.keeps_rows:  # so only their draws tell the splits apart
+            segment, k = layout.locate(number)
+            plan = cast(Rearrangements | Reweighting, layout.plan.segment(segment))
+            if k < plan.count:  # the apparent split draws nothing
+                arrays.append(plan.draws(range(k, k + 1))[0])
+        for array in arrays:
+            digest.update(len(array).to_bytes(8, "little"))
+            digest.update(array.astype("<i8", copy=False).tobytes())
     return digest.hexdigest()
 
 
 def fingerprint_by(splits: Selection, columns: Any) -> str:
-    source, digest = splits.source, blake2b(digest_size=16)
-    names = source.names("columns", columns)
+    """A hash of the values that these columns have in each part of each split."""
+    names = splits.source.names("columns", columns)
     if not names or splits.layout.design.keeps_rows:
         raise ValueError(
             "`fingerprint_by` needs the columns that identify rows, and splits that hold rows out. "
             "For permutations and replicate weights, compare `fingerprint`."
         )
-    read = [source.column(name) for name in names]
-    codes = cross([factorize(column.values, column.missing) for column in read])
-    keys = zip(*(map(key_text, source.values(n, codes.examples())) for n in names), strict=True)
-    hashes = b"".join(blake2b(ascii(key).encode(), digest_size=8).digest() for key in keys)
-    of_row = np.frombuffer(hashes, "<u8")[codes.of_row]
-    for sides in zip(*map(splits.rows, splits.layout.design.parts), strict=True):
-        digest.update(b"".join(int(of_row[rows].sum()).to_bytes(8, "little") for rows in sides))
+    row_hashes = _row_hashes(splits.source, names)
+    digest = blake2b(digest_size=16)
+    for number in map(int, splits.numbers):
+        for part in splits.layout.design.parts:
+            # A sum does not depend on the order of the rows.
+            total = row_hashes[splits.reader.rows(number, part)].sum()
+            digest.update(int(total).to_bytes(8, "little"))
     return digest.hexdigest()
 
 
+def _row_hashes(source: FrameAdapter, names: Sequence[Hashable]) -> Array:
+    """A 64-bit hash of each row's values as text. Each distinct key is hashed once."""
+    columns = [source.column(name) for name in names]
+    codes = cross([factorize(column.values, column.missing) for column in columns])
+    texts = [map(key_text, source.values(name, codes.examples())) for name in names]
+    keys = zip(*texts, strict=True)
+    hashes = b"".join(blake2b(ascii(key).encode(), digest_size=8).digest() for key in keys)
+    return np.frombuffer(hashes, "<u8")[codes.of_row]
+
+
 def require_room(method: str, splits: Selection, parts: Sequence[Part], width: int) -> None:
-    if (
-        len(splits) * int(splits.layout.segments.sizes.max()) * len(parts) * width
-        <= checks.MAX_CELLS
-    ):
+    """Refuse a frame of these parts of every split, so many columns wide, if it is too large."""
+    most_rows = len(splits) * len(parts) * int(splits.layout.segments.sizes.max())
+    if most_rows * width <= checks.MAX_CELLS:
         return
     sample = splits[:: len(splits) // _SPLITS_SAMPLED + 1]
-    rows = len(splits) * sum(sample.rough_sizes(part).mean() for part in parts)
-    if rows * width > checks.MAX_CELLS:
+    likely_rows = len(splits) * sum(sample.rough_sizes(part).mean() for part in parts)
+    if likely_rows * width > checks.MAX_CELLS:
         raise ValueError(
             f"`{method}` makes at most {checks.MAX_CELLS:,} cells, and this table needs more. "
             "Take fewer splits with `rs[:n]`, or summarise each one with `rs.collect`."

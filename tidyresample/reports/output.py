@@ -18,12 +18,11 @@ class Ours(dict[Any, Any]):
 
 def build_frame(source: FrameAdapter, *groups: Columns, body: FrameAdapter | None = None) -> Any:
     """The groups of columns side by side, and then `body`, in the library of `source`."""
-    names = headings(*groups, dict.fromkeys(body.columns if body else ()))
-    columns = {
-        new: values
-        for group, own in zip(groups, names, strict=False)
-        for new, values in zip(own, group.values(), strict=True)
-    }
+    body_names = dict.fromkeys(body.columns if body else ())
+    *group_names, _ = headings(*groups, body_names)
+    columns: dict[Hashable, Any] = {}
+    for group, names in zip(groups, group_names, strict=True):
+        columns.update(zip(names, group.values(), strict=True))
     frame = source.build(columns)
     return source.beside(frame, body.frame) if body and body.width else frame
 
@@ -32,13 +31,13 @@ def headings(*groups: Columns) -> list[list[Hashable]]:
     """The names that each group's columns have in `build_frame`. Earlier groups choose first."""
     taken = {name for group in groups if not isinstance(group, Ours) for name in group}
 
-    def free(name: Hashable) -> Hashable:
+    def claim(name: Hashable) -> Hashable:
         while name in taken:
             name = f"{name}_"
         taken.add(name)
         return name
 
-    return [list(map(free, group) if isinstance(group, Ours) else group) for group in groups]
+    return [list(map(claim, group)) if isinstance(group, Ours) else list(group) for group in groups]
 
 
 def stem(heading: Hashable) -> str:
@@ -55,18 +54,29 @@ def repeated(source: FrameAdapter, values: Any, places: Positions) -> Any:
 
 def key_columns(splits: Selection, segments: Positions) -> dict[Hashable, Any]:
     """The `by` columns in the data's own dtypes, with a row for each place in `segments`."""
-    source, layout = splits.source, splits.layout
-    return {name: layout.segments.key_column(source, name, segments) for name in layout.keys.by}
+    layout = splits.layout
+    return {
+        name: layout.segments.key_column(splits.source, name, segments) for name in layout.keys.by
+    }
 
 
 def id_columns(
     splits: Selection, places: Positions, without: Container[Hashable] = ()
 ) -> tuple[Columns, Ours]:
-    """The `by` columns, less those named `without`, and our id columns, for these splits."""
-    ids = Ours(split_id=repeated(splits.source, splits.ids(), places))
-    ids.update((name, values[places]) for name, values in splits.folds().items())
-    keys = key_columns(splits, splits.segment_places())
-    return {n: repeated(splits.source, keys[n], places) for n in keys if n not in without}, ids
+    """The `by` columns, less those named `without`, and our id columns.
+
+    They have a row for each of `places`, which point into `splits`.
+    """
+    source = splits.source
+    ids = Ours(split_id=repeated(source, splits.ids(), places))
+    for name, numbers in splits.folds().items():
+        ids[name] = numbers[places]
+    keys = {
+        name: repeated(source, column, places)
+        for name, column in key_columns(splits, splits.segment_places()).items()
+        if name not in without
+    }
+    return keys, ids
 
 
 def tiled(source: FrameAdapter, labels: Mapping[str, Sequence[Any]], times: int) -> Ours:

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Number
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,7 @@ def end_rows(splits: Selection) -> dict[str, Array]:
 
 
 def to_frame(splits: Selection, handles: Iterable[SplitHandle]) -> Any:
+    """A row for each split: its ids, sizes, times and results, and last the user's `Split`."""
     source = splits.source
     keys, ids = id_columns(splits, np.arange(len(splits)))
     times = {
@@ -45,35 +46,43 @@ def to_frame(splits: Selection, handles: Iterable[SplitHandle]) -> Any:
 
 
 def result_headings(splits: Selection) -> list[Hashable]:
-    """Result columns give way to the `by` keys, and our own columns to both."""
-    return headings(dict.fromkeys(splits.layout.keys.by), Ours(splits.results))[1]
+    """The result columns' names in `to_frame`, where they give way to the `by` keys."""
+    _, result_names = headings(dict.fromkeys(splits.layout.keys.by), Ours(splits.results))
+    return result_names
 
 
 def notes_frame(splits: Selection, notes: Sequence[Note]) -> Any:
+    """A row for each note, in the order of the splits, and then one for each skipped segment."""
+    source = splits.source
     by_number: dict[int, list[Note]] = {}
     for note in notes:
         by_number.setdefault(note.number, []).append(note)
-    noted = splits[np.flatnonzero(np.isin(positions(splits.numbers), list(by_number)))]
-    lines = [by_number[number] for number in noted.numbers]
-    keys, ids = id_columns(noted, segment_of(np.array([len(line) for line in lines], np.intp)))
-    for name in Note._fields[1:]:
-        texts = [getattr(note, name) for line in lines for note in line]
-        ids[name] = repeated(splits.source, texts, np.arange(len(texts)))
-    frame = build_frame(splits.source, keys, ids)
+    has_notes = np.isin(positions(splits.numbers), list(by_number))
+    noted = splits[np.flatnonzero(has_notes)]
+    counts = np.array([len(by_number[number]) for number in noted.numbers], np.intp)
+    in_order = [note for number in noted.numbers for note in by_number[number]]
+    keys, columns = id_columns(noted, segment_of(counts))
+    for name in ("step", "kind", "category", "message"):
+        texts = [getattr(note, name) for note in in_order]
+        columns[name] = repeated(source, texts, np.arange(len(texts)))
+    frame = build_frame(source, keys, columns)
     if not splits.layout.segments.skipped:
         return frame
-    return splits.source.renumbered(splits.source.stacked([frame, _skipped_notes(splits)]))
+    return source.renumbered(source.stacked([frame, _skipped_notes(splits)]))
 
 
 def _skipped_notes(splits: Selection) -> Any:
-    _, examples, reasons = zip(*splits.layout.segments.skipped, strict=True)
-    keys = {name: splits.source.series(name, np.array(examples)) for name in splits.layout.keys.by}
-    alike = {"step": ["split"], "kind": ["skipped"], "category": ["SmallSegment"]}
-    notes = tiled(splits.source, alike, len(reasons))
-    return build_frame(splits.source, keys, notes, Ours(message=list(reasons)))
+    """A row for each segment that `skip_small` left out, with the reason as its message."""
+    source = splits.source
+    _, example_rows, reasons = zip(*splits.layout.segments.skipped, strict=True)
+    keys = {name: source.series(name, np.array(example_rows)) for name in splits.layout.keys.by}
+    constants = {"step": ["split"], "kind": ["skipped"], "category": ["SmallSegment"]}
+    notes = tiled(source, constants, len(reasons))
+    return build_frame(source, keys, notes, Ours(message=list(reasons)))
 
 
 def _result_column(values: list[Any]) -> Any:
+    """Numbers and text are left for the library to type. Anything else is kept as objects."""
     present = [value for value in values if value is not None]
     numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in present)
     if numeric or all(isinstance(value, str) for value in present):
@@ -81,65 +90,92 @@ def _result_column(values: list[Any]) -> Any:
     return np.fromiter(values, object, len(values))
 
 
-def filterable(splits: Selection) -> dict[Any, tuple[str, Any]]:
-    """Each name that `to_frame` shows, with the kind of column that it is and its own name."""
-    ids = ["split_id", *["repeat", "fold"] * splits.layout.scheme.has_folds]
-    columns: dict[Any, Any] = {str(name): ("key", name) for name in splits.layout.keys.by}
-    columns |= zip(result_headings(splits), (("result", n) for n in splits.results), strict=True)
-    shown = headings(columns, Ours.fromkeys(ids))[1]
-    return columns | {heading: ("id", name) for heading, name in zip(shown, ids, strict=True)}
+class Filterable(NamedTuple):
+    """A column that `filter` can test, with the name that it has before any renaming."""
+
+    kind: Literal["key", "result", "id"]
+    name: Any
 
 
-def matches(splits: Selection, name: str, wanted: Any) -> Array:
-    """Whether each split has one of the wanted values in that column."""
-    layout, columns = splits.layout, filterable(splits)
-    if name not in columns:
-        hint = checks.suggestion(name, columns)
-        raise ValueError(f"`filter` needs an id or result column, and {name!r} is neither. {hint}")
+def filterable(splits: Selection) -> dict[Any, Filterable]:
+    """The columns that `filter` can test, by the headings that `to_frame` gives them."""
+    layout = splits.layout
+    columns: dict[Any, Filterable] = {str(name): Filterable("key", name) for name in layout.keys.by}
+    for heading, name in zip(result_headings(splits), splits.results, strict=True):
+        columns[heading] = Filterable("result", name)
+    ids = ["split_id", "repeat", "fold"] if layout.scheme.has_folds else ["split_id"]
+    _, id_headings = headings(columns, Ours.fromkeys(ids))
+    for heading, name in zip(id_headings, ids, strict=True):
+        columns[heading] = Filterable("id", name)
+    return columns
+
+
+def matches(splits: Selection, heading: str, wanted: Any) -> Array:
+    """Whether each split has the wanted value, or one of them, in that column."""
+    layout = splits.layout
+    columns = filterable(splits)
+    if heading not in columns:
+        raise ValueError(
+            f"`filter` needs an id or result column, and {heading!r} is neither. "
+            f"{checks.suggestion(heading, columns)}"
+        )
     several = isinstance(wanted, Iterable) and not isinstance(wanted, str | bytes)
     options = list(wanted) if several else [wanted]
-    kind, own = columns[name]
+    kind, name = columns[heading]
     if kind == "result":
-        return _among(name, splits.results[own], options)
+        return _among(heading, splits.results[name], options)
     if kind == "key":
-        keys = layout.segments.keys[layout.keys.by.index(own)]
-        return np.asarray(_among(name, keys, options)[splits.segment_places()])
-    if own == "split_id":
+        segment_keys = layout.segments.keys[layout.keys.by.index(name)]
+        return np.asarray(_among(heading, segment_keys, options)[splits.segment_places()])
+    if name == "split_id":
         numbers = [layout.labels.find(str(option)) for option in options]
-        return np.isin(positions(splits.numbers), [k for k in numbers if k is not None])
-    distinct, places = np.unique(splits.folds()[own], return_inverse=True)
-    return np.asarray(_among(name, distinct.tolist(), options)[places])
+        return np.isin(positions(splits.numbers), [each for each in numbers if each is not None])
+    distinct, places = np.unique(splits.folds()[name], return_inverse=True)
+    return np.asarray(_among(heading, distinct.tolist(), options)[places])
 
 
-def _among(name: str, values: Sequence[Any], options: Sequence[Any]) -> Array:
-    """Values match as they would print, so that "2024-01-01" finds a date, and 1 finds True."""
+def _among(heading: str, values: Sequence[Any], options: Sequence[Any]) -> Array:
+    """Whether each value is one of the options.
+
+    They match as they would print, so that "2024-01-01" finds a date, and 1 finds True.
+    """
     texts = set(map(_text, options))
-    floats = np.array([value for value in values if isinstance(value, float | np.floating)])
     with np.errstate(over="ignore"):
-        if np.array_equal(floats, floats.astype(np.float32), equal_nan=True):
-            # The column may be float32, in which 0.1 is another number.
+        if _could_be_float32(values):  # in which 0.1 is another number
             texts |= {_text(np.float32(each)) for each in options if isinstance(each, float)}
-    found = np.array([_text(value) in texts for value in values], dtype=bool)
-    held, given = ({*map(_family, each)} - {None} for each in (values, options))
-    if not found.any() and held and given - held:
+    is_match = np.array([_text(value) in texts for value in values], dtype=bool)
+    if not is_match.any():
+        _require_comparable(heading, values, options)
+    return is_match
+
+
+def _could_be_float32(values: Sequence[Any]) -> bool:
+    floats = np.array([value for value in values if isinstance(value, float | np.floating)])
+    return np.array_equal(floats, floats.astype(np.float32), equal_nan=True)
+
+
+def _require_comparable(heading: str, values: Sequence[Any], options: Sequence[Any]) -> None:
+    """Refuse an option of a kind that the column does not hold, as it could never match."""
+    column_families = set(map(_family, values)) - {None}
+    option_families = set(map(_family, options)) - {None}
+    if column_families and not option_families <= column_families:
         example = next(value for value in values if not is_missing(value))
         raise TypeError(
-            f"`filter` cannot compare {checks.listing(options)} with {name!r}, which holds values "
-            f"such as {example!r:.60}. Give a value of that kind, or a function of a split."
+            f"`filter` cannot compare {checks.listing(options)} with {heading!r}, which holds "
+            f"values such as {example!r:.60}. Give a value of that kind, or a function of a split."
         )
-    return found
 
 
 def _text(value: Any) -> str:
     return key_text(int(value) if isinstance(value, bool | np.bool_) else value)
 
 
-def _family(value: Any) -> type | None:
-    """Values of different families are never equal."""
+def _family(value: Any) -> str | None:
+    """A value's broad kind, or None if it is missing. Different families are never equal."""
     if is_missing(value):
         return None
     if isinstance(value, dt.date | np.datetime64):
-        return dt.tzinfo if getattr(value, "tzinfo", None) else dt.date
+        return "zoned time" if getattr(value, "tzinfo", None) else "time"
     if isinstance(value, Number | np.bool_):
-        return Number
-    return str if isinstance(value, str) else object
+        return "number"
+    return "text" if isinstance(value, str) else "other"

@@ -19,23 +19,26 @@ from tidyresample.running.notes import Note
 
 _AT_EACH_END = 5
 _WIDEST_CELL = 32
+_MOST_READINGS = 3
 
 
 class Summarising(ABC):
     """The value of a result column that has something to say in its table's heading."""
 
     @abstractmethod
-    def summary(self, splits: Selection) -> list[str]: ...
+    def summary(self, splits: Selection) -> list[str]:
+        """The lines to add."""
 
 
 def as_text(splits: Selection, notes: Sequence[Note]) -> str:
-    lines = _grid(splits)
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    body = [
-        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
-        for first, *rest in lines
-    ]
-    return "\n".join([*(f"# {line}" for line in _heading(splits, notes)), *body])
+    """The heading as comments, and then the cells, with ids to the left and the rest right."""
+    lines = [f"# {line}" for line in _heading(splits, notes)]
+    grid = _grid(splits)
+    id_width, *widths = (max(map(len, column)) for column in zip(*grid, strict=True))
+    for split_id, *cells in grid:
+        padded = [split_id.ljust(id_width), *map(str.rjust, cells, widths)]
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)
 
 
 def as_html(splits: Selection, notes: Sequence[Note]) -> str:
@@ -58,42 +61,47 @@ def _heading(splits: Selection, notes: Sequence[Note]) -> list[str]:
     counts = f"{checks.counted(len(splits), 'split')} of {rows}"
     lines = [f"{splits.layout.scheme.title}: {counts}", *describe(splits)]
     for values in splits.results.values():
-        lines += values[0].summary(splits) if values and isinstance(values[0], Summarising) else []
+        if values and isinstance(values[0], Summarising):
+            lines += values[0].summary(splits)
     if notes:
         kinds = Counter({"error": 0, "warning": 0})
         kinds.update(note.kind for note in notes)
-        lines.append(
-            f"notes: {', '.join(map(checks.counted, kinds.values(), kinds))}; see .notes()"
-        )
+        counted = [checks.counted(count, kind) for kind, count in kinds.items()]
+        lines.append(f"notes: {', '.join(counted)}; see .notes()")
     return lines
 
 
 def _grid(splits: Selection) -> list[list[str]]:
+    """The rows of text to show, under their header. A long table loses its middle."""
     if len(splits) <= 2 * _AT_EACH_END + 2:
         return _cells(splits)
-    head, tail = _cells(splits[:_AT_EACH_END]), _cells(splits[-_AT_EACH_END:])
-    return [*head, ["..."] * len(head[0]), *tail[1:]]
+    header, *head = _cells(splits[:_AT_EACH_END])
+    _, *tail = _cells(splits[-_AT_EACH_END:])
+    return [header, *head, ["..."] * len(header), *tail]
 
 
 def _cells(splits: Selection) -> list[list[str]]:
+    """A header, and a row of text for each split."""
     columns = [["split_id", *splits.ids()]]
     if splits.reader.knows_sizes:
-        columns += [
-            [name, *(f"{n:,}" for n in each)] for name, each in size_columns(splits).items()
-        ]
+        for name, sizes in size_columns(splits).items():
+            columns.append([name, *(f"{size:,}" for size in sizes)])
     for name, rows in end_rows(splits).items():
-        columns.append([name, *map(_time, splits.source.values(splits.layout.keys.index[0], rows))])
-    columns += [[name, *map(_result, values)] for name, values in splits.results.items()]
+        times = splits.source.values(splits.layout.keys.index[0], rows)
+        columns.append([name, *map(_time, times)])
+    for name, values in splits.results.items():
+        columns.append([name, *map(_result, values)])
     return [list(line) for line in zip(*columns, strict=True)]
 
 
 def _time(value: Any) -> str:
-    return (
-        value.isoformat(" ") if isinstance(value, dt.datetime) and value.tzinfo else key_text(value)
-    )
+    if isinstance(value, dt.datetime) and value.tzinfo:
+        return value.isoformat(" ")
+    return key_text(value)
 
 
 def _result(value: Any) -> str:
+    """A value of a result column, on one short line."""
     if isinstance(value, float | np.floating):
         return f"{value:.6g}"
     if value is not None and not np.isscalar(value):
@@ -103,12 +111,16 @@ def _result(value: Any) -> str:
 
 
 def describe(splits: Selection) -> list[str]:
-    layout, keys, lines = splits.layout, splits.layout.keys, []
+    """The lines of a heading that say how the splits were made."""
+    layout = splits.layout
+    keys = layout.keys
+    lines = []
     if keys.by:
-        whole = len(splits) == layout.plan.count  # it may have millions of splits
-        n = len(layout.segments if whole else unique(splits.segment_places()))
-        lines.append(f"by: {_names(keys.by)} ({checks.counted(n, 'segment')})")
-    if skipped := [segment.label for segment in layout.segments.skipped]:
+        is_whole = len(splits) == layout.plan.count  # if so, millions of splits need not be read
+        segments = layout.segments if is_whole else unique(splits.segment_places())
+        lines.append(f"by: {_names(keys.by)} ({checks.counted(len(segments), 'segment')})")
+    if layout.segments.skipped:
+        skipped = [segment.label for segment in layout.segments.skipped]
         count = checks.counted(len(skipped), "small segment")
         lines.append(f"skipped: {count} ({checks.listing(skipped)}); see .notes()")
     if keys.strata:
@@ -133,13 +145,23 @@ def _names(names: Sequence[Hashable]) -> str:
 
 
 def _readings(name: Hashable, levels: Levels) -> str:
+    """How a strata column was read, such as "y (2 classes + missing)". Segments may differ."""
     counts = lengths_of(levels.codes.starts) - levels.missing - levels.pooled
-    flags = (each.tolist() for each in (counts, levels.binned, levels.missing, levels.pooled))
-    readings = [
-        checks.counted(count, "quantile bin" if binned else "class")
-        + " + missing" * missing
-        + " + pooled" * pooled
-        for count, binned, missing, pooled in dict.fromkeys(zip(*flags, strict=True))
-    ]
-    text = " or ".join(readings[:3]) + " or others" * (len(readings) > 3)
-    return f"{name} ({text}{', by segment' * (len(readings) > 1)})"
+    traits = (counts, levels.binned, levels.missing, levels.pooled)  # each by segment
+    distinct = dict.fromkeys(zip(*(trait.tolist() for trait in traits), strict=True))
+    readings = [_reading(*each) for each in distinct]
+    text = " or ".join(readings[:_MOST_READINGS])
+    if len(readings) > _MOST_READINGS:
+        text += " or others"
+    if len(readings) > 1:
+        text += ", by segment"
+    return f"{name} ({text})"
+
+
+def _reading(count: int, binned: bool, missing: bool, pooled: bool) -> str:
+    text = checks.counted(count, "quantile bin" if binned else "class")
+    if missing:
+        text += " + missing"
+    if pooled:
+        text += " + pooled"
+    return text
