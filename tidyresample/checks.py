@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 from fractions import Fraction
 from importlib.util import find_spec
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -30,15 +31,29 @@ REQUIRED: Any = _Required()
 
 
 class ResampleWarning(UserWarning):
-    """The result is usable, but may not be what you meant."""
+    """The result is usable, but may not be what you meant.
+
+    Silence or raise it with `warnings.simplefilter`, as any other warning.
+
+    See Also
+    --------
+    Resamples.notes : the warnings that `on_error="record"` kept for each split
+    """
 
 
 def warn(message: str) -> None:
     """Issue a `ResampleWarning` that points at the user's line."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_CALLER:
-        frame, level = frame.f_back, level + 1
+    frame = inspect.currentframe()
+    level = 1
+    while frame and _package_of(frame) in _NOT_THE_CALLER:
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, ResampleWarning, stacklevel=level)
+
+
+def _package_of(frame: FrameType) -> str:
+    module: str = frame.f_globals.get("__name__", "")
+    return module.partition(".")[0]
 
 
 def is_number(value: object) -> bool:
@@ -46,6 +61,7 @@ def is_number(value: object) -> bool:
 
 
 def integer(name: str, value: Any, least: int = 1) -> int:
+    """The argument called `name` as an int, if it is a whole number that is large enough."""
     rule = f"`{name}` must be a whole number of at least {least}, not {shown(value)}."
     if not is_number(value):
         raise TypeError(rule)
@@ -67,6 +83,7 @@ def proportion(name: str, value: Any, *, zero: bool = False) -> Fraction:
 
 
 def two_proportions(name: str, value: Any) -> tuple[Fraction, Fraction]:
+    """The shares for training and validation, which must leave some rows to test on."""
     if np.ndim(value) != 1 or len(value) != 2:
         raise TypeError(
             f"`{name}` must be two shares, for training and validation, such as (0.6, 0.2), "
@@ -111,6 +128,7 @@ def split_count(count: int) -> None:
 
 
 def require_extra(module: str, name: str) -> None:
+    """Refuse to go on without a module, and name the extra that installs it."""
     if find_spec(module) is None:
         raise ModuleNotFoundError(
             f"This needs {module}, which comes with the `{name}` extra. "
@@ -120,6 +138,7 @@ def require_extra(module: str, name: str) -> None:
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:
+    """The first few values for a message, and how many more there are."""
     values = list(values)
     rest = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(map(shown, values[:most])) + rest
@@ -135,8 +154,11 @@ def shown(value: object) -> str:
 
 
 def counted(count: int | np.integer[Any], noun: str) -> str:
-    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
-    return f"{count:,} {noun}{ending}"
+    """A count with its noun, such as "1 row" or "2 classes"."""
+    if count == 1:
+        return f"{count} {noun}"
+    plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
+    return f"{count:,} {plural}"
 
 
 def suggestion(wanted: object, known: Iterable[object]) -> str:
@@ -176,10 +198,13 @@ def takes(function: Callable[..., Any], count: int) -> bool:
 
 def name_of(function: Any, otherwise: str) -> str:
     """A label for a function, or for a `partial` of one."""
-    return str(getattr(getattr(function, "func", function), "__name__", otherwise)).strip("<>")
+    unwrapped = getattr(function, "func", function)
+    name = getattr(unwrapped, "__name__", otherwise)
+    return str(name).strip("<>")  # a lambda's is "<lambda>"
 
 
 def alpha(value: Any) -> float:
+    """The `alpha` argument, unless it looks like a confidence level."""
     level = float(proportion("alpha", value))
     if level > 0.5:
         raise ValueError(

@@ -14,10 +14,11 @@ T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 
 _MOST_THREADS = 4
+_QUEUED_A_THREAD = 4
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """As in joblib, -1 is all cores, and -2 is all but one."""
+    """How many threads `n_jobs` means. As in joblib, -1 is all cores, and -2 is all but one."""
     cores = os.cpu_count() or 1
     wanted = int(n_jobs or min(cores, _MOST_THREADS))
     return wanted if wanted > 0 else max(cores + 1 + wanted, 1)
@@ -25,10 +26,11 @@ def thread_count(n_jobs: int | None) -> int:
 
 def start(pool: ThreadPoolExecutor, task: Callable[[], T]) -> Future[T] | None:
     """Begin a task with the caller's settings. None means that there is no thread for it."""
-    context, errors = contextvars.copy_context(), dict[str, Any](np.geterr(), call=np.geterrcall())
+    context = contextvars.copy_context()
+    numpy_errors: dict[str, Any] = {**np.geterr(), "call": np.geterrcall()}
 
     def run() -> T:
-        with np.errstate(**errors):  # before NumPy 2, this is not part of the context
+        with np.errstate(**numpy_errors):  # before NumPy 2, this is not part of the context
             return task()
 
     try:
@@ -43,15 +45,18 @@ def in_threads(tasks: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
     if threads <= 1:
         yield from (task() for task in tasks)
         return
-    pool, queued = ThreadPoolExecutor(threads), deque[Callable[[], T]]()
+    pool = ThreadPoolExecutor(threads)
+    queued: deque[Callable[[], T]] = deque()  # each waits for a result, or else runs the task here
     try:
         for task in tasks:
             started = start(pool, task)
             queued.append(started.result if started else task)
-            if len(queued) > 4 * threads:
-                yield queued.popleft()()
+            if len(queued) > _QUEUED_A_THREAD * threads:
+                get_result = queued.popleft()
+                yield get_result()
         while queued:
-            yield queued.popleft()()
+            get_result = queued.popleft()
+            yield get_result()
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -64,16 +69,19 @@ class Prefetched(Generic[Key, T]):
         self._started: dict[tuple[int, Key], Future[T] | None] = {}
 
     def start(self, key: Key) -> None:
-        self._started = {
-            (os.getpid(), key): start(_thread(os.getpid()), partial(self._compute, key))
-        }
+        """Begin on this argument in the background, and forget any earlier one."""
+        process = os.getpid()
+        future = start(_thread(process), partial(self._compute, key))
+        self._started = {(process, key): future}
 
     def __call__(self, key: Key) -> T:
-        started = self._started.pop((os.getpid(), key), None)
-        return self._compute(key) if started is None or started.cancel() else started.result()
+        future = self._started.pop((os.getpid(), key), None)
+        if future is None or future.cancel():  # a task can be cancelled only until it begins
+            return self._compute(key)
+        return future.result()
 
 
 @cache
 def _thread(process: int) -> ThreadPoolExecutor:
-    """One for each process, because a forked child has none of its parent's threads."""
+    """A process's background thread. A forked child has none of its parent's threads."""
     return ThreadPoolExecutor(1, "tidyresample")
