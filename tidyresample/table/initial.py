@@ -152,6 +152,7 @@ testing.__test__ = False  # type: ignore[attr-defined]
 
 
 def _require(split: Any, part: str) -> None:
+    """Refuse anything but a split that has a method for this part."""
     if hasattr(type(split), part):
         return
     if isinstance(split, ThreeWaySplit):

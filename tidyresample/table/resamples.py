@@ -30,7 +30,7 @@ from tidyresample.reports.balance import balance
 from tidyresample.reports.collect import collect
 from tidyresample.reports.cv import CrossValidator
 from tidyresample.running.notes import Note
-from tidyresample.running.runner import OnError, Runner, report
+from tidyresample.running.runner import Function, OnError, Runner, report
 from tidyresample.statistics.evaluation import Evaluation
 from tidyresample.statistics.named import is_several, read_statistics
 from tidyresample.storage import saving
@@ -191,7 +191,8 @@ class Resamples(Generic[FrameT]):
     __slots__ = ("_notes", "_splits")
 
     def __init__(self, splits: Selection, notes: Sequence[Note] = ()) -> None:
-        self._splits, self._notes = splits, notes
+        self._splits = splits
+        self._notes = notes
 
     @property
     def data(self) -> FrameT:
@@ -294,17 +295,16 @@ class Resamples(Generic[FrameT]):
         """
         runner = Runner(n_jobs, progress, on_error)
         functions = {name: of_inside(name, function) for name, function in columns.items()}
-        splits, notes = self._splits, list[Note]()
+        splits = self._splits
+        notes: list[Note] = []
         for name, function in functions.items():
             failed = [note.number for note in notes if note.kind == "error"]
-            places = np.flatnonzero(~np.isin(positions(splits.numbers), failed))
-            done, noted = runner.run(splits[places] if failed else splits, function, name)
-            values = dict(zip(places.tolist(), done, strict=True))
-            column = [values.get(place) for place in range(len(splits))]
+            column, new_notes = _run_except(failed, runner, splits, function, name)
             splits = replace(splits, results={**splits.results, name: column})
-            notes += noted
+            notes += new_notes
         report(splits, notes)
-        return Resamples(splits, [*(n for n in self._notes if n.step not in columns), *notes])
+        earlier_notes = [note for note in self._notes if note.step not in columns]
+        return Resamples(splits, [*earlier_notes, *notes])
 
     def filter(
         self, fn: Callable[[Split[FrameT]], Any] | None = None, /, **equals: Any
@@ -324,9 +324,14 @@ class Resamples(Generic[FrameT]):
                 "`fn` must be a function of a split, or else name a column, as in "
                 f"`rs.filter(fold=[1, 2])`. It cannot be {checks.shown(fn)}."
             )
-        columns, table = overview.filterable(self._splits), self
-        options = {name for name in ("n_jobs", "progress", "on_error") if name not in columns}
-        runner = Runner(**{name: equals.pop(name) for name in options & set(equals)})
+        columns = overview.filterable(self._splits)
+        options = {
+            name: equals.pop(name)
+            for name in ("n_jobs", "progress", "on_error")
+            if name in equals and name not in columns
+        }
+        runner = Runner(**options)
+        table = self
         for name, wanted in equals.items():
             table = table._subset(np.flatnonzero(overview.matches(table._splits, name, wanted)))
         if fn is not None:
@@ -359,7 +364,8 @@ class Resamples(Generic[FrameT]):
         0    Fold1       1     1  4
         1    Fold2       1     2  4
         """
-        splits, runner = self._splits, Runner(n_jobs, progress, on_error)
+        splits = self._splits
+        runner = Runner(n_jobs, progress, on_error)
         _refuse_two_arguments("fn_or_name", fn_or_name)
         if isinstance(fn_or_name, str) and fn_or_name == "model" and "model" not in splits.results:
             raise ValueError(f"The table has no result column 'model'. {hints.KEEP_MODELS}")
@@ -472,18 +478,19 @@ class Resamples(Generic[FrameT]):
         return printing.as_html(self._splits, self._notes)
 
     def _subset(self, places: slice | Array) -> "Resamples[FrameT]":
+        """The splits at these places, with their notes."""
         splits = self._splits[places]
         kept = splits.numbers if isinstance(splits.numbers, range) else set(splits.numbers.tolist())
         return Resamples(splits, [note for note in self._notes if note.number in kept])
 
     def _place_of(self, split_id: str) -> int:
-        number, numbers = self._splits.layout.labels.find(split_id), self._splits.numbers
+        """Where the split with this id stands in the table."""
+        number = self._splits.layout.labels.find(split_id)
+        numbers = self._splits.numbers
         if number is not None and number in numbers:
-            return (
-                numbers.index(number)
-                if isinstance(numbers, range)
-                else int((numbers == number).argmax())
-            )
+            if isinstance(numbers, range):
+                return numbers.index(number)
+            return int(np.flatnonzero(numbers == number)[0])
         raise KeyError(f"No split has the id {split_id!r}. {self._instead_of(split_id)}")
 
     def _instead_of(self, name: str) -> str:
@@ -498,8 +505,20 @@ class Resamples(Generic[FrameT]):
         return hints.TABLE_COLUMNS.get(name) or checks.suggestion(name, splits[:1000].ids())
 
 
+def _run_except(
+    failed: Sequence[int], runner: Runner, splits: Selection, function: Function, step: str
+) -> tuple[list[Any], list[Note]]:
+    """Each split's value, and any notes. The splits with these numbers get None, and no call."""
+    if not failed:
+        return runner.run(splits, function, step)
+    places = np.flatnonzero(~np.isin(positions(splits.numbers), failed))
+    values, notes = runner.run(splits[places], function, step)
+    by_place = dict(zip(places.tolist(), values, strict=True))
+    return [by_place.get(place) for place in range(len(splits))], notes
+
+
 def splits_of(rs: Resamples[Any], argument: str = "rs") -> Selection:
-    """The inside of a table, for the functions that take one."""
+    """The selection inside a table, after checking that `argument` is one."""
     if not isinstance(rs, Resamples):
         raise TypeError(
             f"`{argument}` must be a resample table, not {type(rs).__name__}. "
@@ -509,11 +528,12 @@ def splits_of(rs: Resamples[Any], argument: str = "rs") -> Selection:
 
 
 def _way_to_a_table(value: object, argument: str) -> str:
+    """Advice for a value that was passed where a table belongs."""
     if argument in hints.TABLE_ARGUMENTS:
         return hints.TABLE_ARGUMENTS[argument]
     if isinstance(value, Split):
         return "Wrap one split with `manual_rset([split])`."
-    if hasattr(type(value), "validation_rows"):
+    if hasattr(type(value), "validation_rows"):  # this class and the next import this module
         return "Make one of a three-way split with `validation_set(split)`."
     if hasattr(type(value), "models"):
         return "To score a final model, use `final.score(frame)`."
@@ -530,7 +550,7 @@ def notes_of(rs: Resamples[Any]) -> Sequence[Note]:
 
 
 def of_inside(argument: str, function: Callable[[Split[Any]], T]) -> Callable[[OneSplit], T]:
-    """A user's function of a split, as a function of its inside."""
+    """Wrap a user's function of a `Split` for the runner, which has only a `OneSplit`."""
     checks.function(argument, function)
     _refuse_two_arguments(argument, function)
     return lambda split: function(Split(split))
@@ -545,4 +565,5 @@ def _refuse_two_arguments(argument: str, function: Any) -> None:
 
 
 def evaluation_of(splits: Selection, statistic: StatisticLike[Any], runner: Runner) -> Evaluation:
+    """The user's statistic or statistics, ready to be worked out on these splits."""
     return Evaluation(splits, read_statistics(statistic, splits, Split), runner)
