@@ -13,7 +13,13 @@ from tidyresample.table.resamples import FrameT, Resamples, Split, splits_of
 
 
 class InitialSplit(Split[FrameT]):
-    """One split into training and testing rows, with its seed and its `tidy()` table."""
+    """One split into training and testing rows. `train, test = split` gives the two frames.
+
+    See Also
+    --------
+    initial_split : makes one at random
+    initial_time_split : makes one that tests on the latest rows
+    """
 
     __slots__ = ()
 
@@ -24,7 +30,19 @@ class InitialSplit(Split[FrameT]):
         return super().seed if seed is None else seed
 
     def tidy(self, row_id: Names = None) -> FrameT:
-        """A frame to save, from which `from_tidy` makes the split again. See `Resamples.tidy`."""
+        """A frame to save, from which `from_tidy` makes the split again.
+
+        Parameters
+        ----------
+        row_id : column name, optional
+            A column that identifies rows. With it, the split survives a reordering of the data.
+
+        Returns
+        -------
+        DataFrame
+            A row for each row drawn: `split_id`, the position in `row`, its `part`, and any
+            `row_id`. The last two columns, `line` and `design`, record how the split was made.
+        """
         frame: FrameT = saving.tidy(self._split.alone(), row_id, "initial")
         return frame
 
@@ -38,7 +56,10 @@ class InitialSplit(Split[FrameT]):
 class ThreeWaySplit(Generic[FrameT]):
     """Training, validation and testing rows. `train, val, test = split` gives the three frames.
 
-    The methods take the parameters of `Split.analysis`.
+    See Also
+    --------
+    initial_validation_split : makes one at random
+    validation_set : its training and validation rows as a table, for tuning
     """
 
     def __init__(self, splits: Selection) -> None:
@@ -46,15 +67,54 @@ class ThreeWaySplit(Generic[FrameT]):
         self._validating, self._testing = map(InitialSplit[FrameT], splits)
 
     def training(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
-        """The rows to fit on."""
+        """The rows to fit on.
+
+        Parameters
+        ----------
+        columns : name or list of names, optional
+            Take only these columns.
+        ignore_index : bool
+            Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+
+        Returns
+        -------
+        DataFrame
+            The training rows, with the data's columns, as the kind of frame that was split.
+        """
         return self._validating.analysis(columns, ignore_index=ignore_index)
 
     def validation(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
-        """The rows to tune on."""
+        """The rows to tune on.
+
+        Parameters
+        ----------
+        columns : name or list of names, optional
+            Take only these columns.
+        ignore_index : bool
+            Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+
+        Returns
+        -------
+        DataFrame
+            The validation rows, with the data's columns, as the kind of frame that was split.
+        """
         return self._validating.assessment(columns, ignore_index=ignore_index)
 
     def testing(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
-        """The rows for the final estimate."""
+        """The rows for the final estimate.
+
+        Parameters
+        ----------
+        columns : name or list of names, optional
+            Take only these columns.
+        ignore_index : bool
+            Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+
+        Returns
+        -------
+        DataFrame
+            The testing rows, with the data's columns, as the kind of frame that was split.
+        """
         return self._testing.assessment(columns, ignore_index=ignore_index)
 
     @property
@@ -78,9 +138,20 @@ class ThreeWaySplit(Generic[FrameT]):
         return self._validating.seed
 
     def tidy(self, row_id: Names = None) -> FrameT:
-        """A frame to save, from which `from_tidy` makes the split again. See `Resamples.tidy`.
+        """A frame to save, from which `from_tidy` makes the split again.
 
         It lists two splits, which assess the validation rows and then the testing rows.
+
+        Parameters
+        ----------
+        row_id : column name, optional
+            A column that identifies rows. With it, the split survives a reordering of the data.
+
+        Returns
+        -------
+        DataFrame
+            A row for each row drawn: `split_id`, the position in `row`, its `part`, and any
+            `row_id`. The last two columns, `line` and `design`, record how the split was made.
         """
         frame: FrameT = saving.tidy(self._splits, row_id, "three-way")
         return frame
@@ -104,7 +175,27 @@ class ThreeWaySplit(Generic[FrameT]):
 
 
 def analysis(split: Split[FrameT], columns: Names = None, *, ignore_index: bool = False) -> FrameT:
-    """The same as `split.analysis()`."""
+    """The rows of a split to fit on, as `split.analysis()` gives them.
+
+    Parameters
+    ----------
+    split : Split
+        One split of a table, such as `rs[0]`.
+    columns : name or list of names, optional
+        Take only these columns.
+    ignore_index : bool
+        Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+
+    Returns
+    -------
+    DataFrame
+        The analysis rows, with the data's columns, as the kind of frame that was split.
+
+    See Also
+    --------
+    assessment : the held-out rows
+    vfold_cv : a table of splits
+    """
     _require(split, "analysis")
     return split.analysis(columns, ignore_index=ignore_index)
 
@@ -112,7 +203,27 @@ def analysis(split: Split[FrameT], columns: Names = None, *, ignore_index: bool 
 def assessment(
     split: Split[FrameT], columns: Names = None, *, ignore_index: bool = False
 ) -> FrameT:
-    """The same as `split.assessment()`."""
+    """The held-out rows of a split, as `split.assessment()` gives them.
+
+    Parameters
+    ----------
+    split : Split
+        One split of a table, such as `rs[0]`.
+    columns : name or list of names, optional
+        Take only these columns.
+    ignore_index : bool
+        Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+
+    Returns
+    -------
+    DataFrame
+        The assessment rows, with the data's columns, as the kind of frame that was split.
+
+    See Also
+    --------
+    analysis : the rows to fit on
+    vfold_cv : a table of splits
+    """
     _require(split, "assessment")
     return split.assessment(columns, ignore_index=ignore_index)
 
@@ -123,7 +234,26 @@ def training(
     *,
     ignore_index: bool = False,
 ) -> FrameT:
-    """The same as `split.training()`."""
+    """The rows of a split to fit on and to resample, as `split.training()` gives them.
+
+    Parameters
+    ----------
+    split : Split or ThreeWaySplit
+    columns : name or list of names, optional
+        Take only these columns.
+    ignore_index : bool
+        Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+
+    Returns
+    -------
+    DataFrame
+        The training rows, with the data's columns, as the kind of frame that was split.
+
+    See Also
+    --------
+    testing : the rows for the final estimate
+    initial_split : makes the split
+    """
     _require(split, "training")
     return split.training(columns, ignore_index=ignore_index)
 
@@ -134,7 +264,26 @@ def testing(
     *,
     ignore_index: bool = False,
 ) -> FrameT:
-    """The same as `split.testing()`."""
+    """The rows of a split for the final estimate, as `split.testing()` gives them.
+
+    Parameters
+    ----------
+    split : Split or ThreeWaySplit
+    columns : name or list of names, optional
+        Take only these columns.
+    ignore_index : bool
+        Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+
+    Returns
+    -------
+    DataFrame
+        The testing rows, with the data's columns, as the kind of frame that was split.
+
+    See Also
+    --------
+    training : the rows to fit on
+    initial_split : makes the split
+    """
     _require(split, "testing")
     return split.testing(columns, ignore_index=ignore_index)
 
@@ -142,7 +291,26 @@ def testing(
 def validation(
     split: ThreeWaySplit[FrameT], columns: Names = None, *, ignore_index: bool = False
 ) -> FrameT:
-    """The same as `split.validation()`."""
+    """The rows of a three-way split to tune on, as `split.validation()` gives them.
+
+    Parameters
+    ----------
+    split : ThreeWaySplit
+    columns : name or list of names, optional
+        Take only these columns.
+    ignore_index : bool
+        Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+
+    Returns
+    -------
+    DataFrame
+        The validation rows, with the data's columns, as the kind of frame that was split.
+
+    See Also
+    --------
+    initial_validation_split : makes the split
+    validation_set : its training and validation rows as a table, for tuning
+    """
     _require(split, "validation")
     return split.validation(columns, ignore_index=ignore_index)
 

@@ -47,7 +47,14 @@ class Split(SplitHandle, Generic[FrameT]):
     """Two sets of rows of one frame: one to fit on, and one to assess the fit on.
 
     Nothing is copied until you ask for a frame. `train, test = split` gives both frames, and
-    `split["name"]` gives the split's value in a result column.
+    `split["name"]` gives the split's value in a result column. `training` and `testing` are other
+    names for `analysis` and `assessment`.
+
+    See Also
+    --------
+    Resamples : a table of splits
+    initial_split : one split into training and testing rows
+    make_splits : a split from your own positions
 
     Examples
     --------
@@ -61,7 +68,7 @@ class Split(SplitHandle, Generic[FrameT]):
     __slots__ = ()
 
     def analysis(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
-        """The rows to fit on, as the same kind of frame that was split.
+        """The rows to fit on.
 
         Parameters
         ----------
@@ -69,13 +76,31 @@ class Split(SplitHandle, Generic[FrameT]):
             Take only these columns.
         ignore_index : bool
             Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+
+        Returns
+        -------
+        DataFrame
+            The analysis rows, with the data's columns, as the kind of frame that was split.
         """
         split = self._split
         frame: FrameT = split.reader.view(split.number, "analysis", columns, ignore_index)
         return frame
 
     def assessment(self, columns: Names = None, *, ignore_index: bool = False) -> FrameT:
-        """The held-out rows. The parameters are those of `analysis`."""
+        """The held-out rows.
+
+        Parameters
+        ----------
+        columns : name or list of names, optional
+            Take only these columns.
+        ignore_index : bool
+            Renumber a pandas index. By default labels are kept, so a bootstrap repeats some.
+
+        Returns
+        -------
+        DataFrame
+            The assessment rows, with the data's columns, as the kind of frame that was split.
+        """
         split = self._split
         split.layout.design.require_assessment()
         frame: FrameT = split.reader.view(split.number, "assessment", columns, ignore_index)
@@ -175,6 +200,12 @@ class Resamples(Generic[FrameT]):
         Raise your exception with the split's id attached, or go on and keep errors and warnings
         for `notes`. A failed split gives None.
 
+    See Also
+    --------
+    vfold_cv : a table of folds
+    bootstraps : a table of bootstrap samples
+    fit_resamples : fit and score a model on every split
+
     Examples
     --------
     >>> tr.vfold_cv(cars, v=4, strata="gearbox", seed=1)
@@ -221,6 +252,11 @@ class Resamples(Generic[FrameT]):
 
         Name a row's id, or the groups, to check that a colleague has the same splits as you.
 
+        Returns
+        -------
+        str
+            32 hexadecimal digits.
+
         Examples
         --------
         >>> mine, theirs = (tr.group_vfold_cv(rows, "maker") for rows in (cars, cars[::-1]))
@@ -263,7 +299,18 @@ class Resamples(Generic[FrameT]):
         progress: bool | None = None,
         on_error: OnError = "raise",
     ) -> list[T]:
-        """A list of `fn(split)` for each split.
+        """Call a function on each split.
+
+        Parameters
+        ----------
+        fn : function of a Split
+        n_jobs, progress, on_error
+            Workers, a progress bar and what to do with errors. See `Resamples`.
+
+        Returns
+        -------
+        list
+            `fn(split)` for each split, in order.
 
         Examples
         --------
@@ -280,10 +327,20 @@ class Resamples(Generic[FrameT]):
         on_error: OnError = "raise",
         **columns: Callable[[Split[FrameT]], Any],
     ) -> "Resamples[FrameT]":
-        """A table with a result column for each `name=function`. A column holds any object.
+        """Add a result column for each `name=function`. A column holds any object.
 
-        A function reads earlier columns as `split["name"]`. Under `on_error="record"`, a split
-        that has failed is not passed to the later functions of the same call.
+        Parameters
+        ----------
+        **columns : functions of a Split
+            A function reads earlier columns as `split["name"]`. Under `on_error="record"`, a split
+            that has failed is not passed to the later functions of the same call.
+        n_jobs, progress, on_error
+            Workers, a progress bar and what to do with errors. See `Resamples`.
+
+        Returns
+        -------
+        Resamples
+            A new table. Read a column with `collect("name")`.
 
         Examples
         --------
@@ -309,10 +366,19 @@ class Resamples(Generic[FrameT]):
     def filter(
         self, fn: Callable[[Split[FrameT]], Any] | None = None, /, **equals: Any
     ) -> "Resamples[FrameT]":
-        """The splits for which `fn(split)` is true, and whose named columns have these values.
+        """Keep the splits for which `fn(split)` is true, and whose columns have these values.
 
-        The names are id columns or result columns. A list means any of its values. `n_jobs`,
-        `progress` and `on_error` apply to `fn`, unless the table has a column of that name.
+        Parameters
+        ----------
+        fn : function of a Split, optional
+        **equals
+            A value for an id column or a result column. A list means any of its values. `n_jobs`,
+            `progress` and `on_error` apply to `fn`, unless the table has a column of that name.
+
+        Returns
+        -------
+        Resamples
+            A smaller table, whose splits keep their ids and results.
 
         Examples
         --------
@@ -347,15 +413,26 @@ class Resamples(Generic[FrameT]):
         progress: bool | None = None,
         on_error: OnError = "raise",
     ) -> FrameT:
-        """One tidy frame of a function's results, or of a result column, after the id columns.
+        """Gather a function's results, or a result column, into one tidy frame.
 
-        A scalar gives one column, a dict of scalars one line, and a frame or a dict of arrays
-        several lines. A labelled pandas Series gives `term` and `estimate`; a fitted statsmodels
-        model adds `std_error`. A split that gives None has no lines.
+        Parameters
+        ----------
+        fn_or_name : function of a Split, name of a result column, or statistics
+            A statistic is one of `tr.stats` or a polars expression, and several go in a list or a
+            dict. On bootstraps, permutations and sign flips they run on many splits at once.
+        n_jobs, progress, on_error
+            Workers, a progress bar and what to do with errors. See `Resamples`.
 
-        One of `tr.stats`, a polars expression, or a list or dict of statistics gives `term` and
-        `estimate`. On bootstraps, permutations and sign flips they run on many splits at once, as
-        in `int_pctl`.
+        Returns
+        -------
+        DataFrame
+            Any `by` columns, `split_id`, and for folds `repeat` and `fold`. Then each split's
+            result, of which None gives no rows:
+
+            - A scalar gives one column, and a dict of scalars one row.
+            - A frame, a list of dicts or a dict of arrays gives several rows.
+            - Statistics and a labelled pandas Series give `term` and `estimate`. A fitted
+              statsmodels model adds `std_error`.
 
         Examples
         --------
@@ -374,50 +451,91 @@ class Resamples(Generic[FrameT]):
         return frame
 
     def to_frame(self) -> FrameT:
-        """A line for each split: id columns, sizes, result columns, and the `Split` in `splits`."""
+        """The table as an ordinary frame, with a row for each split.
+
+        Returns
+        -------
+        DataFrame
+            Any `by` columns, `split_id`, for folds `repeat` and `fold`, `n_analysis` and
+            `n_assessment`, any result columns, and the `Split` itself in `splits`. Time splits
+            with an index add their first and last times, such as `assessment_start`.
+        """
         frame: FrameT = overview.to_frame(self._splits, self)
         return frame
 
     def stack(self, part: Part = "analysis", columns: Names = None) -> FrameT:
-        """That part of every split in one long frame, to group by `split_id`."""
+        """One part of every split in one long frame, to group by `split_id`.
+
+        Parameters
+        ----------
+        part : {"analysis", "assessment"}
+        columns : name or list of names, optional
+            Take only these columns of the data.
+
+        Returns
+        -------
+        DataFrame
+            Any `by` columns, `split_id`, for folds `repeat` and `fold`, and the data's columns.
+        """
         frame: FrameT = membership.stack(self._splits, part, columns)
         return frame
 
     def tidy(self, row_id: Names = None) -> FrameT:
-        """Membership, with a line for each row drawn: id columns, `row` and `part`.
+        """List which rows are in which part of each split.
 
-        Save this frame to keep or share splits, and give it to `from_tidy` to get them back. Its
-        last two columns, `line` and `design`, record how the splits were made.
+        Save this frame to keep or share splits, and give it to `from_tidy` to get them back.
 
         Parameters
         ----------
         row_id : column name, optional
             A column that identifies rows. With it, the splits survive a reordering of the data.
+
+        Returns
+        -------
+        DataFrame
+            A row for each row drawn: any `by` columns, `split_id`, for folds `repeat` and `fold`,
+            the position in `row`, its `part`, and any `row_id`. The last two columns, `line` and
+            `design`, record how the splits were made.
         """
         frame: FrameT = saving.tidy(self._splits, row_id)
         return frame
 
     def balance(self, strata: Names = None) -> FrameT:
-        """The `count` and `share` of each strata `level` in each `part` of each split.
+        """Count the strata in each part of each split.
 
         Parameters
         ----------
         strata : name or list of names, optional
             The columns to inspect. By default, those that the table is stratified on.
+
+        Returns
+        -------
+        DataFrame
+            Any `by` columns, `split_id`, and for folds `repeat` and `fold`. Then the `part`, the
+            strata `column` and its `level`, and that level's `count` and `share` of the part.
         """
         frame: FrameT = balance(self._splits, strata)
         return frame
 
     def fold_column(self, repeat: int = 1) -> Any:
-        """A Series with each row's fold, from 1. `group_vfold_cv` on it gives the folds back.
+        """Each row's fold in one repeat. `group_vfold_cv` on it gives the folds back.
 
-        It is missing for the rows of a segment that `skip_small` left out.
+        Returns
+        -------
+        Series
+            The fold's number, from 1. It is missing for a segment that `skip_small` left out.
         """
         self._splits.source.require_eager("`fold_column`")
         return membership.fold_column(self._splits, repeat)
 
     def with_fold(self, name: str = "fold", repeat: int = 1) -> FrameT:
-        """The data with `fold_column` added. For hashed folds of a lazy table, it is still a query.
+        """The data with each row's fold in one repeat.
+
+        Returns
+        -------
+        DataFrame
+            The data's columns, and last the fold's number, from 1, under `name`. For hashed folds
+            of a lazy table, it is still a query.
 
         Examples
         --------
@@ -428,9 +546,12 @@ class Resamples(Generic[FrameT]):
         return frame
 
     def as_cv(self) -> CrossValidator:
-        """A splitter for scikit-learn's `cv=`, without the data or the apparent split.
+        """The splits for scikit-learn's `cv=`, without the data or the apparent split.
 
-        It checks that `X` has the length, and any pandas index, of the frame that was split.
+        Returns
+        -------
+        CrossValidator
+            It checks that `X` has the length, and any pandas index, of the frame that was split.
         """
         self._splits.source.require_eager("`as_cv`")
         return CrossValidator.of(self._splits)
@@ -438,7 +559,11 @@ class Resamples(Generic[FrameT]):
     def notes(self) -> FrameT:
         """What `on_error="record"` kept, and the segments that `skip_small` left out.
 
-        The id columns are followed by `step`, `kind`, `category` and `message`.
+        Returns
+        -------
+        DataFrame
+            Any `by` columns, `split_id`, and for folds `repeat` and `fold`. Then the `step` that
+            was running, the `kind` ("error", "warning" or "skipped"), its `category` and `message`.
         """
         frame: FrameT = overview.notes_frame(self._splits, self._notes)
         return frame
@@ -450,7 +575,13 @@ class Resamples(Generic[FrameT]):
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
-        """`fn(rs, *args, **kwargs)`, to keep a chain of calls going."""
+        """Pass the table to a function, to keep a chain of calls going.
+
+        Returns
+        -------
+        object
+            `fn(rs, *args, **kwargs)`.
+        """
         return fn(self, *args, **kwargs)
 
     def split(self, *args: Any, **kwargs: Any) -> NoReturn:
