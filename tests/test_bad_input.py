@@ -112,6 +112,7 @@ for call in [
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory and time as Linux does")
 def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time():
     one_thread = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}

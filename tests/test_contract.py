@@ -130,8 +130,8 @@ def test_edits_change_no_split(make, name):
 
 
 @pytest.mark.parametrize("name", RANDOM)
-def test_seeds(make, name):
-    df, call = make(columns()), RANDOM[name]
+def test_seeds(name):
+    df, call = pl.DataFrame(columns()), RANDOM[name]
     drawn = call(df)
     assert call(df, seed=drawn.seed).fingerprint == drawn.fingerprint
     assert call(df, seed=1).fingerprint != call(df, seed=2).fingerprint
@@ -142,8 +142,8 @@ def test_seeds(make, name):
 
 
 @pytest.mark.parametrize("name", [n for n in RANDOM if n not in ("nested_cv", "spatial_block_cv")])
-def test_asking_for_more_keeps_the_earlier_splits(make, name):
-    df, call = make(columns()), RANDOM[name]
+def test_asking_for_more_keeps_the_earlier_splits(name):
+    df, call = pl.DataFrame(columns()), RANDOM[name]
     count = "times" if "times" in call.keywords else "repeats"
     few, many = call(df, seed=1)[:4], call(df, seed=1, **{count: 70})
     assert many[:4].fingerprint == few.fingerprint

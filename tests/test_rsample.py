@@ -16,8 +16,9 @@ from tests.catalogue import part_rows
 from tests.support import col, lines, numbered, quiet, sides
 
 
-def replaying(topic):
+def replaying(topic, only=None):
     cases = json.loads((Path(__file__).parent / "rsample" / f"{topic}.json").read_text())
+    cases = [case for case in cases if only is None or case["name"] in only]
     return pytest.mark.parametrize("case", cases, ids=lambda case: case["name"])
 
 
@@ -203,9 +204,34 @@ def recorded_statistic(case):
     }[case["statistic"]]
 
 
+ONE_OF_EACH_KIND = [
+    "mean_whole_ranks",
+    "median_flat_jackknife",
+    "sd_far_tail",
+    "ratio_of_means",
+    "correlation",
+    "ols_one_predictor",
+]
+
+
+@replaying("intervals", only=ONE_OF_EACH_KIND)
+def test_intervals(case):
+    check_intervals(pl.DataFrame, case, through_frames=False)
+
+
+@replaying("intervals", only=["mean_skewed", "median_even"])
+def test_intervals_of_ones_own_function(case):
+    check_intervals(pl.DataFrame, case, through_frames=True)
+
+
+@pytest.mark.slow
 @replaying("intervals")
-@pytest.mark.parametrize("through_frames", [False, True])
-def test_intervals(make, case, through_frames):
+def test_every_interval_by_both_routes(case):
+    check_intervals(pl.DataFrame, case, through_frames=False)
+    check_intervals(pd.DataFrame, case, through_frames=True)
+
+
+def check_intervals(make, case, through_frames):
     df = make({name: np.array(values, dtype=float) for name, values in case["data"].items()})
     boots = tr.manual_rset([tr.make_splits(df, rows) for rows in case["indices"]])
     built_in = recorded_statistic(case)

@@ -63,6 +63,7 @@ def test_pinned_seeds():
     assert fingerprints() == json.loads(PINNED.read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hash_seed", ["1", "2"])
 def test_pinned_seeds_in_another_process(hash_seed):
     subprocess.run(

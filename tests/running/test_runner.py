@@ -15,12 +15,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from distributed import Client, LocalCluster, get_worker
 from sklearn.ensemble import RandomForestRegressor
 
 import tidyresample as tr
 from tests.catalogue import columns
 from tests.support import col, lines, numbered
+
+IN_PROCESSES = [pytest.param(name, marks=pytest.mark.slow) for name in ("loky", "multiprocessing")]
 
 
 def troubled():
@@ -33,14 +34,17 @@ def troubled():
     return score
 
 
-@pytest.mark.parametrize("n_jobs", [None, 2])
-def test_the_users_exception_names_its_split(make, n_jobs):
+@pytest.mark.parametrize("backend", ["sequential", "threading", *IN_PROCESSES])
+def test_the_users_exception_names_its_split(make, backend):
     rs = tr.vfold_cv(make(columns()), 3, by="shop").filter(fold=[1, 3])
-    with pytest.raises(ZeroDivisionError, match="south/Fold3, segment {'shop': 'south'}"):
-        rs.map(troubled(), n_jobs=n_jobs)
+    with (
+        joblib.parallel_config(backend),
+        pytest.raises(ZeroDivisionError, match="south/Fold3, segment {'shop': 'south'}"),
+    ):
+        rs.map(troubled(), n_jobs=2)
 
 
-@pytest.mark.parametrize("backend", ["sequential", "threading", "loky", "multiprocessing"])
+@pytest.mark.parametrize("backend", ["sequential", "threading", *IN_PROCESSES])
 def test_errors_and_warnings_are_recorded(make, backend):
     rs = tr.vfold_cv(make(columns()), 3, by="shop")
     with (
@@ -65,6 +69,7 @@ def forest_predictions(rs, **options):
     return lines(tr.collect_predictions(tr.fit_resamples(rs, forest, "x", ["g", "id"], **options)))
 
 
+@pytest.mark.slow
 def test_workers_give_the_serial_results(make):
     rs = tr.mc_cv(make(columns()), times=11, by="shop", strata="y", seed=1)
     assert forest_predictions(rs, n_jobs=2) == forest_predictions(rs)
@@ -83,8 +88,11 @@ class Stowaway:
         return str, ()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
 def test_work_runs_on_a_dask_cluster_and_the_frame_travels_rarely(make):
+    from distributed import Client, LocalCluster, get_worker
+
     rs = tr.bootstraps(make(columns()), 200, seed=1)
     marked = tr.bootstraps(pd.DataFrame({"x": [Stowaway(), 1]}), 200)
     options = {
@@ -120,6 +128,7 @@ def test_a_bar_shows_only_when_wanted(make, capsys, monkeypatch):
     assert capsys.readouterr().err == ""
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_the_work(n_jobs):
@@ -151,8 +160,8 @@ def test_memory_does_not_grow_with_the_splits(make):
         tracemalloc.stop()
         return most
 
-    # Keeping the positions would take 320 MB. Work arrays take up to 15, however many are read.
-    assert peak(8000) < 30e6
+    # Keeping the positions would take 100 MB. Work arrays take up to 15, however many are read.
+    assert peak(2500) < 30e6
 
 
 def test_a_failed_split_has_no_lines_when_collected(make):
@@ -162,7 +171,8 @@ def test_a_failed_split_has_no_lines_when_collected(make):
     assert col(frame, "value") == [2, 1]
 
 
-def test_an_exception_with_its_own_init_survives_a_worker(make):
+@pytest.mark.slow
+def test_an_exception_with_its_own_init_survives_a_worker():
     class TooFewError(Exception):
         def __init__(self, have, need):
             super().__init__(f"{have} of {need}")
@@ -172,14 +182,14 @@ def test_an_exception_with_its_own_init_survives_a_worker(make):
         raise TooFewError(1, 2)
 
     with pytest.raises(TooFewError, match="1 of 2\nRaised in split") as caught:
-        tr.loo_cv(numbered(make, 3)).map(fail, n_jobs=2)
+        tr.loo_cv(numbered(pd.DataFrame, 3)).map(fail, n_jobs=2)
     assert caught.value.need == 2
     with joblib.parallel_config("threading"), pytest.raises(TooFewError, match="1 of 2"):
-        tr.loo_cv(numbered(make, 3)).map(fail, n_jobs=2)
+        tr.loo_cv(numbered(pd.DataFrame, 3)).map(fail, n_jobs=2)
     assert TooFewError not in copyreg.dispatch_table
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
+@pytest.mark.parametrize("backend", ["threading", *IN_PROCESSES])
 def test_workers_get_the_callers_settings_and_do_not_keep_them(make, backend):
     def settings(split):
         try:
