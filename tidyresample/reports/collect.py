@@ -106,7 +106,9 @@ def _flattened(
     The values are two rows: estimates and standard errors.
     """
     code_of: dict[Any, int] = {}
-    split_numbers, term_codes, tables = [], [], []
+    split_numbers = []
+    term_codes = []
+    tables = []
     for job, values in evaluation.values(with_std_errors):
         numbers = job.numbers.T  # (segment, split)
         table = values.drawn  # (estimate or standard error, segment and term, split)
@@ -124,7 +126,8 @@ def _flattened(
 
 def _terms_of(statistics: Sequence[NamedStatistic], split: OneSplit) -> dict[Hashable, Any]:
     """The terms and estimates of all the statistics on one split."""
-    names, tables = [], []
+    names = []
+    tables = []
     for statistic in statistics:
         terms = read_terms([statistic.of_split(split)], statistic.column or "value")
         names += statistic.named(terms.names)

@@ -242,7 +242,11 @@ def read_terms(values: Sequence[Any], name: str = "value") -> Terms:
 def _lined_up(results: Sequence[_Estimates]) -> Terms:
     """Tables with a row for each result, and a column for each term that any of them has."""
     column_of: dict[Any, int] = {}
-    rows, columns, estimates, std_errors = [], [], [], []
+    # These have an entry for each number.
+    rows = []
+    columns = []
+    estimates = []
+    std_errors = []
     for row, result in enumerate(results):
         names = result.names
         if len(set(names)) < len(names):
