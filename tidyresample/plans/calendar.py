@@ -18,12 +18,37 @@ _SECONDS = {
     "ms": Fraction(1, 1000),
     "s": Fraction(1),
     "m": Fraction(60),
-    "min": Fraction(60),
     "h": Fraction(3600),
 }
 _DAYS = {"d": 1, "w": 7}
 _MONTHS = {"mo": 1, "q": 3, "y": 12}
-_TERM = r"(\d+)(mo|min|ms|us|ns|[smhdwqy])"
+# pandas' spellings of each unit. "M" and "MS" are not here, as they could mean two things.
+_SPELLINGS = {
+    "ns": "N nano nanos nanosecond nanoseconds",
+    "us": "U micro micros microsecond microseconds",
+    "ms": "L milli millis millisecond milliseconds",
+    "s": "S sec second seconds",
+    "m": "T min Min minute minutes",
+    "h": "H hr hour hours",
+    "d": "D day days",
+    "w": "W week weeks",
+    "mo": "month months",
+    "q": "Q quarter quarters",
+    "y": "Y year years",
+}
+_UNITS = {name: unit for unit, names in _SPELLINGS.items() for name in (unit, *names.split())}
+_TERM = r"(\d+(?:\.\d+)?) ?([A-Za-z]+) ?"  # a count and its unit
+# What to write for pandas' frequencies that are not plain lengths.
+_ADVICE = {
+    "M": 'Write "mo" for months, or "m" for minutes.',
+    "MS": 'Write "mo" for months, or "ms" for milliseconds.',
+    "ME": 'Write "mo" for months.',
+    "QS": 'Write "q" for quarters.',
+    "QE": 'Write "q" for quarters.',
+    "YS": 'Write "y" for years.',
+    "YE": 'Write "y" for years.',
+    "B": "For business days, count the data's own times, with `sliding_window`.",
+}
 _FAR = 2**63 - 2**50  # ticks saturate here, with room for a zone's offset
 
 Period: TypeAlias = Literal[
@@ -44,32 +69,46 @@ PERIODS = {
 
 @dataclass(frozen=True)
 class Duration:
+    """A length of time. Months and days follow the calendar, and seconds are elapsed time."""
+
     months: int = 0
     days: int = 0
     seconds: Fraction = Fraction(0)
 
     @classmethod
     def parse(cls, name: str, value: object) -> "Duration":
+        """Read text or a timedelta, which the user gave as the argument `name`."""
         if isinstance(value, np.timedelta64) and value.astype(np.int64) >= 0:
-            if np.datetime_data(value.dtype)[0] in ("Y", "M"):
+            unit, _ = np.datetime_data(value.dtype)
+            if unit in ("Y", "M"):
                 return cls(months=int(value // np.timedelta64(1, "M")))
             whole, rest = divmod(value, np.timedelta64(1, "s"))
             return cls(seconds=int(whole) + Fraction(int(rest // np.timedelta64(1, "ns")), 10**9))
         if isinstance(value, timedelta) and value >= timedelta(0):
-            ticks = value // timedelta(microseconds=1) * 1000 + getattr(value, "nanoseconds", 0)
-            return cls(seconds=Fraction(ticks, 10**9))
-        if not isinstance(value, str) or not re.fullmatch(f"({_TERM})+", value):
-            raise ValueError(
-                f'`{name}` must be a duration that is not negative, such as "14d", "3mo", "36h" or '
-                f"a timedelta, not {checks.shown(value)}. The units are ns, us, ms, s, m, h, d, w, "
-                "mo, q and y."
-            )
-        terms = [(int(count), unit) for count, unit in re.findall(_TERM, value)]
-        return cls(
-            sum(count * _MONTHS.get(unit, 0) for count, unit in terms),
-            sum(count * _DAYS.get(unit, 0) for count, unit in terms),
-            Fraction(sum(count * _SECONDS.get(unit, 0) for count, unit in terms)),
-        )
+            microseconds = value // timedelta(microseconds=1)
+            nanoseconds = microseconds * 1000 + getattr(value, "nanoseconds", 0)  # pandas has them
+            return cls(seconds=Fraction(nanoseconds, 10**9))
+        if isinstance(value, str):
+            return cls._from_text(name, value)
+        raise _not_a_duration(name, value)
+
+    @classmethod
+    def _from_text(cls, name: str, text: str) -> "Duration":
+        terms = f"1{text}" if text.isalpha() else text  # pandas writes "D" for "1D"
+        if not re.fullmatch(f"({_TERM})+", terms):
+            raise _not_a_duration(name, text)
+        months = days = seconds = Fraction(0)
+        for count, spelling in re.findall(_TERM, terms):
+            if spelling not in _UNITS:
+                raise _not_a_duration(name, text, _ADVICE.get(spelling))
+            unit = _UNITS[spelling]
+            months += Fraction(count) * _MONTHS.get(unit, 0)
+            days += Fraction(count) * _DAYS.get(unit, 0)
+            seconds += Fraction(count) * _SECONDS.get(unit, 0)
+        if months % 1:
+            raise _not_a_duration(name, text, "Months differ in length, so give a whole number.")
+        whole_days, part_of_a_day = divmod(days, 1)
+        return cls(int(months), whole_days, seconds + part_of_a_day * 86400)
 
     def __str__(self) -> str:
         """The text that `parse` reads back."""
@@ -155,6 +194,14 @@ class Clock:
             start = _month(first) // 12 * 12 if period == "year" else _month(first)
             numbers = (_month(days) - start) // (length.months * every)
         return np.asarray(numbers)
+
+
+def _not_a_duration(name: str, value: object, advice: str | None = None) -> ValueError:
+    advice = advice or "The units are ns, us, ms, s, m, h, d, w, mo, q and y."
+    return ValueError(
+        f'`{name}` must be a duration that is not negative, such as "14d", "3mo", "36h" or a '
+        f"timedelta, not {checks.shown(value)}. {advice}"
+    )
 
 
 def _month(days: Array) -> Array:
