@@ -1,6 +1,8 @@
 """Saved splits give the answers that the original gave, or are refused."""
 
 import datetime as dt
+import io
+import re
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -383,3 +385,37 @@ def test_a_table_from_0_2_0_opens_with_its_design(make, name):
     assert saved[0].analysis().equals(fresh[0].analysis())
     assert sides(inner_folds(saved[0], 2)) == sides(inner_folds(fresh[0], 2))
     assert lines(saved.tidy()) == lines(fresh.tidy())
+
+
+@pytest.mark.parametrize("separator", [";", "\t", "|"])
+@pytest.mark.parametrize("by", [None, "shop"])
+def test_the_wrong_separator_is_named(make, separator, by):
+    rs = tr.vfold_cv(pl.DataFrame(columns()), 3, by=by, seed=1)
+    text = rs.tidy().write_csv(separator=separator)
+    if make is pd.DataFrame:
+        misread, read = (
+            pd.read_csv(io.StringIO(text)),
+            pd.read_csv(io.StringIO(text), sep=separator),
+        )
+    else:
+        misread = pl.read_csv(io.StringIO(text), truncate_ragged_lines=True, quote_char=None)
+        read = pl.read_csv(io.StringIO(text), separator=separator)
+    with pytest.raises(ValueError, match=re.escape(f"separator is {separator!r}")):
+        tr.from_tidy(rs.data, misread)
+    assert tr.from_tidy(rs.data, read).fingerprint == rs.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (str.upper, "capitals or spaces"),
+        (lambda headings: headings.replace(",", ", "), "capitals or spaces"),
+        (lambda headings: f"Our folds,,,,,,\n{headings}", "other lines above them"),
+    ],
+)
+def test_edited_headings_are_named(make, edit, message):
+    rs = tr.vfold_cv(pl.DataFrame(columns()), 3, seed=1)
+    headings, body = rs.tidy().write_csv().split("\n", 1)
+    library = pd if make is pd.DataFrame else pl
+    with pytest.raises(ValueError, match=message):
+        tr.from_tidy(rs.data, library.read_csv(io.StringIO(f"{edit(headings)}\n{body}")))

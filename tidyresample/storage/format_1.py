@@ -30,6 +30,7 @@ from tidyresample.storage.matching import (
     known_names,
     matched_rows,
     misfit,
+    require_read_rightly,
     saved_codes,
     whole_numbers,
 )
@@ -61,6 +62,7 @@ class _Headings:
                 if stems[start:stop] == ours:
                     split_id, *folds, row, part = names[start:stop]
                     return cls(names[:start], split_id, folds, row, part, names[stop:])
+        require_read_rightly(saved)
         raise ValueError(
             "`table` must have a `design` column, or else split_id, row and part in the order that "
             f"`tidy()` gives them, not {checks.listing(names, 10)}."

@@ -1,6 +1,7 @@
 """Reading the columns of a saved table, and matching its names and rows to the data."""
 
 import datetime as dt
+import re
 from collections.abc import Hashable
 from typing import Any, NoReturn
 
@@ -17,6 +18,9 @@ from tidyresample.plans.base import PARTS
 
 NO_SHUFFLES = "A tidy table does not record shuffles. Make them again with the same seed."
 
+_JOINED_HEADINGS = re.compile(r'split_id_*"?([;,|\t ])"?(?:repeat|row)')
+_LINES_SEARCHED = 20
+
 
 def known_names(source: FrameAdapter) -> dict[str, Hashable]:
     """The frame's names by their text, which is all that a file keeps of them."""
@@ -32,6 +36,31 @@ def without_blank_rows(saved: FrameAdapter) -> FrameAdapter:
             return saved
         blank &= missing
     return saved if blank.all() else wrap(saved.take(np.flatnonzero(~blank)))
+
+
+def require_read_rightly(saved: FrameAdapter) -> None:
+    """For a table that lacks our columns: say so if its file was read with the wrong options."""
+    headings = [str(name) for name in saved.columns]
+    for heading in headings:
+        if joined := _JOINED_HEADINGS.search(heading):
+            separator = joined[1]
+            raise ValueError(
+                f"`table` has all its headings in one column, as its file's separator is "
+                f"{separator!r}. Read it with `sep={separator!r}` in pandas, or "
+                f"`separator={separator!r}` in polars."
+            )
+    ours = {"split_id", "row", "part"}
+    if not ours <= set(headings) and ours <= {heading.strip().lower() for heading in headings}:
+        raise ValueError(
+            "`table` has capitals or spaces in the headings that `tidy()` gave it: "
+            f"{checks.listing(headings, 10)}. Rename them."
+        )
+    top = np.arange(min(saved.n, _LINES_SEARCHED))
+    if any("split_id" in str(cell) for name in saved.columns for cell in saved.values(name, top)):
+        raise ValueError(
+            "`table` has its headings among its rows, so its file has other lines above them. "
+            "Skip those, with `skiprows` in pandas or `skip_rows` in polars."
+        )
 
 
 def saved_codes(saved: FrameAdapter, name: Hashable) -> Codes:
