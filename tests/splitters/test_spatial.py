@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -99,8 +100,44 @@ def test_strata_are_balanced_and_segments_stand_alone(make):
     assert sides(FOLDS(df, by="kind")[3:]) == alone
 
 
+def test_a_lazy_table_has_the_default_blocks_of_its_frame():
+    df = pl.DataFrame(DATA).with_row_index("id")
+    lazy, eager = (FOLDS(data, size=None, row_id="id") for data in (df.lazy(), df))
+    assert sides(lazy) == sides(eager)
+
+
 def test_the_default_block_is_a_tenth_of_the_map(make):
     assert "blocks of 9.9\n" in repr(tr.spatial_block_cv(make(DATA), ["x", "y"]))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("first", [0, -20, 12_340])
+def test_blocks_of_a_decimal_grid_are_even(make, dtype, first):
+    tenths = np.arange(first, first + 40)
+    df = make({"x": (tenths * 0.1).astype(dtype), "y": np.zeros(40)})
+    rs = tr.spatial_block_cv(df, ["x", "y"], v=20, size=0.2, seed=1)
+    assert [held for _, held in sides(rs)] == np.arange(40).reshape(20, 2).tolist()
+
+
+def test_a_whole_number_just_below_an_edge_stays_below_it(make):
+    df = make({"x": [17_000_000, 17_000_024, 17_000_025], "y": [0, 0, 0]})
+    assert [held for _, held in sides(FOLDS(df, v=2, buffer=0))] == [[0, 1], [2]]
+
+
+def test_a_decimal_buffer_is_the_same_far_from_zero(make):
+    tenths = np.arange(5_000_000, 5_000_060)[:, None]
+    rs = FOLDS(make({"x": tenths[:, 0] / 10, "y": np.zeros(60)}), size=0.5, buffer=0.1)
+    assert_buffered(sides(rs), cdist(tenths, tenths), 1)
+
+
+def test_repeats_deal_the_same_blocks_afresh(make):
+    rs = FOLDS(make(DATA), repeats=3)
+    splits = sides(rs)
+    assert rs[-1].id == "Repeat3_Fold3"
+    assert splits[:3] == sides(FOLDS(make(DATA))) != splits[3:6]
+    assert_buffered(splits, cdist(XY, XY), 4)
+    assert_whole_blocks(splits, XY)
+    assert sorted(row for _, held in splits[6:] for row in held) == list(range(300))
 
 
 def test_the_map_shows_each_splits_rows(make):
@@ -122,6 +159,7 @@ def test_the_map_shows_each_splits_rows(make):
         ({}, {"buffer": -1}, "a distance of 0 or more"),
         ({}, {"size": 0}, "above 0"),
         ({}, {"size": 1000, "v": 5}, "lie in 4 of"),
+        ({}, {"size": 1000, "v": 4, "repeats": 2}, "each of the 4 blocks is a fold"),
         ({}, {"coords": "x"}, "two columns"),
         ({}, {"size": None, "by": "kind"}, "required with `by`"),
     ],

@@ -83,6 +83,7 @@ class SegmentData:
     times: Times | None = None
     seed: int = 0  # what a hash is salted with
     skipped_times: int = 0  # of an analysis set: the times between it and its assessment set
+    ends_part_way: Mask | None = None  # a planner may set it; see `Layout`
     cautions: list[tuple[Mask, Message]] = field(default_factory=list)
 
     @classmethod
@@ -128,6 +129,10 @@ class SegmentData:
     def first_times(self) -> Positions:
         """The place in `time_bounds` where each segment starts, then the total."""
         return self.time_bounds.searchsorted(self.offsets)
+
+    def capped(self, count: int) -> int:
+        """A user's count, cut to one more than the rows, so that it fits in NumPy's integers."""
+        return min(count, self.source.n + 1)
 
     def count_times(self, i: int) -> str:
         count = self.first_times[i + 1] - self.first_times[i]

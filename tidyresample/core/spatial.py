@@ -21,6 +21,7 @@ from tidyresample.plans.base import Plan
 from tidyresample.plans.buffered import Buffered, are_near
 
 _EARTH_KM = 6371.0088  # the mean radius
+_ROUNDING = 2.0**-48  # the share of its size by which a computed coordinate may be off
 
 
 @dataclass(frozen=True)
@@ -34,23 +35,20 @@ class Spatial(Dependence):
     kind, strictness = "spatial", 1
 
     def groups(self, data: SegmentData) -> Codes | None:
-        """The grid starts at 0, so a row's block does not depend on the other rows."""
+        """Each row's block. The grid starts at 0, so that does not depend on the other rows."""
         if not self.size:
             return None
         x, y = self.coordinates(data).T
-        if self.lonlat:  # bands of latitude, each cut into as many blocks as go round it
-            y = np.floor(np.radians(y) * _EARTH_KM / self.size)
-            around = 2 * np.pi * _EARTH_KM * np.cos((y + 0.5) * self.size / _EARTH_KM)
-            cells = np.floor(x % 360 / 360 * np.maximum(np.round(around / self.size), 1)), y
+        if self.lonlat:
+            cells = _cells_on_globe(x, y, self.size)
         else:
-            cells = np.floor(x / self.size), np.floor(y / self.size)
-        if max(abs(each).max() for each in cells) > 2**53:
+            cells = _cells_along(x, self.size), _cells_along(y, self.size)
+        if max(abs(numbers).max() for numbers in cells) > 2**53:
             raise ValueError(
                 f"A `size` of {self.size:g} is too small for these coordinates. Raise it."
             )
-        return factorize_within(
-            cross([factorize(each.astype(np.int64)) for each in cells]), data.offsets
-        )
+        blocks = cross([factorize(numbers.astype(np.int64)) for numbers in cells])
+        return factorize_within(blocks, data.offsets)
 
     def folds(self, data: SegmentData, v: int, partition: bool) -> tuple[Design, Plan]:
         return self._inner(data, *super().folds(data, v, partition))
@@ -59,11 +57,12 @@ class Spatial(Dependence):
         return self._inner(data, *super().holdout(data, share))
 
     def leak(self, data: SegmentData, fitted: Rows, held: Rows) -> str:
-        blocks, points = self.groups(data), self.points(data)
-        divides = blocks is not None and np.isin(blocks.of_row[held], blocks.of_row[fitted]).any()
-        if not (
-            divides or (self.buffer and are_near(points[fitted], points[held], self._reach).any())
-        ):
+        blocks = self.groups(data)
+        points = self.points(data)
+        leaks = blocks is not None and np.isin(blocks.of_row[held], blocks.of_row[fitted]).any()
+        if self.buffer and not leaks:
+            leaks = are_near(points[fitted], points[held], self._reach(points)).any()
+        if not leaks:
             return ""
         return (
             "The inner splits fit on neighbours of the rows that they assess, and the outer splits "
@@ -79,7 +78,8 @@ class Spatial(Dependence):
     def buffered(self, data: SegmentData, plan: Plan) -> Plan:
         if not self.buffer:
             return plan
-        plan = Buffered(plan, self.points(data), self._reach)
+        points = self.points(data)
+        plan = Buffered(plan, points, self._reach(points))
         data.refuse_small(
             count_within(plan.sizes(np.arange(plan.count), "analysis") == 0, plan.starts) > 0,
             lambda _: (
@@ -114,11 +114,10 @@ class Spatial(Dependence):
         directions = [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
         return np.asarray(np.column_stack(directions) * _EARTH_KM)
 
-    @property
-    def _reach(self) -> float:
+    def _reach(self, points: Array) -> float:
         """The buffer as a straight line between `points`."""
-        if not self.lonlat:
-            return self.buffer
+        if not self.lonlat:  # 1000.2 - 1000.1 is a little over 0.1
+            return self.buffer + _ROUNDING * float(abs(points).max())
         return 2 * _EARTH_KM * math.sin(min(self.buffer / _EARTH_KM, math.pi) / 2)
 
     def _inner(self, data: SegmentData, design: Design, plan: Plan) -> tuple[Design, Plan]:
@@ -129,6 +128,28 @@ class Spatial(Dependence):
                 f"A `buffer` of {self.buffer:g} leaves an inner split with nothing to analyse. Use "
                 "a smaller buffer or more inner folds"
             ) from None
+
+
+def _cells_along(values: Array, size: float) -> Array:
+    """The number of the stretch of `size` that holds each value, which includes its lower edge.
+
+    A value that misses an edge only by rounding is on it: 0.6 / 0.2 is 2.9999999999999996.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        cells = values / size
+        nearest = np.round(cells)
+        on_edge = abs(cells - nearest) <= 1e-9 + _ROUNDING * abs(cells)
+        # A fraction that was held in single precision is off by far more.
+        on_edge |= ((nearest * size).astype(np.float32) == values) & (values != np.floor(values))
+    return np.where(on_edge, nearest, np.floor(cells))
+
+
+def _cells_on_globe(longitudes: Array, latitudes: Array, size: float) -> tuple[Array, Array]:
+    """Bands of latitude, each cut into as many blocks as go round it: (block in band, band)."""
+    bands = np.floor(np.radians(latitudes) * _EARTH_KM / size)
+    circumferences = 2 * np.pi * _EARTH_KM * np.cos((bands + 0.5) * size / _EARTH_KM)
+    blocks_in_band = np.maximum(np.round(circumferences / size), 1)
+    return np.floor(longitudes % 360 / 360 * blocks_in_band), bands
 
 
 def coordinates(data: SegmentData, argument: str) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from tidyresample import checks
 from tidyresample.arrays.codes import cross
 from tidyresample.core.design import Design
 from tidyresample.core.layout import Layout, Scheme
+from tidyresample.core.lazy_reader import keyed
 from tidyresample.core.segment_data import (
     KeyColumns,
     SegmentData,
@@ -25,23 +26,30 @@ from tidyresample.keywords import explains_keywords
 from tidyresample.plans.streams import Seed, Stream, resolve_seed
 from tidyresample.table.resamples import Resamples
 
-if TYPE_CHECKING:
-    from tidyresample.frames.lazy_adapter import LazyAdapter
+
+def build(data: Any, scheme: Scheme, seed: Seed = None, **columns: Any) -> Resamples[Any]:
+    """The scheme's table. `columns` are the user's column arguments, as `read_keys` takes them."""
+    source, keys = open_with_keys(data, scheme.design, **columns)
+    return make_table(source, scheme, keys, seed)
 
 
-def build(
-    data: Any, scheme: Scheme, seed: Seed = None, *, key: Names = None, **columns: Any
-) -> Resamples[Any]:
-    """`columns` are the user's column arguments, as `read_keys` takes them."""
+def open_with_keys(
+    data: Any, design: Design, *, key: Names = None, **columns: Any
+) -> tuple[FrameAdapter, KeyColumns]:
+    """The first half of `build`. Only after it do a lazy table's rows have an order."""
     source = open_table(data)
-    timed = scheme.design.ordered
-    keys = read_keys(source, timed=timed, **columns)
+    keys = read_keys(source, timed=design.ordered, **columns)
     # A shuffle within bins of ids would move values between subjects.
-    keys = replace(keys, bins=bool(keys.breaks) or not scheme.design.keeps_rows)
-    if scheme.design.hashed:
+    keys = replace(keys, bins=bool(keys.breaks) or not design.keeps_rows)
+    if design.hashed:
         keys = replace(keys, group=_hashed_key(source, key))
-    if source.lazy:
-        source = _keyed(cast("LazyAdapter", source), scheme.design, keys)
+    return keyed(source, design, keys), keys
+
+
+def make_table(
+    source: FrameAdapter, scheme: Scheme, keys: KeyColumns, seed: Seed
+) -> Resamples[Any]:
+    """The second half of `build`."""
     layout, caution = lay_out(source, scheme, keys, seed)
     if caution:
         checks.warn(caution)
@@ -93,16 +101,18 @@ def lay_out(
 ) -> tuple[Layout, str]:
     """The layout, and one message for anything that the user should know about it."""
     assert scheme.planner is not None
-    number = resolve_seed(seed) if scheme.random else None
-    hashed, stream = scheme.design.hashed, Stream().child(scheme.prefix, number or 0)
-    if hashed and source.lazy:
-        segments = Segments.unread(cast("LazyAdapter", source), keys.by, stream)
+    resolved_seed = resolve_seed(seed) if scheme.random else None
+    stream = Stream().child(scheme.prefix, resolved_seed or 0)
+    is_hashed = scheme.design.hashed
+    if is_hashed:
+        segments = Segments.unread(source, keys.by, stream)
     else:
         source.load(keys.by + keys.strata + keys.clusters)
         segments = Segments.read(source, keys.by, stream).in_order_of(source, keys.row_id)
-    while True:
-        if hashed:  # its keys are read when rows are asked for
-            data = SegmentData(source, keys, segments, seed=number or 0)
+
+    while True:  # until the planner finds no segment too small
+        if is_hashed:  # its keys are read when rows are asked for
+            data = SegmentData(source, keys, segments, seed=resolved_seed or 0)
         else:
             data = SegmentData.read(source, keys, segments)
         try:
@@ -111,38 +121,16 @@ def lay_out(
         except SmallSegments as small:
             segments = segments.without(*small.args)
     checks.split_count(layout.plan.count)
-    # A hashed table's default seed is not one of its own, so `nested_cv` may replace it.
-    own = checks.is_number(seed) and not (hashed and seed == 0)
-    return replace(layout, seed=number, seed_was_drawn=not own), data.warning()
+
+    # A hashed table's default seed is not the user's choice, so `nested_cv` may replace it.
+    seed_was_chosen = checks.is_number(seed) and not (is_hashed and seed == 0)
+    return replace(layout, seed=resolved_seed, seed_was_drawn=not seed_was_chosen), data.warning()
 
 
 def _hashed_key(source: FrameAdapter, key: Names) -> tuple[Hashable, ...]:
     if key is None:
         raise TypeError("`key` must name the column, or columns, to hash, not None.")
     return source.names("key", key)
-
-
-def _keyed(source: "LazyAdapter", design: Design, keys: KeyColumns) -> FrameAdapter:
-    """Two runs of a query may order its rows differently, so sides must follow from columns."""
-    query = source.query
-    for name in keys.group * design.hashed:
-        query.key_kind(name)  # refuses a type that has no hash
-    if not (query.joins or design.hashed or (design.ordered and not design.replicates)):
-        raise TypeError(
-            f"A {query.kind} takes the time splitters, and `hash_initial_split`, `hash_vfold_cv`, "
-            f"`hash_mc_cv` and `hash_bootstraps`. For this one, call `{query.to_polars}` on it "
-            "first."
-        )
-    if keys.row_id:
-        return source.keyed(keys.row_id, unique=True)
-    if design.permutes or not (keys.group or keys.index):
-        raise TypeError(
-            "`row_id` must name a unique column, because a LazyFrame may give its rows in another "
-            "order each time, which would put some on both sides. If it has no id, number the rows "
-            'straight after the scan: `pl.scan_parquet(path).with_row_index("row_id")`. Or call '
-            "`.collect()` on it first."
-        )
-    return source.keyed(keys.by + keys.index + keys.label_end + keys.group, unique=False)
 
 
 @explains_keywords

@@ -122,9 +122,11 @@ def reverse_splits(x: Any) -> Any:
     layout, old = splits.layout, splits.layout.scheme
     old.design.require_assessment()
     if splits.reader.knows_sizes and not splits.sizes("assessment").all():
-        raise ValueError(
-            "A split with nothing to assess would have nothing to analyse. Filter it out first."
-        )
+        problem = "A split with nothing to assess would have nothing to analyse."
+        if not old.design.hashed:
+            raise ValueError(f"{problem} Filter it out first.")
+        # A hash may leave either side empty, and on a lazy table nothing is read to find out.
+        checks.warn(f"{problem} Filter it out, or use more keys.")
     planner = old.planner and partial(_plan_reversed, old.planner)
     scheme = replace(
         old,

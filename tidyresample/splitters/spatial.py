@@ -13,11 +13,12 @@ from tidyresample.core.segment_data import KeyColumns, SegmentData
 from tidyresample.core.segments import Segments
 from tidyresample.core.spatial import Spatial, read_distance
 from tidyresample.frames import open_table
-from tidyresample.frames.adapter import Names
+from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.keywords import explains_keywords
 from tidyresample.plans.base import Plan
 from tidyresample.plans.streams import Seed, Stream
-from tidyresample.splitters.build import build
+from tidyresample.splitters.build import make_table, open_with_keys
+from tidyresample.splitters.folds import repeats_text
 from tidyresample.splitters.grouped import plan_group_folds
 from tidyresample.table.resamples import FrameT, Resamples
 
@@ -29,6 +30,7 @@ def spatial_block_cv(
     data: FrameT,
     coords: Names,
     v: int = 5,
+    repeats: int = 1,
     *,
     size: float | None = None,
     buffer: float = 0,
@@ -43,22 +45,40 @@ def spatial_block_cv(
 ) -> Resamples[FrameT]:
     """Cross-validation that assesses whole blocks of a map, to test a model away from its rows.
 
-    Blocks are dealt to the folds as `group_vfold_cv` deals groups. Inner splits and saved tables
-    keep the blocks and the buffer. The coordinates remain features, unless you name others.
+    Square blocks are dealt at random to folds of about equal numbers of rows. Inner splits and
+    saved tables keep the blocks and the buffer. The coordinates remain features, unless you name
+    others.
 
     Parameters
     ----------
     coords : list of two names
         The x and y columns.
+    v : int
+        The number of folds.
+    repeats : int
+        How many times to deal the same blocks afresh.
     size : float, optional
         The side of a block. It should be about as far as you will predict from the nearest data.
         By default it is a tenth of the map's width, to two digits. With `by` it is required.
+        Edges lie at its multiples, and a row on an edge is in the block that starts there.
     buffer : float
         Leave out of each analysis set the rows within this distance of an assessed one.
     lonlat : bool
         The columns are longitude and latitude in degrees, and the two lengths are kilometres.
-    v, strata, breaks, pool, by, skip_small, row_id, seed
+    strata : name or list of names, optional
+        Columns whose classes, or quartiles, each fold should hold in about the same shares.
+    breaks, pool, by, skip_small, row_id, seed
         As in `vfold_cv`.
+
+    Returns
+    -------
+    Resamples
+        `v` splits for each repeat.
+
+    See Also
+    --------
+    clustering_cv : Folds that are clusters of nearby rows.
+    plot_splits : A map of each split.
 
     Examples
     --------
@@ -66,8 +86,9 @@ def spatial_block_cv(
     >>> tr.spatial_block_cv(plots, ["x", "y"], v=4, size=2, buffer=1, seed=1)[0]
     <Split Fold1: 5 analysis, 2 assessment>
     """
-    source, v = open_table(data), checks.integer("v", v, least=2)
-    if len(names := source.names("coords", coords)) != 2:
+    v = checks.integer("v", v, least=2)
+    repeats = checks.integer("repeats", repeats)
+    if len(open_table(data).names("coords", coords)) != 2:
         raise ValueError(
             f'`coords` must name two columns, as in ["x", "y"], not {checks.shown(coords)}.'
         )
@@ -76,18 +97,11 @@ def spatial_block_cv(
         raise TypeError(
             "`size` is required with `by`, so that no segment's blocks depend on another's."
         )
-    if size is None:
-        whole = SegmentData(source, KeyColumns(clusters=names), Segments.read(source, (), Stream()))
-        size = float(f"{np.ptp(spatial.points(whole), axis=0).max() / _BLOCKS_ACROSS:.2g}") or 1
-    if not read_distance("size", size):
+    if size is not None and read_distance("size", size) == 0:
         raise ValueError("`size` must be above 0. Leave it out for a tenth of the map's width.")
-    spatial = replace(spatial, size=float(size))
-    title, planner = f"{v}-fold spatial block cross-validation", partial(_plan, v, spatial)
-    scheme = Scheme(title, FOLDS, planner, "Fold", has_folds=True, dependence=spatial)
-    return build(
+    source, keys = open_with_keys(
         data,
-        scheme,
-        seed,
+        FOLDS,
         clusters=coords,
         strata=strata,
         breaks=breaks,
@@ -96,17 +110,40 @@ def spatial_block_cv(
         skip_small=skip_small,
         row_id=row_id,
     )
+    if size is None:
+        size = _default_size(source, keys, spatial)
+    spatial = replace(spatial, size=float(size))
+    title = f"{v}-fold spatial block cross-validation" + repeats_text(repeats)
+    planner = partial(_plan, v, repeats, spatial)
+    scheme = Scheme(title, FOLDS, planner, "Fold", has_folds=True, dependence=spatial)
+    return make_table(source, scheme, keys, seed)
 
 
-def _plan(v: int, spatial: Spatial, data: SegmentData) -> Plan:
-    data.groups = blocks = spatial.groups(data)
-    assert blocks is not None
-    counts = lengths_of(blocks.starts)
+def _default_size(source: FrameAdapter, keys: KeyColumns, spatial: Spatial) -> float:
+    """A tenth of the map's width to two digits, or 1 if all rows are at one point."""
+    source.load(keys.strata + keys.clusters)
+    whole_map = SegmentData(source, keys, Segments.read(source, (), Stream()))
+    width = np.ptp(spatial.points(whole_map), axis=0).max()
+    return float(f"{width / _BLOCKS_ACROSS:.2g}") or 1
+
+
+def _plan(v: int, repeats: int, spatial: Spatial, data: SegmentData) -> Plan:
+    data.groups = spatial.groups(data)
+    assert data.groups is not None
+    n_blocks = lengths_of(data.groups.starts)
     data.refuse_small(
-        counts < min(v, data.source.n + 1),
+        n_blocks < data.capped(v),
         lambda i: (
-            f"`v` = {v} needs as many blocks, but the rows lie in {counts[i]:,} of `size` "
+            f"`v` = {v} needs as many blocks, but the rows lie in {n_blocks[i]:,} of `size` "
             f"{spatial.size:g}. Use smaller blocks or fewer folds."
         ),
     )
-    return spatial.buffered(data, plan_group_folds(v, 1, "observations", data))
+    if repeats > 1:
+        data.refuse_small(
+            n_blocks == v,
+            lambda _: (
+                f"`repeats` must be 1 when each of the {v} blocks is a fold, as every repeat would "
+                f"be the same, not {repeats}. Use smaller blocks or fewer folds."
+            ),
+        )
+    return spatial.buffered(data, plan_group_folds(v, repeats, "observations", data))
