@@ -1,6 +1,7 @@
 """One call of every splitter, for the tests that must hold for them all."""
 
-from functools import partial
+import warnings
+from functools import partial, wraps
 
 import numpy as np
 
@@ -23,6 +24,13 @@ def columns():
 
 def _by_hand(df):
     return [tr.make_splits(df, [5, 1, 1], [0, 9]), tr.make_splits(df, range(20))]
+
+
+@wraps(tr.sliding_period)
+def _sliding_period(*args, **options):
+    with warnings.catch_warnings():  # the 30 days end part of the way through a week
+        warnings.filterwarnings("ignore", ".*The last period is partial")
+        return tr.sliding_period(*args, **options)
 
 
 RANDOM = {
@@ -49,7 +57,7 @@ FIXED = {
     "rolling_origin": partial(tr.rolling_origin, initial=8, assess=2, skip=2, index="t"),
     "sliding_window": partial(tr.sliding_window, lookback=4, step=3, index="t"),
     "sliding_index": partial(tr.sliding_index, index="t", lookback="5d", assess_stop="6d", step=3),
-    "sliding_period": partial(tr.sliding_period, index="t", period="week"),
+    "sliding_period": partial(_sliding_period, index="t", period="week"),
     "purged_cv": partial(tr.purged_cv, index="t", v=3, embargo="1d"),
 }
 WITH_BY = {name: partial(call, seed=1) for name, call in RANDOM.items()} | FIXED

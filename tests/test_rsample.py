@@ -144,6 +144,7 @@ def time_arguments(case):
     return args
 
 
+@pytest.mark.filterwarnings("ignore:.*The last period is partial")
 @replaying("time")
 def test_time(make, case):
     df, args, quirks = time_frame(make, case), time_arguments(case), case.get("quirks", [])

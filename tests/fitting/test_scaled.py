@@ -36,6 +36,7 @@ def by_hand(fitted, held, power):
     return (np.mean(abs(Y - PANEL["guess"])[held] ** power, axis=1) / scales) ** (1 / power)
 
 
+@pytest.mark.filterwarnings("ignore:.*The last period is partial")
 @pytest.mark.parametrize(
     "splitter",
     [

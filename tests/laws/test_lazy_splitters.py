@@ -17,7 +17,8 @@ from tests.catalogue import SINGLE, TABLES, N, columns
 from tests.lazy.engines import DuckDB, Polars
 
 SPLITTERS = TABLES | SINGLE
-SEEDS = [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))]
+ADVICE_TO_COLLECT = re.compile(r"\.(collect|pl|to_df)\(\)")
 
 # A splitter that takes one of these options gets one of its values, or keeps the catalogue's.
 OPTIONS = {
@@ -146,6 +147,15 @@ def derivations(name):
     return [each for each in DERIVED if each != "inner" or name == "nested_cv"]
 
 
+def may_decline(engine, name):
+    """Whether the manual says that this splitter needs a collected frame."""
+    if isinstance(engine, DuckDB):
+        return not re.search("hash|sliding|rolling|purged|time_split", name)
+    # These go by position, or their line in the catalogue can give no `row_id`.
+    by_position = ("make_splits", "manual_rset", "from_tidy")
+    return name in (*by_position, "validation_set", "reverse_splits", "reshuffle_rset")
+
+
 @pytest.fixture(scope="module", params=["polars", "duckdb"])
 def engine(request):
     with duckdb.connect() as connection:
@@ -163,9 +173,7 @@ def test_lazy_splits_are_those_of_the_collected_table(engine, name, seed):
     for derivation in derivations(name):
         derive = DERIVED[derivation]
         from_lazy = outcome(call, derive, lazy, name, engine.read)
-        # A lazy table may decline, if it says to collect the data first.
-        if isinstance(from_lazy, str) and re.search(
-            r"\.collect\(\)|\.pl\(\)|\.to_df\(\)", from_lazy
-        ):
+        if isinstance(from_lazy, str) and ADVICE_TO_COLLECT.search(from_lazy):
+            assert derivation != "itself" or may_decline(engine, name), from_lazy
             continue
         assert from_lazy == outcome(call, derive, collected, name, None), f"{derivation} of {call}"

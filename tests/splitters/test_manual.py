@@ -105,3 +105,10 @@ def test_a_reversed_initial_split_can_be_saved(make):
     df = make({"x": range(8)})
     split = tr.reverse_splits(tr.initial_split(df, seed=1))
     assert sides([tr.from_tidy(df, split.tidy())]) == sides([split])
+
+
+def test_a_hashed_split_with_an_empty_side_is_reversed_with_a_warning(make):
+    with pytest.warns(tr.ResampleWarning, match="no assessment rows"):
+        folds = tr.hash_vfold_cv(make({"id": [1, 2]}), "id", v=5)
+    with pytest.warns(tr.ResampleWarning, match="nothing to analyse"):
+        assert sides(tr.reverse_splits(folds)) == [(held, fitted) for fitted, held in sides(folds)]

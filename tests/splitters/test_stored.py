@@ -107,7 +107,7 @@ def answers(rs):
     """Everything that depends on a table's design, or the error that it gives instead."""
     mean = tr.stats.mean("x")
     questions = [
-        lambda: repr(rs),
+        lambda: re.sub("# partial last period.*\n", "", repr(rs)),  # which is not saved
         lambda: [split.seed for split in rs],
         lambda: lines(rs.stack()),
         lambda: lines(rs.balance()),

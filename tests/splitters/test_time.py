@@ -19,6 +19,8 @@ import tidyresample as tr
 from tests.catalogue import part_rows
 from tests.support import col, held, lines, numbered, quiet, sides, take
 
+ends_part_way = pytest.mark.filterwarnings("ignore:.*The last period is partial")
+
 
 def days(start, count):
     return np.datetime64(start, "us") + np.arange(count) * np.timedelta64(1, "D")
@@ -107,6 +109,7 @@ def test_months_have_their_own_lengths(make):
     ]
 
 
+@ends_part_way
 def test_weeks_start_on_monday(make):
     rs = tr.sliding_period(make({"t": days("2024-05-01", 30)}), "t", "week")
     assert {time.weekday() for time in col(rs.to_frame(), "assessment_start")} == {0}
@@ -172,6 +175,7 @@ BASE = pd.Series(days("2024-01-20", 50)[::-1])
 DATES = [time.date() for time in BASE]
 
 
+@ends_part_way
 @pytest.mark.parametrize(
     "column",
     [
@@ -234,6 +238,7 @@ def test_the_time_level_of_a_panels_index_is_used():
     assert repr(split) == "<Split: 9 training, 3 testing>\n# ordered by: the frame's index"
 
 
+@ends_part_way
 @pytest.mark.parametrize("zone", ["Asia/Singapore", "Asia/Kathmandu", "America/New_York"])
 def test_hours_start_on_the_hour_in_every_zone(make, zone):
     rs = tr.sliding_period(zoned(make, "2024-05-01", 20, 15, zone), "t", "hour")
@@ -375,6 +380,7 @@ def test_lengths_keep_their_nanoseconds_and_months(make):
     assert sizes(tr.sliding_index(df, "t", assess_stop=np.timedelta64(1, "M"))) == [(1, 28)] * 2
 
 
+@ends_part_way
 def test_half_hours_start_on_the_half_hour(make):
     rs = tr.sliding_period(
         zoned(make, "2024-05-01", 20, 15, "Asia/Kathmandu"), "t", "minute", every=30

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from tidyresample import checks
 from tidyresample.arrays.codes import Codes
 from tidyresample.arrays.rows import (
     Array,
+    Mask,
     Numbers,
     Positions,
     Rows,
@@ -88,12 +90,22 @@ class Layout:
     seed: int | None = None
     seed_was_drawn: bool = False
     originals: Array | None = None  # if the data repeats rows: the row that each is a copy of
+    ends_part_way: Mask | None = None  # for each segment: its last calendar period is partial
 
     @classmethod
     def of(cls, data: SegmentData, scheme: Scheme, plan: Plan) -> "Layout":
         segments, repeats, numbering = data.segments, plan.repeats, plan.numbering
         labels = Numbered(scheme.prefix, segments, plan.starts, repeats, scheme.padded, numbering)
-        layout = cls(scheme, data.keys, segments, plan, labels, data.strata, data.groups)
+        layout = cls(
+            scheme,
+            data.keys,
+            segments,
+            plan,
+            labels,
+            data.strata,
+            data.groups,
+            ends_part_way=data.ends_part_way,
+        )
         return layout.with_apparent() if scheme.apparent else layout
 
     def with_apparent(self) -> "Layout":
@@ -123,6 +135,19 @@ class Layout:
         """Positions in the data."""
         sets = self.plan.bulk(positions(numbers), part)
         return RowSets(positions(within(self.segments.order, sets.rows)), sets.offsets)
+
+    def describe_partial(self, numbers: Numbers) -> list[str]:
+        """For a printed heading: how many of these splits assess a period that is cut short."""
+        if self.ends_part_way is None or not len(numbers):
+            return []
+        splits = positions(numbers)
+        segments = segment_at(self.plan.starts, splits)
+        *_, last_assessed = self.plan.ends(splits)
+        reaches_the_end = last_assessed == self.segments.offsets[segments + 1] - 1
+        count = np.count_nonzero(reaches_the_end & self.ends_part_way[segments])
+        if not count:
+            return []
+        return [f"partial last period: assessed by {checks.counted(count, 'split')}"]
 
     def written(self, source: FrameAdapter, number: int, part: Part) -> dict[Hashable, Any]:
         """The columns that the scheme writes into that part."""

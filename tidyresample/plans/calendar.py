@@ -183,17 +183,34 @@ class Clock:
 
     def periods(self, instants: Array, period: Period, every: int, origin: Array) -> Array:
         """Number the periods, from 0 for the one that starts at the instant `origin`."""
-        length = Duration.parse("period", PERIODS[period])
+        length = Duration.parse("period", PERIODS[period]) * every
         if length.seconds:
-            numbers: Array = (instants - origin) // (int(length.seconds * self.per_second) * every)
-            return numbers
-        days, first = self.wall(instants) // self.per_day, self.wall(origin) // self.per_day
+            return np.asarray((instants - origin) // int(length.seconds * self.per_second))
+        days = self._day(instants)
         if length.days:
-            numbers = (days - first) // (length.days * every)
+            return np.asarray((days - self._day(origin)) // length.days)
+        return np.asarray((_month(days) - self._first_month(origin, period)) // length.months)
+
+    def time_left(self, instants: Array, period: Period, every: int, origin: Array) -> Array:
+        """The ticks from each instant to the end of the period that `periods` puts it in."""
+        length = Duration.parse("period", PERIODS[period]) * every
+        following = self.periods(instants, period, every, origin) + 1
+        if length.seconds:
+            return np.asarray(origin + following * int(length.seconds * self.per_second) - instants)
+        if length.days:
+            end_day = self._day(origin) + following * length.days
         else:
-            start = _month(first) // 12 * 12 if period == "year" else _month(first)
-            numbers = (_month(days) - start) // (length.months * every)
-        return np.asarray(numbers)
+            end_day = _first_day(self._first_month(origin, period) + following * length.months)
+        return np.asarray(end_day * self.per_day - self.wall(instants))
+
+    def _day(self, instants: Array) -> Array:
+        """The days since 1970 on the wall clock."""
+        return self.wall(instants) // self.per_day
+
+    def _first_month(self, origin: Array, period: Period) -> Array:
+        """The month, since 1970, from which periods count. Years count from a January."""
+        month = _month(self._day(origin))
+        return month - month % 12 if period == "year" else month
 
 
 def _not_a_duration(name: str, value: object, advice: str | None = None) -> ValueError:

@@ -133,6 +133,7 @@ def describe(splits: Selection) -> list[str]:
     if keys.index or layout.design.ordered:
         lines.append(f"ordered by: {_names(keys.index) or 'row order'}")
     lines += layout.scheme.dependence.describe(keys)
+    lines += layout.describe_partial(splits.numbers)
     if keys.row_id:
         lines.append(f"row_id: {_names(keys.row_id)}")
     if layout.seed is not None:

@@ -176,8 +176,12 @@ def _table(
         segments = Segments.read(source, keys.by, Stream())
         segments = without_skipped(segments, reasons, listing.analysis.rows)
     splits = select_listed(listing, scheme, SegmentData.read(source, keys, segments))
-    originals = picked_from[0].originals if picked_from else None
-    return Selection.of(source, replace(splits.layout, originals=originals), splits.numbers)
+    layout = splits.layout
+    if picked_from:
+        layout = replace(layout, originals=picked_from[0].originals)
+    if len(picked_from) == 1:
+        layout = replace(layout, ends_part_way=picked_from[0].ends_part_way)
+    return Selection.of(source, layout, splits.numbers)
 
 
 def _delays(splits: Sequence[OneSplit]) -> Array | None:

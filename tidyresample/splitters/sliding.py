@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, Positions, segment_at
+from tidyresample.arrays.rows import Array, Positions, positions, within
+from tidyresample.core.periods import Periods
 from tidyresample.core.segment_data import SegmentData
 from tidyresample.core.times import (
     EPOCH,
@@ -21,15 +22,15 @@ from tidyresample.core.times import (
     read_length,
     read_times,
     require_unit,
-    since_epoch,
+    text_at,
     timeline,
     times_of,
 )
 from tidyresample.frames.adapter import Names
 from tidyresample.keywords import explains_keywords
 from tidyresample.plans.base import Plan
-from tidyresample.plans.calendar import PERIODS, Clock, Duration, Period
-from tidyresample.plans.timeline import Timeline, about, numbered_runs
+from tidyresample.plans.calendar import PERIODS, Duration, Period
+from tidyresample.plans.timeline import Timeline, about
 from tidyresample.plans.windows import Slide, Windows
 from tidyresample.splitters.build import build
 from tidyresample.splitters.origins import Anchor, counts_from_end, time_scheme
@@ -309,31 +310,34 @@ def _plan_index(
 def _plan_periods(
     slide: Slide, period: Period, every: int, origin: dt.datetime, data: SegmentData
 ) -> Plan:
-    times = times_of(data)
-    if not times.dated or times.per_second is None:
-        raise ValueError(
-            "`sliding_period` needs an `index` of dates or datetimes, and "
-            f"{data.keys.index[0]!r} is not one. Convert it, or use `sliding_index`."
+    periods = Periods.read(data, period, every, origin)
+    plan = _windows(slide, data, periods.line, periods.bounds)
+    if slide.stop != math.inf:  # otherwise the assessment sets differ in length anyway
+        _mark_partial_periods(data, periods, plan)
+    return plan
+
+
+def _mark_partial_periods(data: SegmentData, periods: Periods, plan: Windows) -> None:
+    """Caution against each segment whose last split assesses a period that is cut short."""
+    *_, assessment_stops = plan.edges[:, plan.starts[1:] - 1]
+    last_rows = data.offsets[1:] - 1
+    cut_short = periods.ends_part_way(among=assessment_stops > last_rows)
+    if not cut_short.any():
+        return
+    data.ends_part_way = cut_short
+
+    def message(i: int) -> str:
+        (row,) = positions(within(data.segments.order, last_rows[i : i + 1]))
+        return (
+            f"The last period is partial, as the data ends at {text_at(data, row)}. The last "
+            "split assesses less time than the others, but weighs as much in a mean of scores. "
+            "Drop that period's rows to leave it out."
         )
-    clock = Clock(times.per_second, times.to_wall)
-    if origin.tzinfo and times.to_wall is None:
-        raise ValueError("`origin` has a time zone, but the index has none. Leave the zone out.")
-    ticks = np.array([since_epoch(origin) // (10**9 // times.per_second)], dtype=np.int64)
-    start = ticks if origin.tzinfo else clock.instant(ticks)
-    starts = np.repeat(start, len(data.segments))
-    if origin == EPOCH and period in ("hour", "minute"):
-        starts = clock.on_the_hour(starts, times.keys[data.offsets[:-1]])
 
-    def number(rows: Positions) -> Array:
-        return clock.periods(
-            times.keys[rows], period, every, starts[segment_at(data.offsets, rows)]
-        )
-
-    bounds, numbers = numbered_runs(number, data.offsets)
-    return _windows(slide, data, Timeline(numbers, bounds.searchsorted(data.offsets)), bounds)
+    data.caution(cut_short, message)
 
 
-def _windows(slide: Slide, data: SegmentData, line: Timeline, bounds: Positions) -> Plan:
+def _windows(slide: Slide, data: SegmentData, line: Timeline, bounds: Positions) -> Windows:
     """`bounds` are the rows at which the timeline's keys start."""
     segments, edges, origins = slide.edges(line)
     analyses = edges[0] < edges[1]
