@@ -128,7 +128,12 @@ def test_a_race_drops_those_that_a_paired_test_puts_behind(make, n_jobs):
     n = np.array(list(map(race_by_hand, scores)))
     assert n.min() < 5
     assert lines(table, "n", "n_failed") == [(each, 0) for each in n.ravel()]
-    means = [scores[i, : n[i, j], j].mean() for i in range(2) for j in range(5)]
+    best = [shop[:, shop.mean(axis=0).argmin()] for shop in scores]
+    means = [
+        best[i].mean() + (scores[i, :, j] - best[i])[: n[i, j]].mean()
+        for i in range(2)
+        for j in range(5)
+    ]
     assert col(table, "estimate") == pytest.approx(means)
     assert lines(tr.select_best(raced), "n", "corrected") == [(10, None)] * 2
     assert not any(col(tr.collect_metrics(raced, within="shop"), "n_failed"))

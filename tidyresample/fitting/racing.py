@@ -6,14 +6,22 @@ from itertools import compress
 import numpy as np
 
 from tidyresample.arrays.codes import Codes, factorize
-from tidyresample.arrays.rows import Array, Mask, inverse, places_within
+from tidyresample.arrays.rows import Array, Mask, Positions, inverse, places_within
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.checkpoints import Checkpoint
-from tidyresample.fitting.outcomes import Outcomes
+from tidyresample.fitting.outcomes import Outcomes, Status
 from tidyresample.fitting.results import FIT, Results
 from tidyresample.fitting.run import run, score_together
-from tidyresample.fitting.summaries.estimates import chosen_columns, mean_and_variance
-from tidyresample.running.notes import Note
+from tidyresample.fitting.summaries.contest import contest
+from tidyresample.fitting.summaries.estimates import (
+    are_scored_together,
+    chosen_columns,
+    split_scores,
+)
+from tidyresample.fitting.summaries.like_for_like import Coverage, never_failed
+from tidyresample.fitting.summaries.pieces import Pieces
+from tidyresample.fitting.summaries.std_errors import moments
+from tidyresample.running.notes import Note, listen
 from tidyresample.running.runner import Runner
 
 _FIRST_SPLITS = 3
@@ -23,56 +31,148 @@ _LEVEL = 0.05
 def race(
     results: Results, splits: Selection, runner: Runner, checkpoint: Checkpoint | None
 ) -> tuple[Results, list[Note]]:
-    """As `run`, in rounds of one more split from each segment."""
-    labels, segments = list(results.candidates), factorize(splits.segment_places())
+    """The results and notes that `run` would give, less the fits of candidates that fall behind."""
     _require_race(results, splits)
-    turn = np.empty(len(splits), dtype=np.intp)
-    turn[segments.order()] = places_within(segments.sizes)
-    rounds = factorize(np.maximum(turn, _FIRST_SPLITS - 1)).members()
-    merits = np.full((len(splits), len(labels)), np.nan)
-    running = np.ones((len(segments.sizes), len(labels)), dtype=bool)
-    parts, notes, silent, name = [], [], replace(runner, progress=False), None
-    for places in runner.with_progress(iter(rounds), len(rounds), FIT, "round"):
-        entered = [list(compress(labels, own)) for own in running[segments.of_row[places]].tolist()]
-        part, noted = run(results, splits[places], silent, checkpoint, entered)
-        columns = chosen_columns(part, name)
-        name = columns[0].metric.name
-        for column in columns:
-            merits[places, column.candidate] = column.metric.merits(
-                column.outcomes.scores[:, column.place]
-            )
-        merits[splits.own_numbers() < 0] = np.nan  # the apparent split
-        running &= ~_are_behind(merits, segments, running)
-        parts.append(part.outcomes)
-        notes += noted
+    state = _Race(results, splits, replace(runner, progress=False), checkpoint)
+    rounds = _rounds(state.segments)
+    parts = [
+        state.run_round(places)
+        for places in runner.with_progress(iter(rounds), len(rounds), FIT, "round")
+    ]
     order = inverse(np.concatenate(rounds))
     outcomes = {
-        label: Outcomes.chained([part[label] for part in parts]).take(order) for label in labels
+        label: Outcomes.chained([part.outcomes[label] for part in parts]).take(order)
+        for label in results.candidates
     }
     results = replace(results, splits=replace(splits, results={}), outcomes=outcomes)
     score_together(results, splits)
-    return results, notes
+    while not state.running.all():
+        wronged = state.dropped_wrongly(results)
+        if not wronged.any():
+            break
+        results = state.reinstate(results, wronged)
+    return results, state.notes
 
 
-def _are_behind(merits: Array, segments: Codes, running: Mask) -> Mask:
-    """Those that a one-sided paired t test puts behind their segment's leader."""
+def _rounds(segments: Codes) -> list[Positions]:
+    """The places of each round's splits: each segment's first three, and then one at a time."""
+    turn = np.empty(len(segments.of_row), dtype=np.intp)
+    turn[segments.order()] = places_within(segments.sizes)
+    return factorize(np.maximum(turn, _FIRST_SPLITS - 1)).members()
+
+
+class _Race:
+    """A race in progress. Its masks have a row for each segment and a column for each candidate."""
+
+    def __init__(
+        self, results: Results, splits: Selection, runner: Runner, checkpoint: Checkpoint | None
+    ) -> None:
+        self.planned, self.splits = results, splits
+        self.runner, self.checkpoint = runner, checkpoint
+        self.segments = factorize(splits.segment_places())
+        self.is_regular = splits.own_numbers() >= 0  # the apparent split decides nothing
+        self.metric: str | None = None  # the first round settles it
+        self.notes: list[Note] = []
+        shape = (len(self.segments.sizes), len(results.candidates))
+        self.merits = np.full((len(splits), shape[1]), np.nan)  # a row for each split
+        self.running = np.ones(shape, dtype=bool)
+        # One that fails, or predicts too few rows, can be neither followed nor fairly dropped.
+        self.set_aside = np.zeros(shape, dtype=bool)
+        self.beat_others = np.zeros(shape, dtype=bool)
+
+    def run_round(self, places: Positions) -> Results:
+        """Fit the running candidates on these splits, and drop those that are now behind."""
+        part = self._fit(places, self.running[self.segments.of_row[places]])
+        self._record(part, places)
+        contends = self.running & ~self.set_aside
+        leaders, is_behind = _standings(self.merits, self.segments, contends)
+        self.running &= ~is_behind
+        self.beat_others[np.arange(len(leaders)), leaders] |= is_behind.any(axis=1)
+        return part
+
+    def dropped_wrongly(self, results: Results) -> Mask:
+        """The dropped candidates whose defeat the later splits have put in doubt.
+
+        That is all of a segment's if a leader went on to fail or to be ruled out, and otherwise any
+        that is not behind the winner on the splits that both ran.
+        """
+        regular = np.flatnonzero(self.is_regular)
+        splits = self.splits[regular]
+        outcomes = {label: outcome.take(regular) for label, outcome in results.outcomes.items()}
+        columns = chosen_columns(replace(results, splits=splits, outcomes=outcomes), self.metric)
+        with listen():  # a summary gives these warnings, if the user asks for one
+            ranking = contest(Pieces(splits), columns)
+        candidates = np.array([column.candidate for column in columns])
+        table = np.ix_(np.unique(self.segments.of_row[regular]), candidates)
+        failures = np.column_stack([column.outcomes.status == Status.FAILED for column in columns])
+        stumbled = ranking.ruled_out | ranking.pieces.any_in_cell(failures)
+        lost_leader = (self.beat_others[table] & stumbled).any(axis=1)
+        is_behind = ranking.metric.merits(ranking.gaps_to_best()) < 0
+        in_doubt = np.zeros_like(self.running)
+        in_doubt[table] = lost_leader[:, None] | ~is_behind
+        return in_doubt & ~self.running
+
+    def reinstate(self, results: Results, wronged: Mask) -> Results:
+        """The results, with these candidates fitted on the splits that they had been spared."""
+        outcomes = dict(results.outcomes)
+        dropped = np.column_stack([each.status == Status.DROPPED for each in outcomes.values()])
+        entered = dropped & wronged[self.segments.of_row]
+        self.running |= wronged
+        places = np.flatnonzero(entered.any(axis=1))
+        if not len(places):
+            return results
+        part = self._fit(places, entered[places])
+        for label, is_new in zip(outcomes, entered[places].T, strict=True):
+            if is_new.any():
+                new = part.outcomes[label].take(np.flatnonzero(is_new))
+                outcomes[label] = outcomes[label].updated(places[is_new], new)
+        results = replace(results, outcomes=outcomes)
+        score_together(results, self.splits)
+        return results
+
+    def _fit(self, places: Positions, entered: Mask) -> Results:
+        """Fit the candidates that the (split, candidate) table enters in these splits."""
+        labels = [list(compress(self.planned.candidates, row)) for row in entered.tolist()]
+        part, notes = run(self.planned, self.splits[places], self.runner, self.checkpoint, labels)
+        self.notes += notes
+        return part
+
+    def _record(self, part: Results, places: Positions) -> None:
+        """Note a round's scores on the rows that its candidates all predicted."""
+        pieces = Pieces(self.splits[places])
+        columns = chosen_columns(part, self.metric)
+        self.metric = columns[0].metric.name
+        candidates = np.array([column.candidate for column in columns])
+        table = np.ix_(np.unique(self.segments.of_row[places]), candidates)
+        coverage = Coverage(pieces, columns)
+        contends = self.running[table] & ~self.set_aside[table] & never_failed(pieces, columns)
+        compared = coverage.predicts_enough(contends)
+        self.set_aside[table] = ~compared
+        scores = split_scores(pieces, part, coverage.on_common_rows(compared)).values
+        scores[~self.is_regular[places]] = np.nan
+        self.merits[np.ix_(places, candidates)] = columns[0].metric.merits(scores)
+
+
+def _standings(merits: Array, segments: Codes, contends: Mask) -> tuple[Positions, Mask]:
+    """Each segment's leader, and the contenders that a one-sided paired t test puts behind it."""
     from scipy import special  # type: ignore[import-untyped]
 
-    n, means, _ = mean_and_variance(segments, merits)
-    # One that failed in some split may have skipped a hard one, and could not win.
-    leaders = np.lexsort((np.nan_to_num(means, nan=-np.inf), n, running), axis=1)[:, -1]
+    n, means, _ = moments(segments, merits)
+    # The leader has the most scores, and then the best mean. One that lacks a score cannot win.
+    leaders = np.lexsort((np.nan_to_num(means, nan=-np.inf), n, contends), axis=1)[:, -1]
+    of_leaders = merits[np.arange(len(merits)), leaders[segments.of_row]]
     with np.errstate(invalid="ignore", divide="ignore"):
-        leads = merits[np.arange(len(merits)), leaders[segments.of_row], None] - merits
-        n, means, variances = mean_and_variance(segments, leads)
-        chances = special.stdtr(n - 1, -means / np.sqrt(variances / n))
-    return np.asarray((chances < _LEVEL) & (n >= _FIRST_SPLITS))
+        n, leads, variances = moments(segments, of_leaders[:, None] - merits)
+        p_values = special.stdtr(n - 1, -leads / np.sqrt(variances / n))
+    return leaders, contends & (p_values < _LEVEL) & (n >= _FIRST_SPLITS)
 
 
 def _require_race(results: Results, splits: Selection) -> None:
-    if results.pooled[splits.segment_places()].any():
+    if are_scored_together(Pieces(splits), results).any():
         raise ValueError(
-            "`race` needs a score for each split, and these assess so few rows that their "
-            "predictions are pooled. Use fewer folds, or leave `race` out."
+            "`race` needs a score for each split, and these assess so few rows that they are "
+            "scored together. Use fewer folds, or leave `race` out."
         )
-    for metric in next(iter(results.candidates.values())).metrics[:1]:
-        metric.require_direction()
+    metrics = next(iter(results.candidates.values())).metrics
+    if metrics:
+        metrics[0].require_direction()

@@ -9,23 +9,23 @@ import numpy as np
 
 from tidyresample.arrays.codes import Codes, similar_sets
 from tidyresample.arrays.rows import Array, Positions, RowSets
-from tidyresample.fitting.metrics.metric import Metric, OfSets, Spread, errors_of
+from tidyresample.fitting.metrics.metric import Divisors, Metric, OfSets, errors_of
 from tidyresample.fitting.metrics.responses import Classes, Predictions
 from tidyresample.plans.stacks import Units
 from tidyresample.statistics.ranks import RocAuc
 
 
-def rmse(held: Predictions, count: int, spread: Spread | None) -> Array:
-    return np.sqrt(_mse(held, count, spread))
+def rmse(held: Predictions, count: int, divisors: Divisors) -> Array:
+    return np.sqrt(_mse(held, count, divisors))
 
 
-def mae(held: Predictions, count: int, spread: Spread | None) -> Array:
+def mae(held: Predictions, count: int, divisors: Divisors) -> Array:
     return _mean(held, count, abs(errors_of(held)))
 
 
-def rsq(held: Predictions, count: int, spread: Spread | None) -> Array:
-    variance = spread(held) if spread else variances(held, held.sets, count)
-    return np.asarray(1 - _mse(held, count, spread) / variance)
+def rsq(held: Predictions, count: int, divisors: Divisors) -> Array:
+    variance = divisors() if divisors else variances(held, held.sets, count)
+    return np.asarray(1 - _mse(held, count, divisors) / variance)
 
 
 def variances(held: Predictions, sets: Positions, count: int) -> Array:
@@ -37,11 +37,11 @@ def variances(held: Predictions, sets: Positions, count: int) -> Array:
     return np.where(found > 0, found, np.nan)
 
 
-def _mse(held: Predictions, count: int, spread: Spread | None) -> Array:
+def _mse(held: Predictions, count: int, divisors: Divisors) -> Array:
     return _mean(held, count, errors_of(held) ** 2)
 
 
-def _r2(held: Predictions, count: int, spread: Spread | None) -> Array:
+def _r2(held: Predictions, count: int, divisors: Divisors) -> Array:
     return rsq(held, count, None)
 
 
@@ -231,7 +231,7 @@ def with_kernel(metric: Metric, classes: Classes, n_targets: int) -> Metric:
 
 
 def _classified(
-    name: str, metric: Metric, held: Predictions, count: int, spread: Spread | None
+    name: str, metric: Metric, held: Predictions, count: int, divisors: Divisors
 ) -> Array:
     scores: Array = getattr(_Classified(metric, held, count), name)()
     return scores

@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -17,8 +18,9 @@ WEIGHT = "sample_weight"
 Better: TypeAlias = Literal["higher", "lower"]
 # Each set's variance, by which "rsq" divides.
 Spread: TypeAlias = Callable[[Predictions], Array]
+Divisors: TypeAlias = Callable[[], Array] | None  # the same, to be computed if they are needed
 # The scores of so many sets at once.
-OfSets: TypeAlias = Callable[[Predictions, int, Spread | None], Array]
+OfSets: TypeAlias = Callable[[Predictions, int, Divisors], Array]
 
 
 class Call(NamedTuple):
@@ -57,6 +59,7 @@ class Metric:
     builtin: str = ""  # its name, if it is one of ours
     of_sets: OfSets | None = None
     naive: Mapping[str, Any] | None = None  # the settings of the forecast that it is scaled by
+    takes_weights: bool = True  # false of a scorer that declined them, by metadata routing
 
     def __repr__(self) -> str:
         return f"<Metric {self.name}>"
@@ -107,19 +110,25 @@ class Metric:
         count: int,
         spread: Spread | None = None,
         step: Callable[[int], AbstractContextManager[Any]] = nullcontext,
+        among: Predictions | None = None,
     ) -> Array:
         """A score for each of `count` sets. An empty set's is NaN.
 
-        `spread` gives the variances that "rsq" divides by, if they are not the sets' own. `step`
-        surrounds each call of the function.
+        `spread` gives the variances that "rsq" divides by, if they are not the sets' own. It is
+        applied to the outcomes in `among`, which by default are those in `held`. `step` surrounds
+        each call of the function.
         """
         scores = np.full(count, np.nan)
         if not len(held.sets):
             return scores
         if self.of_sets is not None:
-            with np.errstate(invalid="ignore", divide="ignore"):
-                each = [self.of_sets(own, count, spread) for own in self._parts(held)]
-            return np.asarray(self.sign * np.mean(each, axis=0))
+            held = held if self.takes_weights else held._replace(weights=None)
+            by_target = []
+            for part, outcomes in zip(self._parts(held), self._parts(among or held), strict=True):
+                divisors = partial(spread, outcomes) if spread else None
+                with np.errstate(invalid="ignore", divide="ignore"):
+                    by_target.append(self.of_sets(part, count, divisors))
+            return np.asarray(self.sign * np.mean(by_target, axis=0))
         for place, members in enumerate(Codes(held.sets, np.bincount(held.sets)).members()):
             if len(members):
                 with step(place):
@@ -166,7 +175,7 @@ class Metric:
         options = dict(self.options)
         if self.takes_labels and labels:
             options.setdefault("labels", list(labels))
-        if held.weights is not None:
+        if held.weights is not None and self.takes_weights:
             options["sample_weight"] = held.weights.copy()
         return Call(truth.copy(), response.copy(), options, len(labels))
 

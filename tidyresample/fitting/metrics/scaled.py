@@ -10,7 +10,7 @@ from tidyresample import checks
 from tidyresample.arrays.codes import cross, factorize
 from tidyresample.arrays.rows import Array, Positions, segment_of
 from tidyresample.core.selection import Selection
-from tidyresample.fitting.metrics.metric import Metric, Spread, errors_of
+from tidyresample.fitting.metrics.metric import Divisors, Metric, errors_of
 from tidyresample.fitting.metrics.responses import Predictions
 from tidyresample.frames.adapter import Names
 from tidyresample.keywords import explains_keywords
@@ -101,7 +101,7 @@ def with_scales(held: Predictions, pieces: Array, numbers: Array, scales: Array)
     )
 
 
-def _scores(power: int, held: Predictions, count: int, spread: Spread | None) -> Array:
+def _scores(power: int, held: Predictions, count: int, divisors: Divisors) -> Array:
     assert held.pieces is not None
     pieces = cross([factorize(held.sets), factorize(held.pieces)])
     weights = np.ones(len(held.sets)) if held.weights is None else held.weights

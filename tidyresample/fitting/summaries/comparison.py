@@ -1,39 +1,34 @@
 """Testing whether one model is really better than another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.codes import Codes, factorize
-from tidyresample.arrays.rows import Array, Mask, Positions, unique
-from tidyresample.core.selection import Selection
-from tidyresample.fitting.results import Label, Results, results_of
+from tidyresample.arrays.rows import Array, Mask, Positions
+from tidyresample.fitting.results import Label, results_of
 from tidyresample.fitting.summaries.estimates import (
     ScoreColumn,
+    are_scored_together,
     assessing,
-    checksum,
     chosen_columns,
-    corrected_variance,
-    coverage,
-    fitted_scores,
-    mean_and_variance,
+    split_scores,
     summarise,
     target_labels,
 )
-from tidyresample.fitting.summaries.within import Breakdown, read_within
+from tidyresample.fitting.summaries.like_for_like import Coverage
+from tidyresample.fitting.summaries.losses import Losses, forecasts_single_rows
+from tidyresample.fitting.summaries.pieces import Pieces
+from tidyresample.fitting.summaries.std_errors import moments, uncertainties
+from tidyresample.fitting.summaries.within import Breakdown, divided, read_within
 from tidyresample.frames.adapter import Names
 from tidyresample.keywords import explains_keywords
-from tidyresample.reports.output import Columns, Ours, build_frame, key_columns, tiled
+from tidyresample.reports.output import Ours, build_frame, tiled
 from tidyresample.table.resamples import FrameT, Resamples, splits_of
 
 _ROUNDING = 1e-9  # one model that is computed in two ways differs by less than this
 _MOST_DIFFERENCES = 20_000_000
-_POOLED = (
-    "splits assess so few rows that their predictions are pooled, which leaves no scores to pair. "
-    "Give each assessment set more rows, as with fewer folds in `vfold_cv`."
-)
 
 
 @explains_keywords
@@ -47,17 +42,18 @@ def compare_models(
 ) -> FrameT:
     """Test whether models differ, by the differences between their scores on the same splits.
 
-    The frame has the `by` keys, `model`, `reference`, `metric`, `difference` (the model's score
-    less the reference's), its interval from `lower` to `upper`, `p_value`, and `n`, the splits in
-    which both scored the same rows.
+    The models are scored on the rows that all of them predicted. One that predicts under half of
+    the rows is not compared.
 
-    Splits share rows, so their differences are not independent, and a paired t test would find
-    anything significant after enough repeats. This is the corrected test of Nadeau and Bengio
-    (2003), whose variance has a floor. The p-values of a segment are adjusted together by Holm's
-    method. Each interval is for its own pair, and is not adjusted.
+    Splits share rows, so a paired t test would find anything significant after enough repeats. This
+    is the corrected test of Nadeau and Bengio (2003), whose variance has a floor. That has to hold
+    for unstable models, such as deep trees. So on one set of folds it is cautious for stable ones,
+    and misses many real differences. Repeats give it more power.
 
-    The correction has to hold for unstable models, such as deep trees. So on one set of folds it is
-    cautious for stable ones, and misses many real differences. Repeats give it more power.
+    On time splits, neighbouring windows are correlated, so the variance is by equal-weighted
+    cosines (Lazarus, Lewis, Stock and Watson, 2018). The interval is never narrower than a paired t
+    test's. With under 12 windows, only a large difference is found. Windows of one row are compared
+    by their losses (Diebold and Mariano, 1995), which for RMSE are squared errors.
 
     Parameters
     ----------
@@ -71,8 +67,20 @@ def compare_models(
     within : name or list of names, optional
         Test each value of a column, "horizon", "origin" or "target" apart, as in `collect_metrics`.
         Each split scores its own rows of the value, so `difference` is a mean over splits, where
-        `collect_metrics` pools them. All the values' p-values are adjusted together. A value of one
-        row or group has none.
+        `collect_metrics` scores them together. A value of one row or group has no p-value.
+
+    Returns
+    -------
+    frame
+        The `by` keys, the `within` columns, `model`, `reference`, `metric`, `difference` (the
+        model's score less the reference's), its interval from `lower` to `upper`, `p_value`, and
+        `n`, the splits in which both have a score. A segment's p-values are adjusted together by
+        Holm's method. Each interval is for its own pair, and is not adjusted.
+
+    See Also
+    --------
+    select_best : choose a model
+    bind_fits : join separate results, to compare them
 
     Examples
     --------
@@ -82,154 +90,155 @@ def compare_models(
       model reference metric  difference  lower  upper  p_value  n
     0  line      flat   rmse       -4.86 -10.78   1.06     0.08  4
     """
-    splits, level = assessing(splits_of(fits, "fits")), checks.alpha(alpha)
-    found, segments = results_of(splits, "compare_models"), factorize(splits.segment_places())
-    parts, names = read_within(splits, found, within)
-    columns = [column for part in parts for column in chosen_columns(part, metric)]
-    pooled = found.pooled[splits.segment_places()[segments.examples()]]
-    paired = (
-        _by_cell(Breakdown(splits, names), segments, columns)
-        if names
-        else _by_segment(splits, segments, found, columns)
-    )
-    models = [column.name for column in columns[: len(columns) // len(parts)]]
-    firsts = np.arange(0, len(columns), len(models))[:, None]  # of each target's columns
-    model, other = (
-        (firsts + each).ravel() for each in _pairs(models, reference, len(paired.scores))
-    )
-    if pooled.all():
-        raise ValueError(f"These models cannot be compared, because the {_POOLED}")
-    if pooled.any():
-        checks.warn(f"{checks.counted(pooled.sum(), 'segment')} cannot be tested: the {_POOLED}")
-    with np.errstate(invalid="ignore"):
-        differences = paired.scores[:, model] - paired.scores[:, other]
-        differences[abs(differences) < _ROUNDING * abs(paired.scores[:, other])] = 0
-    unlike = (paired.checksums[:, model] != paired.checksums[:, other]) & ~np.isnan(differences)
-    differences[unlike | pooled[paired.segments[paired.cells.of_row], None]] = np.nan
-    if unlike.any():
-        checks.warn(
-            f"{len(unique(paired.splits[unlike.any(axis=1)])):,} of {len(splits):,} splits are "
-            "left out of some comparisons, because the models did not predict the same rows. See "
-            "`notes()`."
-        )
-    n, means, variances = mean_and_variance(paired.cells, differences)
-    means[paired.withheld[:, model] | paired.withheld[:, other]] = np.nan
-    factors, freedom = corrected_variance(
-        splits, segments, np.minimum(n, paired.units[:, None]), paired.segments
-    )
-    margins, p_values = _t_test(means, np.sqrt(variances * factors), freedom, level)
-    numbers = Ours(
-        difference=means,
-        lower=means - margins,
-        upper=means + margins,
-        p_value=_holm(p_values, paired.segments),
-        n=n,
-    )
-    labels: dict[str, list[Any]] = target_labels(found, [columns[place] for place in model]) | {
-        "model": [columns[place].name for place in model],
-        "reference": [columns[place].name for place in other],
-        "metric": [columns[0].metric.name] * len(model),
+    splits = assessing(splits_of(fits, "fits"))
+    level = checks.alpha(alpha)
+    results = results_of(splits, "compare_models")
+    parts, names = read_within(splits, results, within)
+    by_target = [chosen_columns(part, metric) for part in parts]
+    pieces = divided(splits, names, by_target[0])
+    pairs = _pairs([column.name for column in by_target[0]], reference, len(pieces))
+    differences = np.hstack([_differences(pieces, columns, pairs) for columns in by_target])
+    numbers = _tested(pieces, differences, level)
+    models = [columns[place] for columns in by_target for place in pairs.models]
+    references = [columns[place] for columns in by_target for place in pairs.references]
+    labels: dict[str, list[Any]] = target_labels(results, models) | {
+        "model": [column.name for column in models],
+        "reference": [column.name for column in references],
+        "metric": [column.metric.name for column in models],
     }
     frame: FrameT = build_frame(
         splits.source,
-        paired.keys(len(model)),
-        tiled(splits.source, labels, len(n)),
+        pieces.cell_keys(len(models)),
+        tiled(splits.source, labels, pieces.n_cells),
         Ours((name, values.ravel()) for name, values in numbers.items()),
     )
     return frame
 
 
-class _Paired(NamedTuple):
-    """A row of scores for each split's share of a cell. Without `within`, a cell is a segment."""
+class _Pairs(NamedTuple):
+    """The two columns of each comparison."""
 
-    scores: Array
-    checksums: Array
-    splits: Positions
-    cells: Codes
-    segments: Positions  # of the cells
-    units: Array  # of each cell. Repeats of a few rows or groups count as no more splits than that
-    withheld: Mask  # for each cell, the columns that have no estimate
-    keys: Callable[[int], Columns]  # of the cells, each so many times over
+    models: Positions
+    references: Positions
 
 
-def _by_segment(
-    splits: Selection, segments: Codes, results: Results, columns: Sequence[ScoreColumn]
-) -> _Paired:
-    scores = fitted_scores(splits, results, columns)
-    summary, checksums = summarise(splits, scores), coverage(columns, scores.values)[1]
-    return _Paired(
-        scores.values,
-        checksums,
-        np.arange(len(splits)),
-        segments,
-        np.arange(len(segments.sizes)),
-        segments.sizes,
-        np.isnan(summary.values),
-        lambda times: key_columns(splits, summary.places.repeat(times)),
-    )
-
-
-def _by_cell(breakdown: Breakdown, segments: Codes, columns: Sequence[ScoreColumn]) -> _Paired:
-    pieces, cells = breakdown.pieces, breakdown.cell_of_piece
-    scores = np.column_stack(list(map(breakdown.piece_scores, columns)))
-    checksums = np.column_stack(
-        [checksum(each, breakdown.predictions(each, pieces), len(scores)) for each in columns]
-    )
-    splits = breakdown.places[pieces.examples()]
-    withheld = np.zeros((len(cells.sizes), len(columns)), dtype=bool)
-    return _Paired(
-        scores,
-        checksums,
-        splits,
-        cells,
-        segments.of_row[splits[cells.examples()]],
-        breakdown.units(),
-        withheld,
-        breakdown.cell_keys,
-    )
-
-
-def _t_test(means: Array, errors: Array, freedom: Array, level: float) -> tuple[Array, Array]:
-    """The intervals' half-widths, and the p-values."""
-    from scipy import special  # type: ignore[import-untyped]
-
-    with np.errstate(invalid="ignore", divide="ignore"):
-        ratios = np.where((means == 0) & (errors == 0), 0, abs(means) / errors)
-    return -special.stdtrit(freedom, level / 2) * errors, 2 * special.stdtr(freedom, -ratios)
-
-
-def _pairs(names: Sequence[Label], reference: str | None, n: int) -> tuple[Positions, Positions]:
-    """The places of each pair's model, and of its reference, for `n` splits."""
+def _pairs(names: Sequence[Label], reference: str | None, n_pieces: int) -> _Pairs:
     if len(names) < 2:
         raise ValueError(
             "`compare_models` needs two or more models with the same metric. Pass a dict of them "
             "to `fit_resamples`, or use `tune_grid`."
         )
     if reference is None:
-        if (count := len(names) * (len(names) - 1) // 2) * n > _MOST_DIFFERENCES:
+        count = len(names) * (len(names) - 1) // 2
+        if count * n_pieces > _MOST_DIFFERENCES:
             raise ValueError(
-                f"{count:,} pairs of models in {n:,} splits are too many to compare. Name a "
+                f"{count:,} pairs of models in {n_pieces:,} splits are too many to compare. Name a "
                 "`reference`, or pick some segments with `filter`."
             )
         earlier, later = np.triu_indices(len(names), 1)
-        return later, earlier
+        return _Pairs(later, earlier)
     if not (isinstance(reference, str) and reference in names):
         raise ValueError(
             f"`reference` must be a `model` label, not {checks.shown(reference)}. "
             f"{checks.suggestion(reference, names)}"
         )
     place = names.index(reference)
-    return np.delete(np.arange(len(names)), place), np.full(len(names) - 1, place)
+    others = np.delete(np.arange(len(names)), place)
+    return _Pairs(others, np.full(len(others), place))
+
+
+def _differences(pieces: Pieces, columns: Sequence[ScoreColumn], pairs: _Pairs) -> Array:
+    """A (piece, pair) table of the differences between scores on the common rows."""
+    together = are_scored_together(pieces, columns[0].results)
+    if not pieces.splits.layout.design.forecasts and together.all():
+        _report_untestable(pieces, together, columns[0])
+    coverage = Coverage(pieces, columns)
+    compared = coverage.predicts_enough()
+    if not compared.all():
+        _warn_of_too_few_rows(pieces, columns, compared)
+    columns = coverage.on_common_rows(compared)
+    scores = np.where(compared[pieces.cells.of_row], _scores(pieces, columns, together), np.nan)
+    of_models, of_references = scores[:, pairs.models], scores[:, pairs.references]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        is_rounding = abs(of_models - of_references) < _ROUNDING * abs(of_references)
+        losses = Losses(pieces, columns, scores)
+        differences = np.where(is_rounding, 0, losses.differences(of_models, of_references))
+    untestable = together & ~losses.apply
+    if untestable.any():
+        _report_untestable(pieces, untestable, columns[0])
+        differences[untestable[pieces.cells.of_row]] = np.nan
+    return differences
+
+
+def _scores(pieces: Pieces, columns: Sequence[ScoreColumn], together: Mask) -> Array:
+    """A (piece, column) table. A column that is mostly undefined in a segment has none there."""
+    if isinstance(pieces, Breakdown) or (together & forecasts_single_rows(pieces)).any():
+        return np.column_stack([column.piece_scores(pieces) for column in columns])
+    scores = split_scores(pieces, columns[0].results, columns)
+    estimates = summarise(pieces, scores, [column.metric.name for column in columns]).values
+    return np.where(np.isnan(estimates)[pieces.cells.of_row], np.nan, scores.values)
+
+
+def _warn_of_too_few_rows(pieces: Pieces, columns: Sequence[ScoreColumn], compared: Mask) -> None:
+    names = [column.name for i, column in enumerate(columns) if not compared[:, i].all()]
+    cells = np.asarray(~compared.all(axis=1))
+    checks.warn(
+        f"Under half of the rows are predicted by {checks.listing(names)}"
+        f"{pieces.where(cells)}, so those comparisons are missing. See `notes()`."
+    )
+
+
+def _report_untestable(pieces: Pieces, cells: Mask, column: ScoreColumn) -> None:
+    """Warn of these cells, whose splits are scored together. If that is all of them, refuse."""
+    if pieces.splits.layout.design.forecasts:
+        reason = (
+            f"windows assess one row each, and {column.metric.name!r} is not a mean of the rows' "
+            'losses. Use a metric that is, such as "mae", or longer windows.'
+        )
+    else:
+        reason = (
+            "splits assess so few rows that they are scored together, which leaves no scores to "
+            "pair. Give each assessment set more rows, as with fewer folds in `vfold_cv`."
+        )
+    if cells.all():
+        raise ValueError(f"These models cannot be compared, because the {reason}")
+    n_segments = len(np.unique(pieces.segment_of_cell[cells]))
+    checks.warn(f"{checks.counted(n_segments, 'segment')} cannot be tested: the {reason}")
+
+
+def _tested(pieces: Pieces, differences: Array, level: float) -> dict[str, Array]:
+    """The numbers of the result, as (cell, pair) tables."""
+    from scipy import special  # type: ignore[import-untyped]
+
+    n, means, _ = moments(pieces.cells, differences)
+    margins, p_values = np.zeros((2, *means.shape))
+    for variances, freedom in uncertainties(pieces, differences):
+        errors = np.sqrt(variances)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            t_values = np.where((means == 0) & (errors == 0), 0, abs(means) / errors)
+        margins = np.maximum(margins, -special.stdtrit(freedom, level / 2) * errors)
+        p_values = np.maximum(p_values, 2 * special.stdtr(freedom, -t_values))
+    return {
+        "difference": means,
+        "lower": means - margins,
+        "upper": means + margins,
+        "p_value": _holm(p_values, pieces.segment_of_cell),
+        "n": n,
+    }
 
 
 def _holm(p_values: Array, families: Positions) -> Array:
-    """The rows of a family, which are neighbours, are adjusted together. NaN is not a test."""
+    """Holm's adjustment, over all the p-values of each family. NaN is not a test.
+
+    `families` has a number for each row of `p_values`, and ascends.
+    """
     sizes = np.bincount(families) * p_values.shape[1]
-    is_test = np.arange(sizes.max()) < sizes[:, None]
-    table = np.full(is_test.shape, np.nan)
-    table[is_test] = p_values.ravel()
+    is_filled = np.arange(sizes.max()) < sizes[:, None]
+    table = np.full(is_filled.shape, np.nan)  # a row for each family, padded at the end
+    table[is_filled] = p_values.ravel()
     order = table.argsort(axis=1)
-    remaining = (~np.isnan(table)).sum(axis=1, keepdims=True) - np.arange(table.shape[1])
-    scaled = np.take_along_axis(table, order, axis=1) * remaining
-    np.put_along_axis(table, order, np.maximum.accumulate(scaled, axis=1).clip(max=1), axis=1)
-    return np.asarray(table[is_test])
+    n_tests = (~np.isnan(table)).sum(axis=1, keepdims=True)
+    scaled = np.take_along_axis(table, order, axis=1) * (n_tests - np.arange(table.shape[1]))
+    adjusted = np.maximum.accumulate(scaled, axis=1).clip(max=1)
+    np.put_along_axis(table, order, adjusted, axis=1)
+    return np.asarray(table[is_filled]).reshape(p_values.shape)

@@ -1,4 +1,4 @@
-"""From each split's scores to each segment's estimate, and its standard error."""
+"""From a candidate's predictions to each split's score, and on to each segment's estimate."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,168 +7,104 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.codes import Codes, cross, factorize, sum_by
-from tidyresample.arrays.rows import Array, Mask, Positions, count_within
+from tidyresample.arrays.codes import sum_by
+from tidyresample.arrays.rows import Array, Mask, Positions, ranges
 from tidyresample.core.selection import Selection
+from tidyresample.fitting.metrics.batched import variances
 from tidyresample.fitting.metrics.metric import Metric
-from tidyresample.fitting.metrics.responses import Predictions, Responses
+from tidyresample.fitting.metrics.responses import Classes, Predictions
 from tidyresample.fitting.outcomes import Outcomes, Status
 from tidyresample.fitting.results import Label, Results
+from tidyresample.fitting.summaries.pieces import Pieces
+from tidyresample.fitting.summaries.std_errors import moments, std_errors
 
 
 class ScoreColumn(NamedTuple):
-    """One metric of one candidate, with the place of each."""
+    """One metric of one candidate, which makes a column in a table of scores."""
 
     results: Results
-    candidate: int
+    candidate: int  # its place among the candidates
     name: Label
-    place: int
+    place: int  # that of the metric among the candidate's
     metric: Metric
+    kept_lines: Mask | None = None  # if set, only these lines are scored
 
     @property
     def outcomes(self) -> Outcomes:
         return self.results.outcomes[self.name]
 
+    @property
+    def failed(self) -> Mask:
+        """For each split, whether it was not fitted or the metric raised an error."""
+        return np.asarray(~self.outcomes.done | self.outcomes.raised[:, self.place])
+
+    @property
+    def dropped(self) -> Mask:
+        """For each split, whether a race had dropped the candidate."""
+        return np.asarray(self.outcomes.status == Status.DROPPED)
+
     def predictions(self) -> Predictions:
-        held = self.results.predictions(self.name, self.metric)
-        return held.without(self.outcomes.raised[:, self.place])
+        """All that the metric can score, in a set for each split."""
+        return self.results.predictions(self.name, self.metric).without(self.failed)
+
+    def lines(self, pieces: Pieces) -> Positions:
+        """The line of each row in the candidate's outcomes, which lack the splits not fitted."""
+        return ranges(pieces.held.offsets[:-1], self.outcomes.held.sizes)
+
+    def predictions_by_piece(self, pieces: Pieces) -> Predictions:
+        """The predictions on the kept lines, in a set for each piece."""
+        held = self.predictions()
+        lines = self.lines(pieces)[held.places]
+        held = held._replace(sets=pieces.piece_of_line[lines])
+        return held if self.kept_lines is None else held.take(self.kept_lines[lines])
+
+    def piece_scores(self, pieces: Pieces) -> Array:
+        """A score for each piece. "rsq" divides by the variance of the piece's whole cell."""
+        cell_of_piece = pieces.cells.of_row
+
+        def spread(outcomes: Predictions) -> Array:
+            by_cell = variances(outcomes, cell_of_piece[outcomes.sets], pieces.n_cells)
+            return np.asarray(by_cell[cell_of_piece])
+
+        held = self.predictions_by_piece(pieces)
+        return self.metric.scores(held, len(pieces), spread, among=self._kept_outcomes(pieces))
+
+    def cell_scores(self, pieces: Pieces) -> Array:
+        """A score for each cell, of the predictions of all its pieces together."""
+        held = self.predictions_by_piece(pieces)
+        held = held._replace(sets=pieces.cells.of_row[held.sets])
+        return self.metric.scores(held, pieces.n_cells)
+
+    def _kept_outcomes(self, pieces: Pieces) -> Predictions | None:
+        """The truth on the kept lines, even in splits that the candidate did not run."""
+        if self.kept_lines is None:
+            return None
+        task = self.results.task
+        lines = np.flatnonzero(self.kept_lines)
+        rows = pieces.held.rows[lines]
+        weights = None if task.weights is None else task.weights[rows]
+        sets = pieces.piece_of_line[lines]
+        return Predictions(task.truth[rows], {}, Classes(), weights, sets, lines)
 
 
 class Scores(NamedTuple):
-    """A row for each split and a column for each label. NaN is a failure, or else undefined."""
+    """Tables with a row for each piece, and a column for each metric of each candidate."""
 
-    labels: dict[str, list[Any]]
-    values: Array
+    values: Array  # NaN is a failure, or else a score that is undefined
     failed: Mask
-    dropped: Mask  # by a race, which is no failure
-    pooled: Mask | None = None  # for each segment. Its splits' `values` are 0 if they were fitted
-    pooled_values: Array | None = None  # a row for each segment
+    dropped: Mask  # by a race. These count in `failed` too
+    # For each cell, whether its splits are so small that they are scored together. If so, each of
+    # those that has predictions has 0 in `values`, and the cell has a row in `joint_values`.
+    scored_together: Mask | None = None
+    joint_values: Array | None = None
 
 
 class Summary(NamedTuple):
-    """A row for each segment that occurs, and a column for each label."""
+    """Tables with a row for each cell, and the columns of the scores."""
 
-    segments: Codes  # of the splits
-    places: Positions  # of the segments in the layout
     values: Array
     std_errors: Array
     n: Array
-
-
-def score_columns(results: Results, metric: str | None = None) -> list[ScoreColumn]:
-    """All of them, or those of one metric."""
-
-    def is_scored(metric: Metric, given: Responses) -> bool:
-        """A default metric is left out for a function that turns out to give no probabilities."""
-        return not (results.has_default_metrics and given) or bool(given.keys() & metric.methods)
-
-    return [
-        ScoreColumn(results, candidate, name, place, each)
-        for candidate, (name, model) in enumerate(results.candidates.items())
-        for place, each in enumerate(model.metrics)
-        if metric in (None, each.name) and is_scored(each, results.outcomes[name].responses)
-    ]
-
-
-def chosen_columns(results: Results, metric: str | None) -> list[ScoreColumn]:
-    """Those of the metric that the user named, or else of the one to rank by."""
-    counts = Counter(column.metric.name for column in score_columns(results))
-    if not counts:
-        raise ValueError("Nothing was scored. Give `fit_resamples` or `tune_grid` some `metrics`.")
-    if not isinstance(metric, str | None):
-        raise TypeError(
-            f"`metric` must name one that was scored, not {checks.shown(metric)}. Pass any other "
-            "argument by its name, such as `model=` or `data=`, and join tables with `bind_fits`."
-        )
-    if metric is not None and metric not in counts:
-        raise ValueError(
-            f"`metric` must name one that was scored, not {checks.shown(metric)}. "
-            f"{checks.suggestion(metric, counts)}"
-        )
-    shared = [name for name, count in counts.items() if count == len(results.candidates)]
-    if metric is None and not shared:
-        raise ValueError(
-            f"The models were scored by different metrics, {checks.listing(counts)}, so they "
-            "cannot be ranked together. Fit them with the same `metrics`, or name a `metric` to "
-            "rank only "
-            'those that have it. A function classifies with tr.workflow(f, mode="classification").'
-        )
-    by_area = results.has_default_metrics and "roc_auc" in shared
-    return score_columns(results, metric or ("roc_auc" if by_area else shared[0]))
-
-
-def labels_of(results: Results, columns: Sequence[ScoreColumn]) -> dict[str, list[Any]]:
-    models = {} if None in results.candidates else results.describe([each.name for each in columns])
-    return (
-        target_labels(results, columns)
-        | models
-        | {"metric": [each.metric.name for each in columns]}
-    )
-
-
-def target_labels(results: Results, columns: Sequence[ScoreColumn]) -> dict[str, list[Any]]:
-    """Empty, unless the targets are scored apart."""
-    apart = any(each.results.task is not results.task for each in columns)
-    return {"target": [str(each.results.task.targets[0]) for each in columns]} if apart else {}
-
-
-def fitted_scores(splits: Selection, results: Results, columns: Sequence[ScoreColumn]) -> Scores:
-    segments, values = splits.segment_places(), np.empty((len(splits), len(columns)))
-    failed, dropped = np.empty((2, *values.shape), dtype=bool)
-    pooled, together = (
-        results.pooled[segments],
-        np.full((len(results.pooled), len(columns)), np.nan),
-    )
-    for i, column in enumerate(columns):
-        own, place = column.outcomes, column.place
-        values[:, i], failed[:, i] = own.scores[:, place], ~own.done | own.raised[:, place]
-        dropped[:, i] = own.status == Status.DROPPED
-        if pooled.any():
-            held = column.predictions().without(~pooled | failed[:, i])
-            values[held.sets, i] = 0
-            together[:, i] = column.metric.scores(
-                held._replace(sets=segments[held.sets]), len(together)
-            )
-    return Scores(labels_of(results, columns), values, failed, dropped, results.pooled, together)
-
-
-def coverage(columns: Sequence[ScoreColumn], scores: Array) -> tuple[Array, Array]:
-    """How many rows each split's score is of, and a checksum that tells which they are."""
-    counts, checksums = np.zeros((2, *scores.shape))
-    for i, column in enumerate(columns):
-        held = column.predictions()
-        counts[:, i] = np.bincount(held.sets, None, len(counts))
-        checksums[:, i] = checksum(column, held, len(counts))
-    return counts * ~np.isnan(scores), checksums * ~np.isnan(scores)
-
-
-def checksum(column: ScoreColumn, held: Predictions, count: int) -> Array:
-    return np.bincount(held.sets, np.sqrt(column.outcomes.held.rows[held.places] + np.pi), count)
-
-
-def summarise(splits: Selection, scores: Scores) -> Summary:
-    segments = factorize(splits.segment_places())
-    places = splits.segment_places()[segments.examples()]
-    n, values, _ = mean_and_variance(segments, scores.values)
-    pooled = np.zeros(len(places), dtype=bool) if scores.pooled is None else scores.pooled[places]
-    errors = values.copy() if pooled.all() else std_errors(splits, segments, scores.values)
-    if scores.pooled_values is not None:
-        values[pooled], errors[pooled] = scores.pooled_values[places[pooled]], np.nan
-        n[pooled[:, None] & np.isnan(values)] = 0
-    # The few splits that have a score are not a fair sample of them all.
-    undefined = sum_by(segments.of_row, (~scores.failed).astype(np.int64)) - n
-    if len(withheld := np.argwhere(undefined > n)):
-        values[undefined > n] = errors[undefined > n] = np.nan
-        i, column = withheld[0]
-        label = splits.layout.segments.labels[places[i]]
-        others = f" The same is true of {len(withheld) - 1:,} more." * (len(withheld) > 1)
-        checks.warn(
-            f"{scores.labels['metric'][column]!r} is undefined in {undefined[i, column]:,} of "
-            f"{segments.sizes[i]:,} splits{label and f' of {label}*'}, so it has no estimate."
-            f"{others} Give each assessment set more to score, with fewer folds (`v`) or with "
-            "`strata`, or score the rows of `collect_predictions` together."
-        )
-    return Summary(segments, places, values, errors, n)
 
 
 def assessing(splits: Selection) -> Selection:
@@ -182,73 +118,132 @@ def assessing(splits: Selection) -> Selection:
     return splits
 
 
-def std_errors(splits: Selection, segments: Codes, scores: Array) -> Array:
-    """One for each segment and each column of `scores`, in which NaN marks a failed split."""
-    if splits.layout.design.partitions:
-        repeats = cross([segments, factorize(splits.folds()["repeat"])])
-        n, _, variances = mean_and_variance(repeats, scores)
-        of_repeat = segments.of_row[repeats.examples()]
-        mean = mean_and_variance(
-            Codes(of_repeat, np.bincount(of_repeat)), variances / np.maximum(n, 1)
-        )[1]
-        return np.where(np.isfinite(mean_and_variance(segments, scores)[1]), np.sqrt(mean), np.nan)
-    n, _, variances = mean_and_variance(segments, scores)
-    fewest, floor = overlap(splits, segments)
-    # With a floor, this is the corrected variance of Nadeau and Bengio (2003).
-    factors = np.maximum(1 / np.maximum(n, 1), fewest[:, None]) + floor[:, None]
-    return np.asarray(np.sqrt(variances * factors))
+def score_columns(results: Results, metric: str | None = None) -> list[ScoreColumn]:
+    """A column for each metric of each candidate, or only for the metric that is named."""
+    return [
+        ScoreColumn(results, number, label, place, each)
+        for number, (label, candidate) in enumerate(results.candidates.items())
+        for place, each in enumerate(candidate.metrics)
+        if metric in (None, each.name) and _was_scored(results, label, each)
+    ]
 
 
-def corrected_variance(
-    splits: Selection, segments: Codes, n: Array, of_row: Positions
-) -> tuple[Array, Array]:
-    """Nadeau and Bengio's factor on the variance of `n` scores, and its degrees of freedom.
-
-    `of_row` is the segment of each row of `n`. Assessment sets that overlap in time count only as
-    the number that would fit without overlap.
-    """
-    fitted, held = _sizes(splits, segments)
-    fewest = overlap(splits, segments)[0][of_row, None] if splits.layout.design.forecasts else 0
-    shares = np.maximum(1 / np.maximum(n, 1), fewest)
-    freedom = np.where(n > 1, np.maximum(1 / shares - 1, 1), np.nan)
-    return shares + (held / fitted)[of_row, None], freedom
+def _was_scored(results: Results, label: Label, metric: Metric) -> bool:
+    """A default metric is left out for a function that turns out to give no probabilities."""
+    responses = results.outcomes[label].responses
+    if not (results.has_default_metrics and responses):
+        return True
+    return any(method in responses for method in metric.methods)
 
 
-def mean_and_variance(groups: Codes, scores: Array) -> tuple[Array, Array, Array]:
-    """The count, mean and variance of each group's scores in each column, leaving out NaN."""
-    present = ~np.isnan(scores)
-    n = sum_by(groups.of_row, present.astype(np.int64))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        means = sum_by(groups.of_row, np.where(present, scores, 0.0)) / n
-        squares = np.where(present, scores - means[groups.of_row], 0.0) ** 2
-        return n, means, np.where(n > 1, sum_by(groups.of_row, squares) / (n - 1), np.nan)
+def chosen_columns(results: Results, metric: str | None) -> list[ScoreColumn]:
+    """The columns of the metric that the user named, or else of the one to rank by."""
+    counts = Counter(column.metric.name for column in score_columns(results))
+    if not counts:
+        raise ValueError("Nothing was scored. Give `fit_resamples` or `tune_grid` some `metrics`.")
+    if metric is None:
+        return score_columns(results, _default_metric(results, counts))
+    if not isinstance(metric, str):
+        raise TypeError(
+            f"`metric` must name one that was scored, not {checks.shown(metric)}. Pass any other "
+            "argument by its name, such as `model=` or `data=`, and join tables with `bind_fits`."
+        )
+    if metric not in counts:
+        raise ValueError(
+            f"`metric` must name one that was scored, not {checks.shown(metric)}. "
+            f"{checks.suggestion(metric, counts)}"
+        )
+    return score_columns(results, metric)
 
 
-def overlap(splits: Selection, segments: Codes) -> tuple[Array, Array]:
-    """Two allowances for each segment's splits sharing rows, as shares of the scores' variance.
-
-    Overlapping windows are not independent, so the first is one over the number of assessment sets
-    that would fit without overlap. The second is the assessment rows over the analysis rows.
-    """
-    design, none = splits.layout.design, np.zeros(len(segments.sizes))
-    fitted, held = _sizes(splits, segments)
-    if design.independent:
-        return none, held / fitted
-    distinct = rows_assessed(splits, segments)
-    if design.exhaustive or design.forecasts:
-        return held / segments.sizes / distinct, none
-    return none, held / fitted * (held > distinct)
+def _default_metric(results: Results, counts: Counter[str]) -> str:
+    """The metric to rank by, given how many candidates have each."""
+    shared = [name for name, count in counts.items() if count == len(results.candidates)]
+    if not shared:
+        raise ValueError(
+            f"The models were scored by different metrics, {checks.listing(counts)}, so they "
+            "cannot be ranked together. Fit them with the same `metrics`, or name a `metric` to "
+            "rank only those that have it. A function classifies with "
+            'tr.workflow(f, mode="classification").'
+        )
+    return "roc_auc" if results.has_default_metrics and "roc_auc" in shared else shared[0]
 
 
-def rows_assessed(splits: Selection, segments: Codes) -> Array:
-    """How many distinct rows each segment's splits assess."""
-    assessed = splits.times_assessed()[splits.layout.segments.order] > 0
-    distinct = count_within(assessed, splits.layout.segments.offsets)
-    return np.asarray(distinct[splits.segment_places()[segments.examples()]])
+def labels_of(results: Results, columns: Sequence[ScoreColumn]) -> dict[str, list[Any]]:
+    """The `target`, `model`, parameters and `metric` of each column, where they are needed."""
+    labels = target_labels(results, columns)
+    if None not in results.candidates:
+        labels |= results.describe([column.name for column in columns])
+    return labels | {"metric": [column.metric.name for column in columns]}
 
 
-def _sizes(splits: Selection, segments: Codes) -> tuple[Array, Array]:
-    """The rows that each segment's splits fit and assess. Copies of a row are no more data."""
-    held, whole = splits.sizes("assessment"), splits.layout.segments.sizes[splits.segment_places()]
-    fitted = whole - held if splits.layout.design.replicates else splits.sizes("analysis")
-    return np.bincount(segments.of_row, fitted), np.bincount(segments.of_row, held)
+def target_labels(results: Results, columns: Sequence[ScoreColumn]) -> dict[str, list[Any]]:
+    """The `target` of each column if the targets are scored apart, and otherwise nothing."""
+    if all(column.results.task is results.task for column in columns):
+        return {}
+    return {"target": [str(column.results.task.targets[0]) for column in columns]}
+
+
+def are_scored_together(pieces: Pieces, results: Results) -> Mask:
+    """For each cell, whether its segment's splits are too small to score singly."""
+    return np.asarray(results.pooled[pieces.segment_places])
+
+
+def split_scores(pieces: Pieces, results: Results, columns: Sequence[ScoreColumn]) -> Scores:
+    """The scores of whole splits: as they were stored, or afresh where some lines are left out."""
+    together = are_scored_together(pieces, results)
+    cell_of_split = pieces.cells.of_row
+    values = np.empty((len(pieces), len(columns)))
+    failed, dropped = np.empty((2, *values.shape), dtype=bool)
+    joint_values = np.full((pieces.n_cells, len(columns)), np.nan)
+    for i, column in enumerate(columns):
+        values[:, i] = column.outcomes.scores[:, column.place]
+        failed[:, i] = column.failed
+        dropped[:, i] = column.dropped
+        if column.kept_lines is not None:
+            failed[:, i] |= np.bincount(pieces.piece_of_line, column.kept_lines, len(pieces)) == 0
+            singly = column.kept_lines & ~together[pieces.cell_of_line]
+            values[:, i] = column._replace(kept_lines=singly).piece_scores(pieces)
+        if together.any():
+            is_whole = column.kept_lines is None
+            held = column.predictions() if is_whole else column.predictions_by_piece(pieces)
+            held = held.without(~together[cell_of_split])
+            values[held.sets, i] = 0
+            by_cell = held._replace(sets=cell_of_split[held.sets])
+            joint_values[:, i] = column.metric.scores(by_cell, pieces.n_cells)
+    return Scores(values, failed, dropped, together, joint_values)
+
+
+def summarise(pieces: Pieces, scores: Scores, metric_names: Sequence[str]) -> Summary:
+    """Each segment's mean score over its splits, with the standard error and the count."""
+    n, values, _ = moments(pieces.cells, scores.values)
+    together = scores.scored_together
+    if together is not None and together.all():
+        errors = np.full(values.shape, np.nan)
+    else:
+        errors = std_errors(pieces, scores.values)
+    if together is not None and scores.joint_values is not None:
+        values[together] = scores.joint_values[together]
+        errors[together] = np.nan
+        n[together[:, None] & np.isnan(values)] = 0
+    undefined = sum_by(pieces.cells.of_row, (~scores.failed).astype(np.int64)) - n
+    withheld = undefined > n  # the few splits that have a score are not a fair sample of them all
+    if withheld.any():
+        values[withheld] = errors[withheld] = np.nan
+        _warn_of_undefined(pieces, metric_names, withheld, undefined)
+    return Summary(values, errors, n)
+
+
+def _warn_of_undefined(
+    pieces: Pieces, metric_names: Sequence[str], withheld: Mask, undefined: Array
+) -> None:
+    cell, column = np.argwhere(withheld)[0]
+    label = pieces.splits.layout.segments.labels[pieces.segment_places[cell]]
+    segment = f" of {label}*" if label else ""
+    others = f" The same is true of {withheld.sum() - 1:,} more." if withheld.sum() > 1 else ""
+    checks.warn(
+        f"{metric_names[column]!r} is undefined in {undefined[cell, column]:,} of "
+        f"{pieces.cells.sizes[cell]:,} splits{segment}, so it has no estimate.{others} Give each "
+        "assessment set more to score, with fewer folds (`v`) or with `strata`, or score the rows "
+        "of `collect_predictions` together."
+    )

@@ -1,6 +1,6 @@
 """Held-out predictions, joined back to their rows by position."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,10 +9,10 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.codes import Codes, cross, factorize
-from tidyresample.arrays.rows import Array, segment_of
+from tidyresample.arrays.rows import Array, joined, segment_of
 from tidyresample.core.selection import OneSplit, Selection
 from tidyresample.fitting.alignment import IN_DOUBT, Matcher
-from tidyresample.fitting.metrics.responses import prediction_columns
+from tidyresample.fitting.metrics.responses import prediction_columns, probability_names
 from tidyresample.fitting.results import OWN_RESULTS, Label, Results, results_of
 from tidyresample.frames.adapter import Names
 from tidyresample.frames.columns import from_objects
@@ -26,13 +26,14 @@ from tidyresample.table.resamples import FrameT, Resamples, Split, splits_of
 
 @dataclass(frozen=True)
 class _Predicted:
-    """One model's lines: each one's split and row, and what was predicted for it."""
+    """One model's predictions. Every array has a value for each row that each split assesses."""
 
-    place: Array
-    row: Array
+    split_places: Array
+    rows: Array
     columns: dict[Hashable, Array]
     classes: tuple[Any, ...] = ()
-    thresholds: Array | None = None  # of each line's model, if it declares one
+    targets: tuple[Hashable, ...] = ()
+    thresholds: Array | None = None  # of each split's model, if all declare one
 
 
 @explains_keywords
@@ -48,15 +49,7 @@ def collect_predictions(
 ) -> FrameT:
     """Each split's predictions for its assessment rows.
 
-    The frame has the id columns, `model` if several were compared, `row` (the position in the
-    data), the target, `prediction`, and a `probability_<class>` for each class. Several targets
-    have `prediction_<target>` and any `probability_<target>`. The apparent split and failed splits
-    have no rows. A lazy table with no `row_id` gives its keys in place of `row`.
-
-    Time splits add `origin`, which is the last time analysed unless the splitter placed it, and
-    `horizon`, which counts the segment's times since then from 1. In `sliding_index` and
-    `sliding_period`, a time that is missing from a regular series counts too. If the data has a
-    column of either name, ours takes an underscore.
+    The apparent split and failed splits have no rows.
 
     Parameters
     ----------
@@ -73,7 +66,26 @@ def collect_predictions(
         disagree on the class, the model's own rule is applied to the mean probabilities: the
         highest, or a threshold. If that rule is not known, the commonest class is taken.
     n_jobs, progress, on_error
-        As for the methods of `Resamples`.
+        The number of workers, whether to show progress, and whether a function that fails should
+        "raise" or "record" its error.
+
+    Returns
+    -------
+    frame
+        The id columns, `model` if several were compared, `row` (the position in the data), the
+        target, `prediction`, a `probability_<class>` for each class, and any further columns that a
+        function returned. Several targets have `prediction_<target>` and any
+        `probability_<target>`. A lazy table with no `row_id` gives its keys in place of `row`.
+
+        Time splits add `origin`, which is the last time analysed unless the splitter placed it, and
+        `horizon`, which counts the segment's times since then from 1. In `sliding_index` and
+        `sliding_period`, a time that is missing from a regular series counts too. If the data has a
+        column of either name, ours takes an underscore.
+
+    See Also
+    --------
+    collect_metrics : the scores of these predictions
+    fit_resamples : fit models and keep their predictions
 
     Examples
     --------
@@ -84,152 +96,177 @@ def collect_predictions(
     0  Resample1    0   41        29.9
     1  Resample2    1   38        30.3
     """
-    splits, runner = splits_of(rs).without_apparent(), Runner(n_jobs, progress, on_error)
+    splits = splits_of(rs).without_apparent()
+    runner = Runner(n_jobs, progress, on_error)
     splits.layout.design.require_assessment()
-    source, names = splits.source, splits.source.names("columns", columns)
+    source = splits.source
+    names = source.names("columns", columns)
     checks.flag("summarize", summarize)
     if not len(splits):
         raise ValueError("There is no held-out row to collect: the apparent split is left out.")
-    outcomes = {}
+    computed = {}  # a formula's outcome, if it is not a column
     if fn_or_name is None:
         fits = results_of(splits, "collect_predictions", OWN_RESULTS)
-        by_model, task = _fitted(fits), fits.task
-        if all(map(source.has_key, task.targets)):
-            names = (*task.targets, *names)
+        by_model = {label: _from_fits(fits, label) for label in fits.candidates}
+        if all(map(source.has_key, fits.task.targets)):
+            names = (*fits.task.targets, *names)
         else:
-            outcomes[task.targets[0]] = task.truth
+            computed[fits.task.targets[0]] = fits.task.truth
     else:
-        splits.reader.require_known_order("`collect_predictions` with your own predictions")
-        by_model = {None: _own(splits, list(splits.bulk("assessment")), runner, fn_or_name)}
-    if not any(len(each.row) for each in by_model.values()):
+        by_model = {None: _from_user(splits, runner, fn_or_name)}
+    by_model = {label: each for label, each in by_model.items() if len(each.rows)}
+    if not by_model:
         raise ValueError("Every split failed, so there are no predictions. See `notes()` for why.")
-
+    if summarize:
+        by_model = {label: _by_row(each) for label, each in by_model.items()}
     if not source.has_row_order:  # a lazy table's rows have no positions
         names = (*splits.layout.keys.identifying, *names)
     source.load(names)
-    frames, rows = [], []
-    for model, predicted in by_model.items():
-        if not len(predicted.row):
-            continue
-        predicted = _by_row(predicted) if summarize else predicted
-        keys, ids = id_columns(splits, predicted.place)
-        ours = Ours() if summarize else ids
-        if model is not None:
-            ours["model"] = repeated(source, [model], np.zeros_like(predicted.row))
-        if source.has_row_order:
-            ours["row"] = predicted.row
-        if not summarize:
-            ours.update(forecast_columns(splits, predicted.place, predicted.row))
-        theirs = {name: values[predicted.row] for name, values in outcomes.items()}
-        theirs |= {name: source.series(name, predicted.row) for name in names if name not in keys}
-        after = Ours((name, _listed(values)) for name, values in predicted.columns.items())
-        frames.append(build_frame(source, keys, ours, theirs, after))
-        rows.append(predicted.row)
-    frame: FrameT = source.stacked(frames)
+    frame: FrameT = source.stacked(
+        [
+            _frame(splits, label, each, names, computed, summarize)
+            for label, each in by_model.items()
+        ]
+    )
     if summarize:  # so that a column of it can be assigned to the data
-        frame = source.labelled(frame, np.concatenate(rows))
+        frame = source.labelled(frame, np.concatenate([each.rows for each in by_model.values()]))
     return frame
 
 
-def forecast_columns(splits: Selection, places: Array, rows: Array) -> Ours:
-    """`origin` and `horizon`. They give way to any column of the data, shown or not."""
-    ours, source = horizon_columns(splits, places, rows), splits.source
-    names = headings(dict.fromkeys([*source.columns, *source.index_levels()]), ours)[1]
-    return Ours(zip(names, ours.values(), strict=True))
-
-
-def _fitted(fits: Results) -> dict[Label, _Predicted]:
-    by_model = {}
-    for name, fitted in fits.outcomes.items():
-        if fitted.done.any():
-            labels, places = (
-                fits.candidates[name].learner.classes.labels,
-                segment_of(fitted.held.sizes),
-            )
-            columns, rules = (
-                prediction_columns(fitted.responses, labels, fits.task.targets),
-                fitted.thresholds[places],
-            )
-            thresholds = None if np.isnan(rules).any() else rules
-            by_model[name] = _Predicted(places, fitted.held.rows, columns, labels, thresholds)
-    return by_model
-
-
-def _own(splits: Selection, held: Sequence[Array], runner: Runner, fn_or_name: Any) -> _Predicted:
-    if not isinstance(fn_or_name, str):
-        checks.function("fn_or_name", fn_or_name, "lambda split: model.predict(split.assessment())")
-    else:
-        splits.column("fn_or_name", fn_or_name)
-    values = runner.values(splits, partial(_checked, fn_or_name))
-    if any(each[1] for each in values if each):
-        checks.warn(IN_DOUBT)
-    done = {place: each[0] for place, each in enumerate(values) if each}
-    names = {tuple(value) for value in done.values()}
-    if len(names) > 1:
-        raise ValueError(f"Every split must predict the same columns, not {checks.listing(names)}.")
-    columns = {
-        name: np.concatenate([value[name] for value in done.values()])
-        for own in names
-        for name in own
-    }
-    return _Predicted(*_lines(held, list(done)), columns)
-
-
-def _checked(fn_or_name: Any, split: OneSplit) -> tuple[dict[Hashable, Array], bool] | None:
-    if not len(split.rows("assessment")):
-        return None
-    value = split.results[fn_or_name] if isinstance(fn_or_name, str) else fn_or_name(Split(split))
-    keys, gap = split.layout.keys, AnalysisSet(split).skipped_times
-    matcher = Matcher(split.source, split.rows("assessment"), keys.identifying, keys.index, gap)
-    return None if value is None else (matcher.align(value), matcher.in_doubt)
-
-
-def _lines(held: Sequence[Array], places: list[int]) -> tuple[Array, Array]:
-    rows = np.concatenate([np.empty(0, dtype=np.intp), *(held[place] for place in places)])
-    return np.array(places, dtype=np.intp).repeat([len(held[place]) for place in places]), rows
-
-
-def _by_row(predicted: _Predicted) -> _Predicted:
-    rows, columns = factorize(predicted.row), {}
-    for name, values in predicted.columns.items():
-        is_label = values.dtype.kind not in "fiu" or (
-            str(name).startswith("prediction") and predicted.classes
-        )
-        columns[name] = (
-            _commonest(rows, values) if is_label else np.bincount(rows.of_row, values) / rows.sizes
-        )
-    if predicted.classes and "prediction" in columns and len(columns) > 1:
-        columns["prediction"] = _settled(predicted, rows, *columns.values())
-    examples = rows.examples()
-    return _Predicted(predicted.place[examples], predicted.row[examples], columns)
-
-
-def _settled(predicted: _Predicted, rows: Codes, commonest: Array, *means: Array) -> Array:
-    """Where the fits disagree on a row's class, apply their own rule to its mean probabilities."""
-    classes = np.array(predicted.classes, dtype=object if commonest.dtype.kind == "O" else None)
-    labels, *chances = predicted.columns.values()
-    if predicted.thresholds is not None:
-        threshold = np.bincount(rows.of_row, predicted.thresholds) / rows.sizes
-        chosen = (means[1] >= threshold).astype(int)
-    elif (np.array(chances)[classes.searchsorted(labels), range(len(labels))] >= chances).all():
-        chosen = np.argmax(means, axis=0)
-    else:
-        return commonest
-    dissent = np.bincount(rows.of_row, labels != commonest[rows.of_row])
-    return np.where(dissent, classes[chosen], commonest)
-
-
-def _commonest(rows: Codes, labels: Array) -> Array:
-    column = from_objects("prediction", labels.tolist())
-    codes = factorize(column.values, column.missing)
-    votes = cross([rows, codes])
-    examples = votes.examples()
-    order = np.lexsort((-votes.sizes, rows.of_row[examples]))
-    winners = order[np.flatnonzero(np.diff(rows.of_row[examples][order], prepend=-1))]
-    commonest: Array = labels[examples[winners]]
-    return commonest
+def _frame(
+    splits: Selection,
+    label: Label,
+    predicted: _Predicted,
+    names: Sequence[Hashable],
+    computed: Mapping[Hashable, Array],
+    summarize: bool,
+) -> Any:
+    """One model's part of the result, with the data's columns of these `names`."""
+    source, rows = splits.source, predicted.rows
+    keys, ids = id_columns(splits, predicted.split_places)
+    ours = Ours() if summarize else ids
+    if label is not None:
+        ours["model"] = repeated(source, [label], np.zeros_like(rows))
+    if source.has_row_order:
+        ours["row"] = rows
+    if not summarize:
+        ours.update(forecast_columns(splits, predicted.split_places, rows))
+    data = {name: values[rows] for name, values in computed.items()}
+    data |= {name: source.series(name, rows) for name in names if name not in keys}
+    predictions = Ours((name, _listed(values)) for name, values in predicted.columns.items())
+    return build_frame(source, keys, ours, data, predictions)
 
 
 def _listed(values: Array) -> Any:
     """Text comes as an array of objects, which `build` would keep as objects."""
     return values.tolist() if values.dtype == object else values
+
+
+def forecast_columns(splits: Selection, split_places: Array, rows: Array) -> Ours:
+    """The `origin` and `horizon` columns. They give way to any column of the data, shown or not."""
+    ours = horizon_columns(splits, split_places, rows)
+    taken = dict.fromkeys([*splits.source.columns, *splits.source.index_levels()])
+    return Ours(zip(headings(taken, ours)[1], ours.values(), strict=True))
+
+
+def _from_fits(fits: Results, label: Label) -> _Predicted:
+    outcomes, targets = fits.outcomes[label], fits.task.targets
+    if not outcomes.done.any():
+        return _Predicted(joined([]), joined([]), {})
+    classes = fits.candidates[label].learner.classes.labels
+    split_places = segment_of(outcomes.held.sizes)
+    columns = prediction_columns(outcomes.responses, classes, targets)
+    thresholds = outcomes.thresholds[split_places]
+    declared = None if np.isnan(thresholds).any() else thresholds
+    return _Predicted(split_places, outcomes.held.rows, columns, classes, targets, declared)
+
+
+def _from_user(splits: Selection, runner: Runner, fn_or_name: Any) -> _Predicted:
+    """The predictions from a function or a result column."""
+    splits.reader.require_known_order("`collect_predictions` with your own predictions")
+    if isinstance(fn_or_name, str):
+        splits.column("fn_or_name", fn_or_name)
+    else:
+        checks.function("fn_or_name", fn_or_name, "lambda split: model.predict(split.assessment())")
+    answers = runner.values(splits, partial(_aligned, fn_or_name))
+    places = np.flatnonzero([answer is not None for answer in answers])
+    if any(answers[place][1] for place in places):
+        checks.warn(IN_DOUBT)
+    by_split = [answers[place][0] for place in places]
+    names = {tuple(columns) for columns in by_split}
+    if len(names) > 1:
+        raise ValueError(f"Every split must predict the same columns, not {checks.listing(names)}.")
+    columns = {
+        name: np.concatenate([each[name] for each in by_split]) for name in next(iter(names), ())
+    }
+    held = splits.bulk("assessment").take(places)
+    return _Predicted(places.repeat(held.sizes), held.rows, columns)
+
+
+def _aligned(fn_or_name: Any, split: OneSplit) -> tuple[dict[Hashable, Array], bool] | None:
+    """A split's predictions in the order of its rows, and whether that order is in doubt."""
+    if not len(split.rows("assessment")):
+        return None
+    value = split.results[fn_or_name] if isinstance(fn_or_name, str) else fn_or_name(Split(split))
+    keys = split.layout.keys
+    gap = AnalysisSet(split).skipped_times
+    matcher = Matcher(split.source, split.rows("assessment"), keys.identifying, keys.index, gap)
+    return None if value is None else (matcher.align(value), matcher.in_doubt)
+
+
+# One prediction for each row, from all the fits that assessed it
+
+
+def _by_row(predicted: _Predicted) -> _Predicted:
+    rows = factorize(predicted.rows)
+    class_names = ["prediction", *(f"prediction_{target}" for target in predicted.targets)]
+    columns = {}
+    for name, values in predicted.columns.items():
+        if values.dtype.kind not in "fiu" or (predicted.classes and name in class_names):
+            columns[name] = _commonest(rows, values)
+        else:
+            columns[name] = np.bincount(rows.of_row, values) / rows.sizes
+    if predicted.classes and "prediction" in columns:
+        columns["prediction"] = _settled(predicted, rows, columns)
+    examples = rows.examples()
+    return _Predicted(predicted.split_places[examples], predicted.rows[examples], columns)
+
+
+def _commonest(rows: Codes, labels: Array) -> Array:
+    """Each row's most frequent label. Of any that tie, it is the first in sorted order."""
+    column = from_objects("prediction", labels.tolist())
+    votes = cross([rows, factorize(column.values, column.missing)])
+    examples = votes.examples()
+    voter = rows.of_row[examples]
+    order = np.lexsort((-votes.sizes, voter))
+    firsts = np.flatnonzero(np.diff(voter[order], prepend=-1))
+    commonest: Array = labels[examples[order[firsts]]]
+    return commonest
+
+
+def _settled(predicted: _Predicted, rows: Codes, by_row: Mapping[Hashable, Array]) -> Array:
+    """Where the fits disagree on a row's class, apply their own rule to its mean probabilities."""
+    commonest, labels = by_row["prediction"], predicted.columns["prediction"]
+    names = probability_names(predicted.classes, predicted.targets)
+    if not all(name in by_row for name in names):
+        return commonest
+    means = np.column_stack([by_row[name] for name in names])
+    if predicted.thresholds is not None:
+        threshold = np.bincount(rows.of_row, predicted.thresholds) / rows.sizes
+        chosen = (means[:, 1] >= threshold).astype(int)
+    elif _takes_likeliest(predicted, names):
+        chosen = means.argmax(axis=1)
+    else:
+        return commonest
+    classes = np.array(predicted.classes, dtype=object if commonest.dtype.kind == "O" else None)
+    is_disputed = np.bincount(rows.of_row, labels != commonest[rows.of_row]) > 0
+    return np.where(is_disputed & ~np.isnan(means).any(axis=1), classes[chosen], commonest)
+
+
+def _takes_likeliest(predicted: _Predicted, probability_columns: Sequence[str]) -> bool:
+    """Whether every prediction that has probabilities is a class with the highest."""
+    chances = np.column_stack([predicted.columns[name] for name in probability_columns])
+    labels = predicted.columns["prediction"]
+    is_called = np.column_stack([labels == label for label in predicted.classes])
+    is_highest = chances == chances.max(axis=1, keepdims=True)
+    return bool(((is_called & is_highest).any(axis=1) | np.isnan(chances).any(axis=1)).all())

@@ -3,40 +3,39 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.codes import sum_by
+from tidyresample.arrays.rows import Array
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.metrics.reading import read_metrics
-from tidyresample.fitting.results import OWN_RESULTS, Results, results_of
+from tidyresample.fitting.results import OWN_RESULTS, results_of
 from tidyresample.fitting.run import rescored
+from tidyresample.fitting.summaries.contest import Ranking, contest
 from tidyresample.fitting.summaries.estimates import (
     ScoreColumn,
     Scores,
     assessing,
-    fitted_scores,
     labels_of,
     score_columns,
+    split_scores,
     summarise,
 )
-from tidyresample.fitting.summaries.within import Breakdown, read_within
+from tidyresample.fitting.summaries.pieces import Pieces
+from tidyresample.fitting.summaries.within import Breakdown, divided, read_within
 from tidyresample.frames.adapter import Names
 from tidyresample.keywords import explains_keywords
-from tidyresample.reports.output import (
-    Columns,
-    Ours,
-    build_frame,
-    id_columns,
-    key_columns,
-    tiled,
-)
+from tidyresample.reports.output import Columns, Ours, build_frame, id_columns, tiled
+from tidyresample.running.notes import listen
 from tidyresample.running.results import as_lists, length, read, read_terms
 from tidyresample.running.runner import OnError, Runner
 from tidyresample.statistics.base import Statistic
 from tidyresample.table.resamples import FrameT, Resamples, Split, of_inside, splits_of
+
+Labels: TypeAlias = dict[str, list[Any]]  # each list has a value for each column of the scores
 
 
 @explains_keywords
@@ -53,14 +52,14 @@ def collect_metrics(
 ) -> FrameT:
     """The mean of each metric over the splits, with a standard error that repeats cannot shrink.
 
-    The frame has the `by` keys, `model` and any tuned parameters if several were compared,
-    `metric`, `estimate`, `std_error`, `n` (splits with a score) and `n_failed` (splits without
-    one, unless a race had dropped the candidate). The apparent split is never counted. Where
-    `fit_resamples` pools predictions, there is no standard error. A metric that is undefined in
-    most of a segment's splits has no estimate there.
+    Each model is scored on the rows that it predicted. The apparent split is never counted. A
+    metric that is undefined in most of a segment's splits has no estimate there. A candidate that a
+    race dropped gets the winner's estimate, plus their mean difference on the splits that both ran.
 
-    The standard error is for scores on held-out rows. For an estimate from the analysis rows,
-    such as a slope, use `bootstraps` and `int_pctl`.
+    The standard error is for scores on held-out rows. For an estimate from the analysis rows, such
+    as a slope, use `bootstraps` and `int_pctl`. On time splits it allows for correlation between
+    windows, by equal-weighted cosines (Lazarus, Lewis, Stock and Watson, 2018). Splits of one row
+    are scored together, and have none.
 
     Parameters
     ----------
@@ -69,7 +68,7 @@ def collect_metrics(
         A statistic from `tr.stats` is computed on the assessment rows. By default, the scores
         from `fit_resamples`.
     summarize : bool
-        If False, give the id columns, `metric` and `estimate` for each split.
+        If False, give each split's own scores.
     metrics : list or dict, optional
         Score the stored predictions by these instead, as `fit_resamples` reads them.
     within : name or list of names, optional
@@ -79,7 +78,21 @@ def collect_metrics(
         that ranks rows is computed in each split, and averaged. With several targets, "target"
         scores each of them in the usual way.
     n_jobs, progress, on_error
-        As for the methods of `Resamples`.
+        The number of workers, whether to show progress, and whether a function that fails should
+        "raise" or "record" its error.
+
+    Returns
+    -------
+    frame
+        The `by` keys, the `within` columns, `model` and any tuned parameters if several were
+        compared, `metric`, `estimate`, `std_error`, `n` (splits with a score) and `n_failed`
+        (splits without one, unless a race had dropped the candidate). With `summarize=False`, the
+        id columns come first and the frame ends at `estimate`.
+
+    See Also
+    --------
+    select_best : choose among the models, on the rows that all of them predicted
+    collect_predictions : the predictions behind the scores
 
     Examples
     --------
@@ -88,25 +101,16 @@ def collect_metrics(
       metric  estimate  std_error  n  n_failed
     0   rows       2.0        0.0  4         0
     """
-    splits, runner = splits_of(rs), Runner(n_jobs, progress, on_error)
+    splits = splits_of(rs)
+    runner = Runner(n_jobs, progress, on_error)
     if checks.flag("summarize", summarize) or not len(splits):
         splits = assessing(splits)
-    lay_out = _summary if summarize else _by_split
     if fn_or_name is None:
-        fits = results_of(splits, "collect_metrics", OWN_RESULTS)
-        if metrics is not None:
-            fits = replace(fits, has_default_metrics=False)
-            fits = rescored(
-                fits, splits, dict.fromkeys(fits.candidates, read_metrics(metrics)), "`metrics`"
-            )
-        parts, names = read_within(splits, fits, within)
-        scored = [column for part in parts for column in score_columns(part)]
-        if names:
-            columns = _within(Breakdown(splits, names), fits, scored, summarize)
-        else:
-            columns = lay_out(splits, fitted_scores(splits, fits, scored))
+        columns = _of_fits(splits, metrics, within, summarize)
     elif within is None and metrics is None:
-        columns = lay_out(splits, _own(splits, runner, fn_or_name))
+        labels, scores = _users_scores(splits, runner, fn_or_name)
+        lay_out = _summary if summarize else _by_split
+        columns = lay_out(Pieces(splits), labels, scores)
     else:
         raise ValueError(
             f"`{'metrics' if within is None else 'within'}` needs the predictions that "
@@ -116,36 +120,63 @@ def collect_metrics(
     return frame
 
 
-def _own(splits: Selection, runner: Runner, fn_or_name: Any) -> Scores:
-    splits.layout.design.require_assessment()
+def _of_fits(splits: Selection, metrics: Any, within: Names, summarize: bool) -> list[Columns]:
+    fits = results_of(splits, "collect_metrics", OWN_RESULTS)
+    if metrics is not None:
+        new_metrics = dict.fromkeys(fits.candidates, read_metrics(metrics))
+        fits = rescored(replace(fits, has_default_metrics=False), splits, new_metrics, "`metrics`")
+    by_target, names = read_within(splits, fits, within)
+    columns = [column for part in by_target for column in score_columns(part)]
+    labels = labels_of(fits, columns)
+    pieces = divided(splits, names, columns)
+    if isinstance(pieces, Breakdown):
+        lay_out = _by_cell if summarize else _by_piece
+        return lay_out(pieces, labels, columns)
+    scores = split_scores(pieces, fits, columns)
+    if summarize:
+        return _summary(pieces, labels, scores, columns)
+    return _by_split(pieces, labels, scores)
+
+
+def _users_scores(splits: Selection, runner: Runner, fn_or_name: Any) -> tuple[Labels, Scores]:
+    """The scores from a function, a statistic or a result column."""
+    design = splits.layout.design
+    design.require_assessment()
     # Splits that assess nothing are counted as failed, without asking for a score.
-    may_be_empty = not splits.layout.design.always_assesses
-    places = np.flatnonzero(splits.sizes("assessment")) if may_be_empty else np.arange(len(splits))
-    name = fn_or_name if isinstance(fn_or_name, str) else "value"
-    if isinstance(fn_or_name, str):
-        results = splits[places].column("fn_or_name", fn_or_name)
-    elif isinstance(fn_or_name, Statistic):
-        results = runner.values(splits[places], partial(fn_or_name.of_split, part="assessment"))
+    if design.always_assesses:
+        places = np.arange(len(splits))
     else:
-        results = runner.values(splits[places], of_inside("fn_or_name", fn_or_name))
-    _require_scores(results, splits[places])
-    terms = read_terms(results, name)
-    values = np.full((len(splits), len(terms.names) or 1), np.nan)
+        places = np.flatnonzero(splits.sizes("assessment"))
+    asked = splits[places]
+    if isinstance(fn_or_name, str):
+        results = asked.column("fn_or_name", fn_or_name)
+    elif isinstance(fn_or_name, Statistic):
+        results = runner.values(asked, partial(fn_or_name.of_split, part="assessment"))
+    else:
+        results = runner.values(asked, of_inside("fn_or_name", fn_or_name))
+    _require_scores(results, asked)
+    default_name = fn_or_name if isinstance(fn_or_name, str) else "value"
+    terms = read_terms(results, default_name)
+    names = terms.names or [default_name]
+    values = np.full((len(splits), len(names)), np.nan)
     values[places, : len(terms.names)] = terms.values[0]
     failed = np.ones(values.shape, dtype=bool)
     failed[places[[result is not None for result in results]]] = False
-    return Scores({"metric": terms.names or [name]}, values, failed, np.zeros_like(failed))
+    return {"metric": names}, Scores(values, failed, dropped=np.zeros_like(failed))
 
 
 def _require_scores(results: list[Any], splits: Selection) -> None:
-    """Predictions would pass for a great many metrics."""
+    """Refuse a function's predictions, which would pass for a great many metrics."""
     place = next((i for i, result in enumerate(results) if result is not None), None)
-    record = {} if place is None else as_lists(read(results[place]))
-    if place is None or length(record) < 2:
+    if place is None:
+        return
+    record = as_lists(read(results[place]))
+    if length(record) < 2:
         return
     labels = record.get("metric") or record.get("term") or []
-    by_row = length(record) == splits[place : place + 1].sizes("assessment")[0]
-    if "estimate" not in record or (by_row and not all(isinstance(each, str) for each in labels)):
+    are_named = all(isinstance(label, str) for label in labels)
+    is_by_row = length(record) == splits[place : place + 1].sizes("assessment")[0]
+    if "estimate" not in record or (is_by_row and not are_named):
         raise ValueError(
             f"A score must be a number, a dict of numbers, or a frame of `metric` and `estimate`, "
             f"not {length(record):,} rows of {checks.listing(record)}. For predictions, use "
@@ -153,39 +184,93 @@ def _require_scores(results: list[Any], splits: Selection) -> None:
         )
 
 
-def _by_split(splits: Selection, scores: Scores) -> list[Columns]:
-    if scores.pooled is not None and scores.pooled[splits.segment_places()].any():
+# The four layouts: whole splits or values of `within`, each summarised or not
+
+
+def _by_split(pieces: Pieces, labels: Labels, scores: Scores) -> list[Columns]:
+    if scores.scored_together is not None and scores.scored_together.any():
         raise ValueError(
             "Some splits are too small to score singly. Use `collect_predictions` instead."
         )
-    ids = id_columns(splits, np.arange(len(splits)).repeat(scores.values.shape[1]))
-    labels = tiled(splits.source, scores.labels, len(splits))
-    return [*ids, labels, Ours(estimate=scores.values.ravel())]
+    splits = pieces.splits
+    ids = id_columns(splits, pieces.split_of_piece.repeat(scores.values.shape[1]))
+    return [*ids, tiled(splits.source, labels, len(splits)), Ours(estimate=scores.values.ravel())]
 
 
-def _summary(splits: Selection, scores: Scores) -> list[Columns]:
-    segments, places, values, errors, n = summarise(splits, scores)
-    entered = sum_by(segments.of_row, (~scores.dropped).astype(np.int64))
-    numbers = Ours(estimate=values, std_error=errors, n=n, n_failed=entered - n)
+def _summary(
+    pieces: Pieces, labels: Labels, scores: Scores, columns: Sequence[ScoreColumn] = ()
+) -> list[Columns]:
+    estimates, errors, n = summarise(pieces, scores, labels["metric"])
+    for places, ranking in _races(pieces, columns):
+        estimates[:, places] = ranking.beside_best(estimates[:, places])
+    entered = sum_by(pieces.cells.of_row, (~scores.dropped).astype(np.int64))
+    numbers = {"estimate": estimates, "std_error": errors, "n": n, "n_failed": entered - n}
+    return _laid_out_by_cell(pieces, labels, numbers)
+
+
+def _by_piece(pieces: Breakdown, labels: Labels, columns: Sequence[ScoreColumn]) -> list[Columns]:
+    splits = pieces.splits
+    values = pieces.piece_values(len(columns))
+    ids = id_columns(splits, pieces.split_of_piece.repeat(len(columns)), without=values)
+    scores = np.array([column.piece_scores(pieces) for column in columns]).T
+    return [*ids, values, tiled(splits.source, labels, len(pieces)), Ours(estimate=scores.ravel())]
+
+
+def _by_cell(pieces: Breakdown, labels: Labels, columns: Sequence[ScoreColumn]) -> list[Columns]:
+    estimates = np.empty((pieces.n_cells, len(columns)))
+    n, entered = np.empty((2, *estimates.shape), dtype=np.int64)
+    split_of_line = pieces.split_of_piece[pieces.piece_of_line]
+    for i, column in enumerate(columns):
+        estimates[:, i], n[:, i] = pieces.estimates(column)
+        entered[:, i] = np.bincount(pieces.cell_of_line, ~column.dropped[split_of_line])
+    for places, ranking in _races(Pieces(pieces.splits), columns):
+        rivals = [columns[place] for place in places]
+        winners = ranking.best[pieces.segment_of_cell]
+        estimates[:, places] += _allowances(pieces, rivals, winners, estimates[:, places])
+    numbers = {"estimate": estimates, "n": n, "n_failed": entered - n}
+    return _laid_out_by_cell(pieces, labels, numbers)
+
+
+def _laid_out_by_cell(pieces: Pieces, labels: Labels, numbers: dict[str, Array]) -> list[Columns]:
     return [
-        key_columns(splits, places.repeat(n.shape[1])),
-        tiled(splits.source, scores.labels, len(places)),
-        Ours((name, each.ravel()) for name, each in numbers.items()),
+        pieces.cell_keys(len(labels["metric"])),
+        tiled(pieces.splits.source, labels, pieces.n_cells),
+        Ours((name, table.ravel()) for name, table in numbers.items()),
     ]
 
 
-def _within(
-    breakdown: Breakdown, fits: Results, columns: Sequence[ScoreColumn], summarize: bool
-) -> list[Columns]:
-    splits, sets = breakdown.splits, breakdown.cells if summarize else breakdown.pieces
-    labels = tiled(splits.source, labels_of(fits, columns), len(sets.sizes))
-    if not summarize:
-        places, own = breakdown.keys(sets, len(columns))
-        estimates = np.array(list(map(breakdown.piece_scores, columns))).T.ravel()
-        return [*id_columns(splits, places, without=own), own, labels, Ours(estimate=estimates)]
-    numbers = np.empty((3, len(sets.sizes), len(columns)))
-    for i, column in enumerate(columns):
-        numbers[:, :, i] = *breakdown.cell_scores(column), breakdown.entered(column)
-    n, entered = numbers[1:].reshape(2, -1).astype(np.int64)
-    counted = Ours(estimate=numbers[0].ravel(), n=n, n_failed=entered - n)
-    return [breakdown.cell_keys(len(columns)), labels, counted]
+# Candidates that a race dropped
+
+
+def _races(pieces: Pieces, columns: Sequence[ScoreColumn]) -> list[tuple[list[int], Ranking]]:
+    """If a race dropped any candidate: for each metric, its columns' places and their ranking."""
+    if not any(column.dropped.any() for column in columns):
+        return []
+    rivals: dict[tuple[Any, str], list[int]] = {}
+    for place, column in enumerate(columns):
+        rivals.setdefault((column.results.task.targets, column.metric.name), []).append(place)
+    with listen():  # whatever it would warn of, the summary has
+        return [
+            (places, contest(pieces, [columns[place] for place in places]))
+            for places in rivals.values()
+        ]
+
+
+def _allowances(
+    pieces: Breakdown, rivals: Sequence[ScoreColumn], winners: Array, estimates: Array
+) -> Array:
+    """What to add to the (cell, rival) estimates, for the splits that each rival did not run.
+
+    That is the winner's estimate from all the splits, less its estimate from the rival's.
+    """
+    split_of_line = pieces.split_of_piece[pieces.piece_of_line]
+    allowances = np.zeros(estimates.shape)
+    for i, rival in enumerate(rivals):
+        was_dropped = rival.dropped[split_of_line]
+        for winner in np.unique(winners[pieces.cell_of_line[was_dropped]]):
+            if winner >= 0:
+                cells = winners == winner
+                kept = cells[pieces.cell_of_line] & ~was_dropped
+                on_same_splits, _ = pieces.estimates(rivals[winner]._replace(kept_lines=kept))
+                allowances[cells, i] = (estimates[:, winner] - on_same_splits)[cells]
+    return allowances
