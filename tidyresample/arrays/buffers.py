@@ -25,7 +25,8 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
     size = count * np.dtype(dtype).itemsize
     if not _LEAST_BYTES <= size <= _MOST_BYTES // 2:
         return np.empty(shape, dtype)
-    block = _free_block(1 << (size - 1).bit_length())
+    next_power_of_two = 1 << (size - 1).bit_length()
+    block = _free_block(next_power_of_two)
     # Made through a memoryview, `lent` is the base of all its views, and so outlives them.
     lent: Array = np.frombuffer(block.data, dtype, count)
     reference = weakref.ref(lent)
@@ -34,23 +35,26 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
 
 
 def cast(values: Array, dtype: DTypeLike = float) -> Array:
+    """`values.astype(dtype)`, in a work array."""
     array = empty(values.shape, dtype)
     array[...] = values
     return array
 
 
 def take(values: Array, places: Array) -> Array:
-    """Along the last axis."""
+    """`values[..., places]`, in a work array."""
     out = empty(values.shape[:-1] + places.shape, values.dtype)
     return values.take(places, axis=-1, out=out, mode="wrap")  # "raise" would copy `out`
 
 
 def _free_block(size: int) -> Array:
     """The latest block of this size that is no longer in use, or else a new one."""
-    loans, total = list(reversed(_loans.copy().items())), size
+    loans = list(reversed(_loans.copy().items()))
     for key, (lent, block) in loans:
         if len(block) == size and lent() is None and _loans.pop(key, None) is not None:
             return block
+    # Make room for the new block by forgetting the oldest ones.
+    total = size
     for key, (_, block) in loans:
         total += len(block)
         if total > _MOST_BYTES:

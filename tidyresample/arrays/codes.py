@@ -22,6 +22,7 @@ from tidyresample.arrays.rows import (
 
 _CELLS_AT_ONCE = 2**17
 _MOST_PADDING = 1.25
+_COUNTERS_A_ROW = 4  # up to here, counting every possible value is faster than sorting
 
 
 @dataclass(eq=False)
@@ -38,8 +39,9 @@ class Codes:
     @property
     def starts(self) -> Array:
         """The first code of each segment, then the total."""
-        given = self.segment_starts
-        return np.array([0, len(self.sizes)]) if given is None else given
+        if self.segment_starts is None:
+            return np.array([0, len(self.sizes)])
+        return self.segment_starts
 
     @cached_property
     def offsets(self) -> Array:
@@ -82,70 +84,122 @@ class Codes:
 
 
 def stable_order(codes: Array, bound: int) -> Array:
+    """A stable `argsort` of whole numbers from 0 to below `bound`."""
     if bound <= 2**16:  # NumPy sorts 8-bit and 16-bit integers by radix
         return np.argsort(codes.astype(np.min_scalar_type(bound - 1)), kind="stable")
-    width = len(codes).bit_length()
-    packed: Array = codes.astype(np.int64) << width | np.arange(len(codes))
-    packed.sort()
-    packed &= (1 << width) - 1
-    return packed
+    keys = _sort_keys(codes)
+    keys.sort()
+    return _rows_in(keys)
+
+
+def _sort_keys(codes: Array) -> Array:
+    """Integers with a code in the high bits, and its row in the low bits.
+
+    Sorting them orders the rows by code and keeps ties in order. It is faster than an `argsort`.
+    """
+    row_bits = len(codes).bit_length()
+    keys: Array = (codes.astype(np.int64) << row_bits) | np.arange(len(codes))
+    return keys
+
+
+def _codes_in(keys: Array) -> Array:
+    """The codes that `_sort_keys` packed."""
+    return keys >> len(keys).bit_length()
+
+
+def _rows_in(keys: Array) -> Array:
+    """The rows that `_sort_keys` packed. `keys` is overwritten."""
+    keys &= 2 ** len(keys).bit_length() - 1
+    return keys
 
 
 def factorize(values: Array, missing: Array | None = None) -> Codes:
-    """Missing rows share the last code."""
+    """Number the distinct values in sorted order. The `missing` rows share one more code."""
     present = values if missing is None else values[~missing]
-    of_row = _from_zero(present)
-    if of_row is None:
+    if is_countable(present):
+        codes = _factorize_by_counting(present)
+    else:
         _, of_row, sizes = np.unique(present, return_inverse=True, return_counts=True)
-    elif not (sizes := np.bincount(of_row)).all():
-        of_row, sizes = ((sizes > 0).cumsum() - 1)[of_row], sizes[sizes > 0]
-    return with_missing(Codes(of_row, sizes), missing, np.array([0, len(values)]))
+        codes = Codes(of_row, sizes)
+    return with_missing(codes, missing, np.array([0, len(values)]))
+
+
+def _factorize_by_counting(values: Array) -> Codes:
+    """Use each value's distance from the least as its code, and close up the unused codes."""
+    least = values.min()
+    distances = (values - least if least else values).astype(np.intp, copy=False)
+    sizes = np.bincount(distances)
+    if sizes.all():
+        return Codes(distances, sizes)
+    is_used = sizes > 0
+    code_of_distance = is_used.cumsum() - 1
+    return Codes(code_of_distance[distances], sizes[is_used])
 
 
 def factorize_within(codes: Codes, offsets: Array) -> Codes:
     """Give each segment codes of its own, in the order of `codes`."""
     if len(offsets) == 2:
         return codes
-    n, n_codes, lengths = len(codes.of_row), len(codes.sizes), lengths_of(offsets)
-    if len(lengths) * n_codes <= 4 * n:  # few enough pairs of segment and code to count them
+    n_rows = len(codes.of_row)
+    n_codes = len(codes.sizes)
+    lengths = lengths_of(offsets)
+    if len(lengths) * n_codes <= _COUNTERS_A_ROW * n_rows:
+        # The pairs of segment and code are few enough to count.
         pairs = factorize(segment_of(lengths) * n_codes + codes.of_row)
-        return Codes(pairs.of_row, pairs.sizes, offsets_of(pairs.sizes).searchsorted(offsets))
-    width = n.bit_length()
-    packed = codes.of_row.astype(np.int64) << width | np.arange(n)
-    sort_within(packed, offsets)
-    runs, of_row = runs_within(packed >> width, offsets), np.empty(n, dtype=np.intp)
-    of_row[packed & (1 << width) - 1] = segment_of(lengths_of(runs))
-    return Codes(of_row, lengths_of(runs), runs.searchsorted(offsets))
+        return Codes(pairs.of_row, pairs.sizes, pairs.bounds().searchsorted(offsets))
+
+    # Once each segment is sorted, every run of one code becomes a new code.
+    keys = _sort_keys(codes.of_row)
+    sort_within(keys, offsets)
+    runs = runs_within(_codes_in(keys), offsets)
+    sizes = lengths_of(runs)
+    of_row = np.empty(n_rows, dtype=np.intp)
+    of_row[_rows_in(keys)] = segment_of(sizes)
+    return Codes(of_row, sizes, runs.searchsorted(offsets))
 
 
 def order_within(values: Array, offsets: Array) -> Array | None:
     """The positions that sort each segment, keeping ties in order. None if all are sorted."""
     falls = values[1:] < values[:-1]
-    falls[offsets[1:-1] - 1] = False
+    falls[offsets[1:-1] - 1] = False  # from one segment to the next
     if not falls.any():
         return None
-    if values.dtype.kind == "i" and (step := np.gcd.reduce(values[:1000] - values[0])) > 1:
-        # Times are mostly whole days or hours apart, and so can be counted instead of sorted.
-        steps = values // step
-        values = steps if np.ptp(values - steps * step) == 0 else values
-    width = len(values).bit_length()
-    packed: Array = factorize(values).of_row.astype(np.int64) << width | np.arange(len(values))
-    sort_within(packed, offsets)
-    packed &= (1 << width) - 1
-    return packed
+    if values.dtype.kind == "i":
+        values = _in_common_steps(values)
+    keys = _sort_keys(factorize(values).of_row)
+    sort_within(keys, offsets)
+    return _rows_in(keys)
+
+
+def _in_common_steps(values: Array) -> Array:
+    """Divide integers by a step that all their differences share, which keeps their order.
+
+    Times are mostly whole days or hours apart, and can then be counted instead of sorted.
+    """
+    step = np.gcd.reduce(values[:1000] - values[0])
+    if step <= 1:
+        return values
+    steps: Array = values // step
+    remainders = values - steps * step
+    return steps if np.ptp(remainders) == 0 else values
 
 
 def with_missing(present: Codes, missing: Array | None, offsets: Array) -> Codes:
-    """Extend the codes of the rows that have a value. The others get their segment's last code."""
+    """Extend the codes of the rows that have a value to all rows.
+
+    A segment that has `missing` rows gets one more code for them, after its others.
+    """
     if missing is None or not missing.any():
         return present
-    n_missing, lengths = count_within(missing, offsets), lengths_of(offsets)
-    added = offsets_of(n_missing > 0)
-    starts = present.starts + added
-    last = starts[1:] - 1
-    of_row = last.repeat(lengths)
-    of_row[~missing] = present.of_row + spread(added[:-1], lengths - n_missing)
-    sizes = np.insert(present.sizes, present.starts[1:][n_missing > 0], n_missing[n_missing > 0])
+    lengths = lengths_of(offsets)
+    n_missing = count_within(missing, offsets)
+    has_missing = n_missing > 0
+    added_before = offsets_of(has_missing)  # the new codes in earlier segments
+    starts = present.starts + added_before
+    last_codes = starts[1:] - 1
+    of_row = last_codes.repeat(lengths)
+    of_row[~missing] = present.of_row + spread(added_before[:-1], lengths - n_missing)
+    sizes = np.insert(present.sizes, present.starts[1:][has_missing], n_missing[has_missing])
     return Codes(of_row, sizes, starts)
 
 
@@ -157,11 +211,13 @@ def cross(columns: Sequence[Codes]) -> Codes:
 
 
 def combinations(columns: Sequence[Array], offsets: Array) -> Codes:
-    """As `cross`, for columns whose codes start from 0 in every segment."""
-    joint, bound = np.zeros(len(columns[0]), dtype=np.int64), 1
+    """One code for each combination in each segment, of codes that start from 0 in each."""
+    # A row's codes are the digits of one number, which is below `bound`.
+    joint = np.zeros(len(columns[0]), dtype=np.int64)
+    bound = 1
     for column in columns:
         n_codes = int(column.max(initial=0)) + 1
-        if bound * n_codes >= 2**62:
+        if bound * n_codes >= 2**62:  # renumber before one more digit overflows
             joint = factorize(joint).of_row
             bound = int(joint.max()) + 1
         joint = joint * n_codes + column
@@ -170,7 +226,7 @@ def combinations(columns: Sequence[Array], offsets: Array) -> Codes:
 
 
 def sum_by(codes: Array, table: Array) -> Array:
-    """Add up the rows of `table` that share a code, exactly."""
+    """Add up the rows of `table` that share a code, as (code, column). Integers stay exact."""
     sums = np.zeros((table.shape[1], codes.max() + 1), dtype=table.dtype)
     for total, column in zip(sums, table.T, strict=True):
         np.add.at(total, codes, column)
@@ -179,33 +235,39 @@ def sum_by(codes: Array, table: Array) -> Array:
 
 def is_countable(values: Array) -> bool:
     """Whether the values are whole and close enough together to count instead of sorting."""
-    if not len(values) or (
-        values.dtype.kind == "f" and (values[:64] != np.floor(values[:64])).any()
-    ):
+    if not len(values):
         return False
-    close = values.max().item() - values.min().item() <= 4 * len(values) + 256
-    return bool(close and (values.dtype.kind != "f" or (values == np.floor(values)).all()))
+    are_floats = values.dtype.kind == "f"
+    if are_floats and not _are_whole(values[:64]):  # a few rule out most measurements
+        return False
+    span = values.max().item() - values.min().item()
+    is_narrow = span <= _COUNTERS_A_ROW * len(values) + 256
+    return is_narrow and (not are_floats or _are_whole(values))
 
 
-def _from_zero(values: Array) -> Array | None:
-    if not is_countable(values):
-        return None
-    low = values.min()
-    return (values - low if low else values).astype(np.intp, copy=False)
+def _are_whole(floats: Array) -> bool:
+    return bool((floats == np.floor(floats)).all())
 
 
 def similar_sets(sets: RowSets, width: int) -> Iterator[tuple[Positions, Positions, Mask]]:
-    """The places of some sets of about one size, their rows as a matrix, and which are real.
+    """Batch the sets that are of about one size, for stacked algebra on `width` columns.
 
-    A shorter set is padded with its last row. Empty sets are left out.
+    A batch is its sets' places in `sets`, their rows as a (set, row) matrix, and a mask of the
+    entries that are not padding. A short set is padded with its last row. Empty sets are left out.
     """
-    sizes, filled = sets.sizes, np.flatnonzero(sets.sizes)
-    classes = factorize((np.log(sizes[filled]) / np.log(_MOST_PADDING)).astype(np.intp))
-    for members in classes.members() if len(filled) else ():
-        steps = np.arange(sizes[filled[members]].max())
-        count = max(_CELLS_AT_ONCE // (max(len(steps), width) * width), 1)
-        for start in range(0, len(members), count):
-            places = filled[members[start : start + count]]
-            last = sizes[places, None] - 1
-            rows = sets.rows.take(sets.offsets[places, None] + np.minimum(steps, last))
-            yield places, rows, steps <= last
+    sizes = sets.sizes
+    filled = np.flatnonzero(sizes)
+    if not len(filled):
+        return
+    # The sizes in a class differ by a factor of at most `_MOST_PADDING`.
+    size_classes = (np.log(sizes[filled]) / np.log(_MOST_PADDING)).astype(np.intp)
+    for members in factorize(size_classes).members():
+        alike = filled[members]
+        steps = np.arange(sizes[alike].max())
+        cells_a_set = max(len(steps), width) * width
+        batch_length = max(_CELLS_AT_ONCE // cells_a_set, 1)
+        for start in range(0, len(alike), batch_length):
+            places = alike[start : start + batch_length]
+            last_steps = sizes[places, None] - 1
+            rows = sets.rows.take(sets.offsets[places, None] + np.minimum(steps, last_steps))
+            yield places, rows, steps <= last_steps

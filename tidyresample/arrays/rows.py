@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ Positions: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = slice | Positions  # a slice where taking the rows need copy nothing
 Numbers: TypeAlias = range | Positions
+Whole = TypeVar("Whole", int, Array)
 
 
 def size(rows: Rows) -> int:
@@ -30,27 +31,36 @@ def positions(rows: Rows | range) -> Positions:
 
 
 def within(outer: Rows, inner: Rows) -> Rows:
-    """The members of `outer` at the places `inner`."""
+    """`outer[inner]`, where either may be a slice."""
     if not isinstance(outer, slice):
         return outer[inner]
-    if isinstance(inner, slice):
-        return slice(outer.start + inner.start, outer.start + inner.stop)
-    return inner + outer.start if outer.start else inner
+    return shifted(inner, outer.start)
+
+
+def shifted(rows: Rows, by: int) -> Rows:
+    """The rows that stand so many places later."""
+    if isinstance(rows, slice):
+        return slice(rows.start + by, rows.stop + by)
+    return rows + by if by else rows
 
 
 def compact(rows: Rows) -> Rows:
-    """A slice if the rows are contiguous."""
+    """The rows as a slice if they are contiguous, and otherwise as they are."""
     if isinstance(rows, slice) or not len(rows):
         return rows
-    first, n = int(rows[0]), len(rows)
-    plausible = rows[-1] == first + n - 1 and rows[n // 2] == first + n // 2
-    return slice(first, first + n) if plausible and (np.diff(rows) == 1).all() else rows
+    first = int(rows[0])
+    n = len(rows)
+    # Two rows rule out most sets, without a pass over them all.
+    if rows[-1] != first + n - 1 or rows[n // 2] != first + n // 2:
+        return rows
+    return slice(first, first + n) if (np.diff(rows) == 1).all() else rows
 
 
 def complement(rows: Rows, n: int) -> Positions:
-    left = np.ones(n, dtype=bool)
-    left[rows] = False
-    return left.nonzero()[0]
+    """The positions below n that are not among `rows`."""
+    is_left = np.ones(n, dtype=bool)
+    is_left[rows] = False
+    return is_left.nonzero()[0]
 
 
 def inverse(permutation: Array) -> Positions:
@@ -64,24 +74,29 @@ def ranges(starts: Array, lengths: Array) -> Positions:
     """`range(start, start + length)` for each pair, end to end."""
     if len(starts) == 1:
         return np.arange(starts[0], starts[0] + lengths[0], dtype=np.intp)
-    rows: Positions = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+    # Each value is its own place in the result, plus a shift that is the same for its whole range.
+    first_places = lengths.cumsum() - lengths
+    rows: Positions = np.repeat(starts - first_places, lengths)
     rows += np.arange(len(rows))
     return rows
 
 
 def joined(arrays: list[Array]) -> Array:
-    """End to end, without copying a lone array."""
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays or [np.empty(0, np.intp)])
+    """Concatenate any number of arrays, without copying a lone one."""
+    if not arrays:
+        return np.empty(0, np.intp)
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def unique(values: Array) -> Array:
-    """`np.unique` hashes integers, which takes up to 100 times as long as this sort."""
+    """The distinct values, sorted. `np.unique` hashes integers, which can be 100 times as slow."""
     ordered = np.sort(values, axis=None)
-    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    is_new = ordered[1:] != ordered[:-1]
+    return np.concatenate([ordered[:1], ordered[1:][is_new]])
 
 
 def side_by_side(tables: list[Array]) -> Array:
-    """From a (split, place) table for each segment to (split, segment, place), padded with 0."""
+    """Stack each segment's (split, place) table as (split, segment, place), padded with 0."""
     if len(tables) == 1:
         return tables[0][:, None]
     shape = len(tables[0]), len(tables), max(table.shape[1] for table in tables)
@@ -91,9 +106,10 @@ def side_by_side(tables: list[Array]) -> Array:
     return stacked
 
 
-def chunks(ks: range, length: int) -> list[range]:
+def chunks(numbers: range, length: int) -> list[range]:
+    """Cut a range into pieces of this length, or of 1 if it is 0. The last may be shorter."""
     length = max(length, 1)
-    return [ks[start : start + length] for start in range(0, len(ks), length)]
+    return [numbers[start : start + length] for start in range(0, len(numbers), length)]
 
 
 def consecutive(numbers: Numbers) -> list[range]:
@@ -103,18 +119,20 @@ def consecutive(numbers: Numbers) -> list[range]:
     numbers = positions(numbers)
     if not len(numbers):
         return []
-    breaks = np.flatnonzero(numbers[1:] - numbers[:-1] != 1).tolist()
-    edges = zip([0, *(i + 1 for i in breaks)], [*breaks, -1], strict=True)
-    return [range(numbers[first], numbers[last] + 1) for first, last in edges]
+    jumps = np.flatnonzero(numbers[1:] - numbers[:-1] != 1) + 1
+    edges = [0, *jumps.tolist(), len(numbers)]
+    return [range(numbers[start], numbers[stop - 1] + 1) for start, stop in pairwise(edges)]
 
 
 def offsets_of(lengths: Array) -> Array:
+    """Where each segment starts, then the total: [2, 3] gives [0, 2, 5]."""
     offsets = np.zeros(len(lengths) + 1, dtype=np.intp)
     lengths.cumsum(out=offsets[1:])
     return offsets
 
 
 def lengths_of(offsets: Array) -> Array:
+    """`np.diff`, without its overhead: [0, 2, 5] gives [2, 3]."""
     lengths: Array = offsets[1:] - offsets[:-1]
     return lengths
 
@@ -125,22 +143,25 @@ def spread(by_segment: Array, lengths: Array) -> Array:
 
 
 def segment_of(lengths: Array) -> Array:
+    """Each element's segment: [2, 3] gives [0, 0, 1, 1, 1]."""
     return np.arange(len(lengths)).repeat(lengths)
 
 
 def places_within(lengths: Array) -> Array:
-    """Each element's position, counted from the start of its segment."""
+    """Each element's position in its segment: [2, 3] gives [0, 1, 0, 1, 2]."""
     return ranges(np.zeros(len(lengths), dtype=np.intp), lengths)
 
 
 def elements_of(offsets: Array, segments: Array) -> Rows:
     """The positions of these segments' elements, end to end."""
-    if len(segments) == 1 or (lengths_of(segments) == 1).all():
+    are_neighbours = len(segments) == 1 or (lengths_of(segments) == 1).all()
+    if are_neighbours:
         return slice(offsets[segments[0]], offsets[segments[-1] + 1])
     return ranges(offsets[segments], offsets[segments + 1] - offsets[segments])
 
 
 def count_within(mask: Array, offsets: Array) -> Array:
+    """How many of each segment's elements are true."""
     return lengths_of(mask.nonzero()[0].searchsorted(offsets))
 
 
@@ -158,6 +179,11 @@ def runs_within(ordered: Array, offsets: Array) -> Array:
     return is_edge.nonzero()[0]
 
 
+def ceil_div(numerator: Whole, denominator: Whole | int) -> Whole:
+    """Divide whole numbers and round up, with no detour through floats."""
+    return -(-numerator // denominator)
+
+
 def floor_share(lengths: Array | int, share: Fraction) -> Array:
     """`floor(length * share)`, in Python's integers because the product can pass 64 bits."""
     exact = np.asarray(lengths).astype(object) * share.numerator // share.denominator
@@ -172,15 +198,18 @@ def segment_at(offsets: Array, places: Any) -> Positions:
 def search_within(
     ordered: Array, offsets: Array, segments: Array, values: Array, side: Literal["left", "right"]
 ) -> Positions:
-    """`searchsorted` of each value within its own segment, by one binary search for them all."""
+    """`searchsorted` of each value within its entry of `segments`, as a position in `ordered`."""
     if len(offsets) == 2:
         return np.asarray(ordered.searchsorted(values, side))
-    found, stops = offsets[segments], offsets[segments + 1]
+    places = offsets[segments]
+    stops = offsets[segments + 1]
     comes_before = np.less if side == "left" else np.less_equal
-    for power in reversed(range(int(lengths_of(offsets).max()).bit_length())):
-        tried = np.minimum(found + (1 << power), stops)
-        found = np.where(comes_before(ordered[tried - 1], values), tried, found)
-    return np.asarray(found)
+    # One binary search for all values. Each tries a jump ahead, then one half as long, and so on.
+    n_jumps = int(lengths_of(offsets).max()).bit_length()
+    for power in reversed(range(n_jumps)):
+        ahead = np.minimum(places + 2**power, stops)
+        places = np.where(comes_before(ordered[ahead - 1], values), ahead, places)
+    return np.asarray(places)
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +230,10 @@ class RowSets:
 
     @classmethod
     def chained(cls, parts: Sequence["RowSets"]) -> "RowSets":
-        return cls.sized(joined([p.rows for p in parts]), joined([p.sizes for p in parts]))
+        """The sets of the first part, then those of the second, and so on."""
+        rows = joined([part.rows for part in parts])
+        sizes = joined([part.sizes for part in parts])
+        return cls.sized(rows, sizes)
 
     @property
     def sizes(self) -> Positions:
@@ -216,6 +248,11 @@ class RowSets:
     def __iter__(self) -> Iterator[Positions]:
         return (self.rows[start:stop] for start, stop in pairwise(self.offsets.tolist()))
 
+    def shifted(self, by: int) -> "RowSets":
+        """The sets with every position so many places later."""
+        return RowSets(self.rows + by, self.offsets) if by else self
+
     def take(self, chosen: Positions) -> "RowSets":
+        """The sets with these numbers, in that order."""
         sizes = self.offsets[chosen + 1] - self.offsets[chosen]
         return RowSets.sized(self.rows[ranges(self.offsets[chosen], sizes)], sizes)
