@@ -21,8 +21,8 @@ from tidyresample.arrays.rows import (
     runs_within,
     segment_at,
     segment_of,
+    shifted,
     size,
-    within,
 )
 
 Part: TypeAlias = Literal["analysis", "assessment"]
@@ -33,14 +33,15 @@ PARTS: tuple[Part, Part] = ("analysis", "assessment")
 class Plan(ABC):
     """A plan needs only `count` and `rows`. It overrides the rest where it can do them faster."""
 
-    count: int
-    repeats = 1
+    count: int  # of splits, in all segments
+    repeats = 1  # how often the whole set of folds is drawn
     numbering: Positions | None = None  # each split's number in its segment, if some are missing
     delays: Array | None = None  # from each split's last analysed time to its origin, if any differ
     contiguous = False  # `rows` gives slices, which cost nothing to work out
 
     @abstractmethod
-    def rows(self, k: int, part: Part) -> Rows: ...
+    def rows(self, k: int, part: Part) -> Rows:
+        """The positions in one part of split k."""
 
     @cached_property
     def starts(self) -> Positions:
@@ -52,55 +53,72 @@ class Plan(ABC):
         assert len(self.starts) == 2
         return self
 
-    def bulk(self, ks: Positions, part: Part) -> RowSets:
-        return RowSets.of([self.rows(k, part) for k in ks.tolist()])
+    def bulk(self, split_numbers: Positions, part: Part) -> RowSets:
+        """The positions in one part of each of these splits."""
+        return RowSets.of([self.rows(k, part) for k in split_numbers.tolist()])
 
-    def sizes(self, ks: Positions, part: Part) -> Positions:
-        return np.array([size(self.rows(k, part)) for k in ks.tolist()], dtype=np.intp)
+    def sizes(self, split_numbers: Positions, part: Part) -> Positions:
+        """The number of rows in one part of each of these splits."""
+        return np.array([size(self.rows(k, part)) for k in split_numbers.tolist()], dtype=np.intp)
 
-    def assessed(self, ks: Positions) -> tuple[Positions, Positions]:
-        """Every assessed row, in any order, and the place in `ks` of the split that assesses it."""
-        sets = self.bulk(ks, "assessment")
+    def assessed(self, split_numbers: Positions) -> tuple[Positions, Positions]:
+        """Every assessed row, in any order, and the place of its split in `split_numbers`."""
+        sets = self.bulk(split_numbers, "assessment")
         return sets.rows, segment_of(sets.sizes)
 
-    def ends(self, ks: Positions) -> Positions:
-        """Each split's first and last analysis position, then the same for assessment."""
-        sides = (self.bulk(ks, part) for part in PARTS)
-        ends = (np.minimum, np.maximum)
-        return np.array([end.reduceat(s.rows, s.offsets[:-1]) for s in sides for end in ends])
+    def ends(self, split_numbers: Positions) -> Positions:
+        """A (4, split) table: the first and last position of analysis, then of assessment."""
+        ends = []
+        for part in PARTS:
+            sets = self.bulk(split_numbers, part)
+            ends.append(np.minimum.reduceat(sets.rows, sets.offsets[:-1]))
+            ends.append(np.maximum.reduceat(sets.rows, sets.offsets[:-1]))
+        return np.array(ends)
 
 
 class BySegment(Plan):
-    """A plan of its own for each segment, made when its rows are wanted."""
+    """A plan of its own for each segment, made when its rows are wanted.
+
+    `plan_of(i)` has `counts[i]` splits, and counts positions from the segment's row `offsets[i]`.
+    """
 
     def __init__(
         self, plan_of: Callable[[int], Plan], counts: Positions, offsets: Positions
     ) -> None:
-        self.plan_of, self.offsets, self.starts = plan_of, offsets, offsets_of(counts)
+        self.plan_of = plan_of
+        self.offsets = offsets
+        self.starts = offsets_of(counts)
         self.count = int(self.starts[-1])
         self._recent: tuple[int, Plan] | None = None
 
     def segment(self, i: int) -> Plan:
-        recent = self._recent
-        if recent is None or recent[0] != i:
-            recent = self._recent = i, self.plan_of(i)
-        return recent[1]
+        recent = self._recent  # read once, since another thread may replace it
+        if recent is not None and recent[0] == i:
+            return recent[1]
+        plan = self.plan_of(i)
+        self._recent = i, plan
+        return plan
 
     def rows(self, k: int, part: Part) -> Rows:
         i = int(segment_at(self.starts, k))
-        own = self.segment(i).rows(k - int(self.starts[i]), part)
-        return within(slice(int(self.offsets[i]), None), own)
+        local_rows = self.segment(i).rows(k - int(self.starts[i]), part)
+        return shifted(local_rows, int(self.offsets[i]))
 
-    def bulk(self, ks: Positions, part: Part) -> RowSets:
-        parts = ((self.segment(i).bulk(own, part), self.offsets[i]) for i, own in self._runs(ks))
-        return RowSets.chained([RowSets(p.rows + at, p.offsets) if at else p for p, at in parts])
+    def bulk(self, split_numbers: Positions, part: Part) -> RowSets:
+        sets = [
+            self.segment(i).bulk(local_numbers, part).shifted(self.offsets[i])
+            for i, local_numbers in self._runs(split_numbers)
+        ]
+        return RowSets.chained(sets)
 
-    def sizes(self, ks: Positions, part: Part) -> Positions:
-        return joined([self.segment(i).sizes(own, part) for i, own in self._runs(ks)])
+    def sizes(self, split_numbers: Positions, part: Part) -> Positions:
+        runs = self._runs(split_numbers)
+        return joined([self.segment(i).sizes(local_numbers, part) for i, local_numbers in runs])
 
-    def _runs(self, ks: Positions) -> Iterator[tuple[int, Positions]]:
-        """Each stretch of splits of one segment, numbered within it."""
-        segments = segment_at(self.starts, ks)
-        own = ks - self.starts[segments]
-        for start, stop in pairwise(runs_within(segments, np.array([0, len(ks)])).tolist()):
-            yield int(segments[start]), own[start:stop]
+    def _runs(self, split_numbers: Positions) -> Iterator[tuple[int, Positions]]:
+        """For each run of splits from one segment, that segment and their numbers within it."""
+        segments = segment_at(self.starts, split_numbers)
+        local_numbers = split_numbers - self.starts[segments]
+        runs = runs_within(segments, np.array([0, len(segments)]))
+        for start, stop in pairwise(runs.tolist()):
+            yield int(segments[start]), local_numbers[start:stop]

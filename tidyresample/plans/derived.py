@@ -9,13 +9,15 @@ from tidyresample.arrays.rows import (
     Positions,
     Rows,
     RowSets,
+    inverse,
     lengths_of,
+    offsets_of,
     positions,
     ranges,
     segment_at,
-    within,
+    shifted,
 )
-from tidyresample.plans.base import PARTS, Part, Plan
+from tidyresample.plans.base import Part, Plan
 
 
 class Listed(Plan):
@@ -24,7 +26,8 @@ class Listed(Plan):
     def __init__(
         self, analysis: RowSets, assessment: RowSets, starts: Positions | None = None
     ) -> None:
-        self.sets, self.count = {"analysis": analysis, "assessment": assessment}, len(analysis)
+        self.sets = {"analysis": analysis, "assessment": assessment}
+        self.count = len(analysis)
         if starts is not None:
             self.starts = starts
 
@@ -35,36 +38,48 @@ class Listed(Plan):
     def rows(self, k: int, part: Part) -> Rows:
         return self.sets[part][k]
 
-    def bulk(self, ks: Positions, part: Part) -> RowSets:
-        return self.sets[part].take(ks)
+    def bulk(self, split_numbers: Positions, part: Part) -> RowSets:
+        return self.sets[part].take(split_numbers)
 
-    def sizes(self, ks: Positions, part: Part) -> Positions:
+    def sizes(self, split_numbers: Positions, part: Part) -> Positions:
         offsets = self.sets[part].offsets
-        return offsets[ks + 1] - offsets[ks]
+        return offsets[split_numbers + 1] - offsets[split_numbers]
 
 
 @dataclass(eq=False)
 class Reversed(Plan):
+    """Another plan, with its analysis and assessment sets swapped."""
+
     plan: Plan
 
     def __post_init__(self) -> None:
-        self.count, self.starts, self.repeats = self.plan.count, self.plan.starts, self.plan.repeats
+        self.count = self.plan.count
+        self.starts = self.plan.starts
+        self.repeats = self.plan.repeats
         self.contiguous = self.plan.contiguous
 
     def rows(self, k: int, part: Part) -> Rows:
         return self.plan.rows(k, _other(part))
 
-    def bulk(self, ks: Positions, part: Part) -> RowSets:
-        return self.plan.bulk(ks, _other(part))
+    def bulk(self, split_numbers: Positions, part: Part) -> RowSets:
+        return self.plan.bulk(split_numbers, _other(part))
 
-    def sizes(self, ks: Positions, part: Part) -> Positions:
-        return self.plan.sizes(ks, _other(part))
+    def sizes(self, split_numbers: Positions, part: Part) -> Positions:
+        return self.plan.sizes(split_numbers, _other(part))
 
-    def ends(self, ks: Positions) -> Positions:
-        return np.roll(self.plan.ends(ks), 2, axis=0)
+    def ends(self, split_numbers: Positions) -> Positions:
+        return self.plan.ends(split_numbers)[[2, 3, 0, 1]]
 
     def segment(self, i: int) -> Plan:
         return Reversed(self.plan.segment(i))
+
+
+def unreversed(plan: Plan, part: Part) -> tuple[Plan, Part]:
+    """The plan under any number of reversals, and the part of it that holds the same rows."""
+    while isinstance(plan, Reversed):
+        plan = plan.plan
+        part = _other(part)
+    return plan, part
 
 
 def _other(part: Part) -> Part:
@@ -72,11 +87,18 @@ def _other(part: Part) -> Part:
 
 
 class Copied(Plan):
-    """A plan over distinct rows, applied to rows laid out with each one's copies side by side."""
+    """A plan over distinct rows, applied to data that has so many `copies` of each, side by side.
+
+    The copies of a row are always in the same part.
+    """
 
     def __init__(self, plan: Plan, copies: Positions) -> None:
-        self.plan, self.count, self.repeats = plan, plan.count, plan.repeats
-        self.starts, self.copies, self.first_copy = plan.starts, copies, copies.cumsum() - copies
+        self.plan = plan
+        self.count = plan.count
+        self.starts = plan.starts
+        self.repeats = plan.repeats
+        self.copies = copies
+        self.first_copy = offsets_of(copies)[:-1]
 
     def rows(self, k: int, part: Part) -> Rows:
         distinct = positions(self.plan.rows(k, part))
@@ -84,62 +106,73 @@ class Copied(Plan):
 
 
 class Moved(Plan):
-    """Some splits of another plan, for rows that each stand so many places earlier."""
+    """The `kept` splits of another plan, for data from which other segments were removed.
 
-    def __init__(self, plan: Plan, ks: Positions, shifts: Positions, starts: Positions) -> None:
-        self.plan, self.ks, self.shifts, self.starts = plan, ks, shifts, starts
-        self.count, self.contiguous, self.repeats = len(ks), plan.contiguous, plan.repeats
-        self.numbering = None if plan.numbering is None else plan.numbering[ks]
-        self.delays = None if plan.delays is None else plan.delays[ks]
+    The rows of split k now stand `shifts[k]` places earlier.
+    """
+
+    def __init__(self, plan: Plan, kept: Positions, shifts: Positions, starts: Positions) -> None:
+        self.plan = plan
+        self.kept = kept
+        self.shifts = shifts
+        self.starts = starts
+        self.count = len(kept)
+        self.contiguous = plan.contiguous
+        self.repeats = plan.repeats
+        self.numbering = None if plan.numbering is None else plan.numbering[kept]
+        self.delays = None if plan.delays is None else plan.delays[kept]
 
     def rows(self, k: int, part: Part) -> Rows:
-        return within(slice(-int(self.shifts[k]), None), self.plan.rows(int(self.ks[k]), part))
+        return shifted(self.plan.rows(int(self.kept[k]), part), -int(self.shifts[k]))
 
-    def sizes(self, ks: Positions, part: Part) -> Positions:
-        return self.plan.sizes(self.ks[ks], part)
+    def sizes(self, split_numbers: Positions, part: Part) -> Positions:
+        return self.plan.sizes(self.kept[split_numbers], part)
 
-    def ends(self, ks: Positions) -> Positions:
-        return np.asarray(self.plan.ends(self.ks[ks]) - self.shifts[ks])
-
-
-def unreversed(plan: Plan, part: Part) -> tuple[Plan, Part]:
-    while isinstance(plan, Reversed):
-        plan, part = plan.plan, PARTS[part == "analysis"]
-    return plan, part
+    def ends(self, split_numbers: Positions) -> Positions:
+        return np.asarray(self.plan.ends(self.kept[split_numbers]) - self.shifts[split_numbers])
 
 
 class WithApparent(Plan):
-    """After each segment's splits, one more that has all of its rows on both sides."""
+    """Another plan, with one more split for each segment, which has all its rows on both sides.
+
+    Each earlier segment adds one to a split's number, so split k of segment i is `plan`'s k - i.
+    """
 
     def __init__(self, plan: Plan, offsets: Positions) -> None:
-        self.plan, self.offsets, self.contiguous = plan, offsets, plan.contiguous
+        self.plan = plan
+        self.offsets = offsets
+        self.contiguous = plan.contiguous
         self.starts = plan.starts + np.arange(len(plan.starts))
         self.count = int(self.starts[-1])
 
     def segment(self, i: int) -> Plan:
-        """Without the apparent split, whose number in the segment is this plan's `count`."""
+        """The segment's plan without the apparent split, whose number is that plan's `count`."""
         return self.plan.segment(i)
 
     def rows(self, k: int, part: Part) -> Rows:
         i = int(segment_at(self.starts, k))
-        if k + 1 == self.starts[i + 1]:
-            return slice(*self.offsets[i : i + 2].tolist())
+        is_apparent = k + 1 == self.starts[i + 1]
+        if is_apparent:
+            return slice(int(self.offsets[i]), int(self.offsets[i + 1]))
         return self.plan.rows(k - i, part)
 
-    def bulk(self, ks: Positions, part: Part) -> RowSets:
-        segments, drawn = self._locate(ks)
-        sets = self.plan.bulk((ks - segments)[drawn], part)
-        if drawn.all():
-            return sets
-        wholes = RowSets(np.arange(self.offsets[-1]), self.offsets).take(segments[~drawn])
-        return RowSets.chained([sets, wholes]).take(np.argsort(~drawn, kind="stable").argsort())
+    def bulk(self, split_numbers: Positions, part: Part) -> RowSets:
+        segments, is_apparent = self._locate(split_numbers)
+        drawn = self.plan.bulk((split_numbers - segments)[~is_apparent], part)
+        if not is_apparent.any():
+            return drawn
+        whole_segments = RowSets(np.arange(self.offsets[-1]), self.offsets)
+        apparent = whole_segments.take(segments[is_apparent])
+        drawn_first = np.argsort(is_apparent, kind="stable")
+        return RowSets.chained([drawn, apparent]).take(inverse(drawn_first))
 
-    def sizes(self, ks: Positions, part: Part) -> Positions:
-        segments, drawn = self._locate(ks)
+    def sizes(self, split_numbers: Positions, part: Part) -> Positions:
+        segments, is_apparent = self._locate(split_numbers)
         sizes = lengths_of(self.offsets)[segments]
-        sizes[drawn] = self.plan.sizes((ks - segments)[drawn], part)
+        sizes[~is_apparent] = self.plan.sizes((split_numbers - segments)[~is_apparent], part)
         return sizes
 
-    def _locate(self, ks: Positions) -> tuple[Positions, Mask]:
-        segments = segment_at(self.starts, ks)
-        return segments, ks + 1 < self.starts[segments + 1]
+    def _locate(self, split_numbers: Positions) -> tuple[Positions, Mask]:
+        """Each split's segment, and whether it is that segment's last split, the apparent one."""
+        segments = segment_at(self.starts, split_numbers)
+        return segments, split_numbers + 1 == self.starts[segments + 1]

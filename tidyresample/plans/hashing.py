@@ -40,29 +40,34 @@ POISSON_STEPS = [
 
 
 def salt(label: str, place: int) -> int:
+    """The number that one round of `mix` adds, from the MD5 digest of a label and the round."""
     text = f"{label}/{place}".encode()
     return int(md5(text, usedforsecurity=False).hexdigest()[:15], 16) % PRIME
 
 
 def mix(keys: Sequence[Values], salts: Sequence[Values], keep: Keep = np.asarray) -> Values:
-    """A number from 0 to PRIME - 1: a round for each column of the key, and then one more."""
-    # In SQL, a negative number has a negative remainder.
-    x = (keys[0] % PRIME + PRIME) % PRIME
-    for place, own in enumerate(salts):
+    """Hash each row's key columns to a number from 0 to PRIME - 1.
+
+    There is a round for each column and then one more. A round adds its column and its salt, and
+    takes the fifth power modulo PRIME.
+    """
+    # PRIME is added because in SQL a negative number has a negative remainder.
+    state = (keys[0] % PRIME + PRIME) % PRIME
+    for place, round_salt in enumerate(salts):
         if 0 < place < len(keys):
-            x = (x + keys[place] % PRIME + PRIME) % PRIME
-        x = keep(x + own)
-        square = keep(x * x % PRIME)
-        x = square * square % PRIME * x % PRIME
-    return keep(x)
+            state = (state + keys[place] % PRIME + PRIME) % PRIME
+        state = keep(state + round_salt)
+        square = keep(state * state % PRIME)
+        state = square * square % PRIME * state % PRIME
+    return keep(state)
 
 
 @dataclass(eq=False)
 class HashedKeys:
-    """What a hashed scheme's planner is given. The keys are not read until rows are asked for."""
+    """The key columns of a hashed scheme, which are not read until rows are asked for."""
 
-    read: Callable[[], list[Array]]
-    width: int
+    read: Callable[[], list[Array]]  # gives each column as whole numbers
+    width: int  # the number of columns
     seed: int
 
     @cached_property
@@ -70,27 +75,34 @@ class HashedKeys:
         return self.read()
 
     def of_rows(self, offsets: Positions, i: int) -> "HashedKeys":
-        return replace(self, read=partial(self._between, *offsets[i : i + 2].tolist()))
+        """The keys of segment i's rows, still unread."""
+        start, stop = offsets[i : i + 2].tolist()
+        return replace(self, read=partial(self._between, start, stop))
 
     def _between(self, start: int, stop: int) -> list[Array]:
-        return [each[start:stop] for each in self.numbers]
+        return [column[start:stop] for column in self.numbers]
 
     def salts(self, scheme: str, draw: int, width: int | None = None) -> list[int]:
+        """A salt for each round of `mix` in one draw, for these columns or for `width` others."""
         label = f"{scheme}/{self.seed}/{draw + 1}"
-        return [salt(label, place + 1) for place in range((width or self.width) + 1)]
+        n_rounds = (width or self.width) + 1
+        return [salt(label, place + 1) for place in range(n_rounds)]
 
     def hashes(self, salts: Sequence[int]) -> Array:
+        """Each row's hash, worked out in chunks that fit the processor's cache."""
         hashes = np.empty(len(self.numbers[0]), dtype=np.int64)
         for chunk in chunks(range(len(hashes)), _CACHED_CELLS):
             rows = slice(chunk.start, chunk.stop)
-            hashes[rows] = mix([each[rows] for each in self.numbers], salts)
+            hashes[rows] = mix([column[rows] for column in self.numbers], salts)
         return hashes
 
 
 class Hashed(Plan):
+    """A plan that can state its splits as conditions on the key columns, for a lazy table."""
+
     @abstractmethod
     def conditions(self, k: int, part: Part, keys: Sequence[Values], keep: Keep) -> list[Values]:
-        """A row is in that part once for each of these that its `keys` meet."""
+        """Boolean columns. A row is in that part of split k once for each that is true of it."""
 
 
 @dataclass(eq=False)
@@ -104,7 +116,8 @@ class HashedPartitions(Hashed):
     cut: int = 0
 
     def __post_init__(self) -> None:
-        self.count, self.repeats = self.draws * self.folds, 1 if self.folds == 1 else self.draws
+        self.count = self.draws * self.folds
+        self.repeats = 1 if self.folds == 1 else self.draws
         self._recent: tuple[int, Array] | None = None
 
     def conditions(self, k: int, part: Part, keys: Sequence[Values], keep: Keep) -> list[Values]:
@@ -115,24 +128,33 @@ class HashedPartitions(Hashed):
         return self._labels(mix(keys, self.keys.salts(self.scheme, draw), keep))
 
     def rows(self, k: int, part: Part) -> Rows:
-        draw, recent = k // self.folds, self._recent
-        if recent is None or recent[0] != draw:
-            labels = self._labels(self.keys.hashes(self.keys.salts(self.scheme, draw)))
-            recent = self._recent = draw, labels.astype(np.int32)
-        return np.flatnonzero(self._holds(k, part, recent[1]))
+        draw = k // self.folds
+        recent = self._recent  # read once, since another thread may replace it
+        if recent is not None and recent[0] == draw:
+            labels = recent[1]
+        else:
+            hashes = self.keys.hashes(self.keys.salts(self.scheme, draw))
+            labels = self._labels(hashes).astype(np.int32)
+            self._recent = draw, labels
+        return np.flatnonzero(self._holds(k, part, labels))
 
     def _labels(self, hashes: Values) -> Values:
         return hashes if self.folds == 1 else hashes % self.folds
 
     def _holds(self, k: int, part: Part, labels: Values) -> Values:
+        """Whether that part of split k holds the rows with these labels."""
         if self.folds == 1:
             return labels < self.cut if part == "analysis" else labels >= self.cut
-        return labels != k % self.folds if part == "analysis" else labels == k % self.folds
+        fold = k % self.folds
+        return labels != fold if part == "analysis" else labels == fold
 
 
 @dataclass(eq=False)
 class HashedThreeWay(HashedPartitions):
-    """Two splits of one draw. The first assesses the hashes below `top`, the second the rest."""
+    """Two splits of one draw, which both analyse the hashes below `cut`.
+
+    The first assesses those from `cut` to below `top`, and the second assesses the rest.
+    """
 
     top: int = 0
     folds: int = 2
@@ -143,7 +165,9 @@ class HashedThreeWay(HashedPartitions):
     def _holds(self, k: int, part: Part, labels: Values) -> Values:
         if part == "analysis":
             return labels < self.cut
-        return labels >= self.top if k else (labels >= self.cut) & (labels < self.top)
+        if k == 0:
+            return (labels >= self.cut) & (labels < self.top)
+        return labels >= self.top
 
 
 class PoissonBootstrap(Bootstraps, Hashed):
@@ -155,9 +179,12 @@ class PoissonBootstrap(Bootstraps, Hashed):
     fixed_size = False
 
     def __init__(self, keys: HashedKeys, count: int, buckets: Array | None = None) -> None:
-        self.keys, self.count, self._given = keys, count, buckets
+        self.keys = keys
+        self.count = count
+        self._known_buckets = buckets
 
     def bucket(self, keys: Sequence[Values], keep: Keep) -> Values:
+        """Each row's bucket, which is the same in every replicate."""
         return mix(keys, self.keys.salts("bucket", 0), keep) % BUCKETS
 
     def conditions(self, k: int, part: Part, keys: Sequence[Values], keep: Keep) -> list[Values]:
@@ -166,14 +193,16 @@ class PoissonBootstrap(Bootstraps, Hashed):
             return [hashes < POISSON_STEPS[0]]
         return [hashes >= step for step in POISSON_STEPS]
 
-    def counts(self, ks: range) -> Array:
-        counts = np.zeros((len(ks), self.n_units), dtype=np.uint8)
-        for chunk in chunks(range(len(ks)), _CACHED_CELLS // self.n_units):
-            rows = slice(chunk.start, chunk.stop)
-            salts = np.array([self._salts(k) for k in ks[rows]]).T[:, :, None]
-            hashes = mix([self._occupied], list(salts)).astype(np.int32)
+    def counts(self, split_numbers: range) -> Array:
+        counts = np.zeros((len(split_numbers), self.n_units), dtype=np.uint8)
+        for chunk in chunks(range(len(split_numbers)), _CACHED_CELLS // self.n_units):
+            places = slice(chunk.start, chunk.stop)
+            salts = np.array([self._salts(k) for k in split_numbers[places]])  # (split, round)
+            # A round's salts form a column, so that the hashes broadcast to (split, bucket).
+            salts_by_round = list(salts.T[:, :, None])
+            hashes = mix([self._occupied], salts_by_round).astype(np.int32)
             for step in POISSON_STEPS:
-                counts[rows] += (hashes >= step).view(np.uint8)
+                counts[places] += (hashes >= step).view(np.uint8)
         return counts
 
     @cached_property
@@ -186,9 +215,9 @@ class PoissonBootstrap(Bootstraps, Hashed):
 
     @cached_property
     def cells(self) -> Cells:  # type: ignore[override]
-        return Cells.crossing(np.array([0, self.n_units]), []).segment(0)
+        return Cells.crossing(self.n_units)
 
-    def units(self, ks: range) -> NoReturn:
+    def units(self, split_numbers: range) -> NoReturn:
         raise ValueError(
             "Replicates of `hash_bootstraps` vary in size, so they cannot be drawn from again. "
             "Leave out `inner_times`, or use `int_bca`."
@@ -202,8 +231,8 @@ class PoissonBootstrap(Bootstraps, Hashed):
 
     @cached_property
     def _buckets(self) -> Array:
-        if self._given is not None:
-            return self._given
+        if self._known_buckets is not None:
+            return self._known_buckets
         return self.keys.hashes(self.keys.salts("bucket", 0)) % BUCKETS
 
     @cached_property
@@ -212,26 +241,27 @@ class PoissonBootstrap(Bootstraps, Hashed):
 
     @cached_property
     def _occupied(self) -> Array:
+        """The buckets that hold a row, in ascending order."""
         return self._buckets[self._codes.examples()]
 
 
 def in_segments(
     make: Callable[..., Plan], keys: HashedKeys, offsets: Positions, buckets: Array | None = None
 ) -> BySegment:
-    """A plan for each segment's own keys, and its own `buckets` if they are given."""
-    first = _own_plan(make, keys, offsets, buckets, 0)
-    checks.split_count(first.count * (len(offsets) - 1))
-    plan = BySegment(
-        partial(_own_plan, make, keys, offsets, buckets),
-        np.full(len(offsets) - 1, first.count),
-        offsets,
-    )
-    plan.repeats = first.repeats
+    """Call `make` with each segment's own keys, and with its own `buckets` if they are given."""
+    plan_of = partial(_segment_plan, make, keys, offsets, buckets)
+    first_plan = plan_of(0)  # every segment has as many splits as this one
+    n_segments = len(offsets) - 1
+    checks.split_count(first_plan.count * n_segments)
+    plan = BySegment(plan_of, np.full(n_segments, first_plan.count), offsets)
+    plan.repeats = first_plan.repeats
     return plan
 
 
-def _own_plan(
+def _segment_plan(
     make: Callable[..., Plan], keys: HashedKeys, offsets: Positions, buckets: Array | None, i: int
 ) -> Plan:
-    given = {} if buckets is None else {"buckets": buckets[offsets[i] : offsets[i + 1]]}
-    return make(keys.of_rows(offsets, i), **given)
+    segment_keys = keys.of_rows(offsets, i)
+    if buckets is None:
+        return make(segment_keys)
+    return make(segment_keys, buckets=buckets[offsets[i] : offsets[i + 1]])

@@ -1,4 +1,7 @@
-"""How often each slot is drawn when every cell is resampled to its own size."""
+"""How often each slot is drawn when every cell is resampled to its own size.
+
+Small cells draw their slots one by one. A large cell gets Poisson counts, which are then topped up.
+"""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -9,7 +12,7 @@ from math import factorial, isqrt
 import numpy as np
 
 from tidyresample.arrays import buffers
-from tidyresample.arrays.rows import Array, joined, offsets_of, ranges, spread
+from tidyresample.arrays.rows import Array, ceil_div, joined, offsets_of, ranges, spread
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream, modulo
 
@@ -20,112 +23,152 @@ _MIDDLING_CELL = 900
 _FEW_CELLS = 16
 # With a mean of 1 - 1/s, these s leave only 2 of the 256 bytes undecided.
 _SHORTFALLS = (12, 25, 52)
+_COUNTS_FROM_A_BYTE = 5
+_COUNT_BOUND = 24  # the chance of so high a Poisson count is far below 2**-64
 
 
-def multinomial_counts(cells: Cells, streams: Sequence[Stream], ks: range) -> Array:
-    """A row of counts for each replicate of each stream. No row depends on the others asked for."""
+def multinomial_counts(cells: Cells, streams: Sequence[Stream], split_numbers: range) -> Array:
+    """A (replicate, slot) table of counts: the first stream's replicates, then the next one's.
+
+    A replicate's counts do not depend on which others are asked for.
+    """
     n_small = _count_small(cells)
-    pieces = [
-        joined([_by_poisson(int(cells.sizes[cell]), s.child("cell", cell), ks) for s in streams])
-        for cell in range(n_small, len(cells.sizes))
-    ]
+    tables = []
     if n_small:
-        pieces.insert(0, tally(draw_slots(cells.sizes[:n_small], streams, ks), np.uint8))
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
+        drawn = draw_slots(cells.sizes[:n_small], streams, split_numbers)
+        tables.append(tally(drawn, np.uint8))
+    for cell in range(n_small, len(cells.sizes)):
+        size = int(cells.sizes[cell])
+        cell_streams = [stream.child("cell", cell) for stream in streams]
+        tables.append(joined([_by_poisson(size, stream, split_numbers) for stream in cell_streams]))
+    return tables[0] if len(tables) == 1 else np.concatenate(tables, axis=1)
 
 
 def _count_small(cells: Cells) -> int:
     """How many of the cells, which are sorted by size, are drawn slot by slot."""
-    least = min(max(cells.n // _FEW_CELLS, _MIDDLING_CELL), _LARGE_CELL)
-    return int(cells.sizes.searchsorted(least))
+    least_for_poisson = min(max(cells.n // _FEW_CELLS, _MIDDLING_CELL), _LARGE_CELL)
+    return int(cells.sizes.searchsorted(least_for_poisson))
 
 
 def tally(drawn: Array, dtype: type = np.intp) -> Array:
     """Turn each row of n draws from n slots into n counts. `drawn` is overwritten."""
-    drawn += np.arange(0, drawn.size, drawn.shape[1])[:, None]
+    drawn += np.arange(0, drawn.size, drawn.shape[1])[:, None]  # places in the flattened counts
     counts: Array = np.zeros(drawn.shape, dtype)
     np.add.at(counts.ravel(), drawn.ravel(), dtype(1))
     return counts
 
 
-def draw_slots(sizes: Array, streams: Sequence[Stream], ks: range) -> Array:
-    """Uniform draws within cells of these sizes, from half a word each (Lemire, 2019).
+def draw_slots(sizes: Array, streams: Sequence[Stream], split_numbers: range) -> Array:
+    """A (replicate, slot) table of uniform draws, each from its own slot's cell of these `sizes`.
 
-    There is a row for each replicate of each stream.
+    The method is Lemire's (2019). Half a random word is multiplied by the cell's size. The high 32
+    bits of the product are the draw, and the low 32 say whether it must be rejected as biased.
     """
-    n = int(sizes.sum())
-    words = (n + 1) // 2
-    scaled = buffers.empty((len(streams) * len(ks), n), np.int64)
-    for stream, own in zip(streams, scaled.reshape(len(streams), -1, n), strict=True):
-        halves = stream.open(skip=ks.start * words).pieces(2 * words * len(ks), 4)
-        own[...] = halves.reshape(len(ks), -1)[:, :n]
-    scaled *= spread(sizes, sizes)
-    fractions = buffers.cast(scaled, np.uint32)
-    scaled >>= 32
-    if fractions.min() < sizes[-1]:  # a few in a million would favour some slots: redraw those
-        bounds, suspects = sizes.repeat(sizes), np.flatnonzero(fractions < int(sizes[-1]))
-        for line, slot in zip(*np.divmod(suspects, n), strict=True):
-            if fractions[line, slot] < 2**32 % int(bounds[slot]):
-                bits = streams[line // len(ks)].child("redraw", ks[line % len(ks)], slot).open()
-                scaled[line, slot] = bits.one_below(bounds[slot])
+    n_slots = int(sizes.sum())
+    n_splits = len(split_numbers)
+    products = buffers.empty((len(streams) * n_splits, n_slots), np.int64)
+    for stream, of_stream in zip(streams, products.reshape(len(streams), -1, n_slots), strict=True):
+        words = stream.words_by_split(split_numbers, ceil_div(n_slots, 2))
+        of_stream[...] = words.astype("<u8", copy=False).view("<u4")[:, :n_slots]
+    products *= spread(sizes, sizes)
+    low_bits = buffers.cast(products, np.uint32)
+    drawn = np.right_shift(products, 32, out=products)
+    if low_bits.min() < sizes[-1]:
+        _redraw_biased(drawn, low_bits, sizes, streams, split_numbers)
     if len(sizes) > 1:
-        scaled += offsets_of(sizes)[:-1].repeat(sizes)
-    return scaled
+        drawn += offsets_of(sizes)[:-1].repeat(sizes)
+    return drawn
 
 
-def _by_poisson(n: int, stream: Stream, ks: range) -> Array:
-    """Poisson counts are multinomial given their total, so uniform draws can top them up to n.
+def _redraw_biased(
+    drawn: Array, low_bits: Array, sizes: Array, streams: Sequence[Stream], split_numbers: range
+) -> None:
+    """Replace the few draws in a million that Lemire's method rejects, each from a new stream."""
+    size_of_slot = sizes.repeat(sizes)
+    suspects = np.flatnonzero(low_bits < int(sizes[-1]))
+    for replicate, slot in zip(*np.divmod(suspects, drawn.shape[1]), strict=True):
+        size = int(size_of_slot[slot])
+        if low_bits[replicate, slot] < 2**32 % size:
+            stream, split = divmod(replicate, len(split_numbers))
+            bits = streams[stream].child("redraw", split_numbers[split], slot).open()
+            drawn[replicate, slot] = bits.one_below(size)
 
-    A replicate has a fixed stretch of the stream: a byte for each slot, then spare words for the
-    slots that a byte leaves undecided and for the top-up. The mean is a little under 1, so that
-    few replicates overshoot and start again.
+
+def _by_poisson(n: int, stream: Stream, split_numbers: range) -> Array:
+    """A (replicate, slot) table of multinomial counts, for n draws from one cell of n slots.
+
+    Poisson counts are multinomial given their total, so uniform draws can top them up to n. Their
+    mean is a little under 1, so that few replicates overshoot and have to start again.
     """
+    # The total falls short by n / shortfall on average, which is at least 2.5 standard deviations.
     shortfall = max(s for s in _SHORTFALLS if 2.5 * s <= isqrt(n))
+
+    # Each replicate has a fixed stretch of the stream, in three sections.
+    words_for_bytes = ceil_div(n, 8)
+    words_to_decide = n // 128 + isqrt(n)
+    words_to_top_up = n // shortfall + 3 * isqrt(n)
+    width = words_for_bytes + words_to_decide + words_to_top_up
+    words = stream.words_by_split(split_numbers, width).astype("<u8", copy=False)
+    counts = _poisson_counts(words, n, shortfall)
+
+    n_lacking = n - _totals(counts)
+    failed = (n_lacking < 0) | (n_lacking > words_to_top_up)
+    n_lacking[failed] = 0
+    replicates = np.arange(len(split_numbers))
+    first_top_up_words = replicates * width + words_for_bytes + words_to_decide
+    slots = modulo(words.ravel()[ranges(first_top_up_words, n_lacking)], n)
+    np.add.at(counts.ravel(), (replicates * n).repeat(n_lacking) + slots, np.uint8(1))
+
+    for replicate in failed.nonzero()[0]:
+        new_stream = stream.child("again", split_numbers[replicate])
+        counts[replicate] = _by_poisson(n, new_stream, range(1))
+    return counts
+
+
+def _poisson_counts(words: Array, n: int, shortfall: int) -> Array:
+    """Turn each row of random words into n Poisson counts of mean `1 - 1 / shortfall`.
+
+    The row's first n bytes each give one count, by inversion: it is the number of edges that the
+    byte reaches. A byte that reaches the last edge is undecided, and uses the next spare word.
+    """
     byte_edges, word_edges = _poisson_tables(shortfall)
-    head, deciding, topping = -(-n // 8), n // 128 + isqrt(n), n // shortfall + 3 * isqrt(n)
-    width = head + deciding + topping
-    words = stream.open(skip=ks.start * width).words(len(ks) * width).astype("<u8", copy=False)
-    draws = words.view(np.uint8).reshape(len(ks), -1)[:, :n]
-
-    counts, passed = (
-        (draws >= byte_edges[0]).view(np.uint8),
-        buffers.empty(draws.shape, bool),
-    )
+    octets = words.view(np.uint8)[:, :n]
+    counts: Array = (octets >= byte_edges[0]).view(np.uint8)
+    reached = buffers.empty(octets.shape, bool)
     for edge in byte_edges[1:-1]:
-        counts += np.greater_equal(draws, edge, out=passed).view(np.uint8)
-    undecided = np.greater_equal(draws, byte_edges[-1], out=passed).ravel().nonzero()[0]
-    lines = np.arange(len(ks) + 1)
-    used, spare = np.diff(undecided.searchsorted(lines * n)), lines[:-1] * width + head
-    resolving = words[ranges(spare, used)]
-    counts.ravel()[undecided] = (resolving >= word_edges[:, None]).sum(axis=0, dtype=np.uint8)
+        counts += np.greater_equal(octets, edge, out=reached).view(np.uint8)
 
-    short = n - _totals(counts)
-    failed = (short < 0) | (short > topping)
-    short[failed] = 0
-    slots = modulo(words[ranges(spare + deciding, short)], n)
-    np.add.at(counts.ravel(), slots + (lines[:-1] * n).repeat(short), np.uint8(1))
-    for line in failed.nonzero()[0]:
-        counts[line] = _by_poisson(n, stream.child("again", ks[line]), range(1))
-    return np.asarray(counts)
+    undecided = np.greater_equal(octets, byte_edges[-1], out=reached).ravel().nonzero()[0]
+    n_replicates, width = words.shape
+    n_undecided = np.diff(undecided.searchsorted(np.arange(n_replicates + 1) * n))
+    first_spare_words = np.arange(n_replicates) * width + ceil_div(n, 8)
+    spare_words = words.ravel()[ranges(first_spare_words, n_undecided)]
+    counts.ravel()[undecided] = (spare_words >= word_edges[:, None]).sum(axis=0, dtype=np.uint8)
+    return counts
 
 
 def _totals(counts: Array) -> Array:
     """Each row's sum. A count is below 24, so ten slices add up in bytes, which is fast."""
     tenth = counts.shape[1] // 10
-    folded = counts[:, : 10 * tenth].reshape(len(counts), 10, tenth).sum(axis=1, dtype=np.uint8)
-    totals: Array = folded.sum(axis=1, dtype=np.intp) + counts[:, 10 * tenth :].sum(
-        axis=1, dtype=np.intp
-    )
-    return totals
+    slices = counts[:, : 10 * tenth].reshape(len(counts), 10, tenth)
+    rest = counts[:, 10 * tenth :]
+    folded = slices.sum(axis=1, dtype=np.uint8)
+    return np.asarray(folded.sum(axis=1, dtype=np.intp) + rest.sum(axis=1, dtype=np.intp))
 
 
 @cache
 def _poisson_tables(shortfall: int) -> tuple[list[int], Array]:
-    """Byte thresholds for the counts 0 to 4, and word thresholds for the chance that they miss."""
+    """The edges that turn a random byte, and failing that a random word, into a Poisson count.
+
+    Each count from 0 to 4 gets as many of the 256 bytes as its chance covers in full. What is left
+    of every count's chance goes to the other bytes, and the words' edges share that out.
+    """
     mean = 1 - Fraction(1, shortfall)
-    weights = [mean**k / factorial(k) for k in range(24)]
+    weights = [mean**count / factorial(count) for count in range(_COUNT_BOUND)]
     total = sum(weights)
-    in_bytes = [256 * weight / total for weight in weights]
-    edges = list(accumulate(int(width) for width in in_bytes[:5]))
-    rest = accumulate(width % 1 / (256 - edges[-1]) for width in in_bytes[:-1])
-    return edges, np.array([int(chance * 2**64) for chance in rest], dtype=np.uint64)
+    chances_in_bytes = [256 * weight / total for weight in weights]
+    byte_edges = list(accumulate(map(int, chances_in_bytes[:_COUNTS_FROM_A_BYTE])))
+    n_undecided = 256 - byte_edges[-1]
+    chances_if_undecided = [(chance % 1) / n_undecided for chance in chances_in_bytes[:-1]]
+    word_edges = [int(chance * 2**64) for chance in accumulate(chances_if_undecided)]
+    return byte_edges, np.array(word_edges, dtype=np.uint64)

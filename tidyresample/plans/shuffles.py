@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from tidyresample.arrays.codes import Codes
-from tidyresample.arrays.rows import Array, Positions, Rows, positions
+from tidyresample.arrays.rows import Array, Positions, Rows, ceil_div, positions
 from tidyresample.plans.base import Part, Plan
 from tidyresample.plans.strata import Cells
 from tidyresample.plans.streams import Stream, shuffle
@@ -32,56 +32,66 @@ class Rearrangements(Plan):
         return self.cells.n
 
     def units_of(self, n: int) -> Array:
+        """The unit of each of the segment's n rows."""
         return np.arange(n) if self.groups is None else self.groups.of_row
 
     def rows(self, k: int, part: Part) -> Rows:
         n = self.cells.n if self.groups is None else len(self.groups.of_row)
         return slice(0, n if part == "analysis" else 0)
 
-    def sizes(self, ks: Positions, part: Part) -> Positions:
-        return np.repeat(super().sizes(ks[:1], part), len(ks))
+    def sizes(self, split_numbers: Positions, part: Part) -> Positions:
+        size_of_first = super().sizes(split_numbers[:1], part)
+        return np.repeat(size_of_first, len(split_numbers))
 
     @abstractmethod
-    def draws(self, ks: range) -> Array:
-        """For each split, what happens to each row."""
+    def draws(self, split_numbers: range) -> Array:
+        """A (split, row) table of what happens to each row."""
 
     def _by_row(self, by_unit: Array) -> Array:
         return by_unit if self.groups is None else by_unit.take(self.groups.of_row, axis=1)
 
 
 class Shuffles(Rearrangements):
-    def draws(self, ks: range) -> Array:
-        """For each split, the row from which each row gets its permuted values."""
-        donors = self._donors(ks)
-        return donors if self.groups is None else self._by_row(self.groups.examples()[donors])
+    """Permutations of the units within each cell."""
 
-    def _donors(self, ks: range) -> Array:
-        cells, n = self.cells, self.cells.n
-        words = self.stream.open(skip=ks.start * n).words(len(ks) * n).reshape(len(ks), n)
+    def draws(self, split_numbers: range) -> Array:
+        """For each split, the row from which each row gets its permuted values."""
+        donors = self._donors(split_numbers)
+        if self.groups is None:
+            return donors
+        # The permuted values are the same throughout a group, so any of its rows can give them.
+        return self._by_row(self.groups.examples()[donors])
+
+    def _donors(self, split_numbers: range) -> Array:
+        """For each split, the unit from which each unit gets its values."""
+        cells = self.cells
+        words = self.stream.words_by_split(split_numbers, cells.n)
         if cells.slot_of_row is None:
-            return shuffle(words, np.arange(n), n)
+            return shuffle(words, np.arange(cells.n), cells.n)
         cell = cells.cell_of_slot()
-        starts = cells.starts[cell]
-        slots = starts + shuffle(words, np.arange(n) - starts, cells.sizes[-1], cell)
-        return cells.by_row(cells.row_of_slot[slots])
+        cell_starts = cells.starts[cell]
+        place_in_cell = np.arange(cells.n) - cell_starts
+        donor_slots = cell_starts + shuffle(words, place_in_cell, cells.sizes[-1], blocks=cell)
+        return cells.by_row(cells.row_of_slot[donor_slots])
 
 
 class SignFlips(Rearrangements):
+    """Random signs for the units. A split's pattern has a bit for each unit, and 1 flips it."""
+
     flips = True
 
-    def draws(self, ks: range) -> Array:
-        """For each split, each row's sign: 1 or -1. A unit's sign is one bit of a word."""
-        n = self.cells.n
-        if n <= _MOST_UNITS_DEALT:
-            words = self._deck.take(positions(ks), mode="wrap")
+    def draws(self, split_numbers: range) -> Array:
+        """For each split, each row's sign: 1 or -1."""
+        if self.n_units <= _MOST_UNITS_DEALT:
+            patterns = self._deck.take(positions(split_numbers), mode="wrap")
         else:
-            width = -(-n // 64)
-            words = self.stream.open(skip=ks.start * width).words(len(ks) * width)
-        octets = words.astype("<u8").view(np.uint8).reshape(len(ks), -1)
-        bits = np.unpackbits(octets, axis=1, count=n, bitorder="little")
-        return self._by_row(1 - 2 * bits.view(np.int8))
+            patterns = self.stream.words_by_split(split_numbers, ceil_div(self.n_units, 64))
+        octets = patterns.astype("<u8").view(np.uint8).reshape(len(split_numbers), -1)
+        is_flipped = np.unpackbits(octets, axis=1, count=self.n_units, bitorder="little")
+        return self._by_row(1 - 2 * is_flipped.view(np.int8))
 
     @cached_property
     def _deck(self) -> Array:
         """Every pattern in random order. The last flips nothing, as the real data stands for it."""
-        return np.append(self.stream.open().permutation(2**self.cells.n - 1) + 1, 0)
+        flipping_patterns = self.stream.open().permutation(2**self.n_units - 1) + 1
+        return np.append(flipping_patterns, 0)

@@ -14,7 +14,15 @@ import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, offsets_of, places_within, sort_within, spread
+from tidyresample.arrays.rows import (
+    Array,
+    ceil_div,
+    joined,
+    offsets_of,
+    places_within,
+    sort_within,
+    spread,
+)
 
 Seed: TypeAlias = int | np.integer[Any] | np.random.Generator | None
 
@@ -51,15 +59,25 @@ class Stream(ISeedSequence):
         return Streams([_child_key(self.key, _encoded(each)) for each in labels])
 
     def open(self, skip: int = 0) -> "Bits":
+        """A generator of this stream's words, which starts after the first `skip` of them."""
         generator = np.random.PCG64(self)  # type: ignore[arg-type]
         return Bits(generator.advance(skip) if skip else generator)
 
+    def words_by_split(self, split_numbers: range, width: int) -> Array:
+        """A (split, word) table, in which split k always gets the k-th `width` words."""
+        n_splits = len(split_numbers)
+        bits = self.open(skip=split_numbers.start * width)
+        return bits.words(n_splits * width).reshape(n_splits, width)
+
     def seed(self) -> int:
-        """A number that any library's `random_state` accepts."""
+        """A number of 31 bits, which any library's `random_state` accepts."""
         return int.from_bytes(self.key[:4], "little") >> 1
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Array:
-        # The key is a hash already. NumPy's own hashing would cost more than a small split.
+        """The state with which NumPy seeds a bit generator.
+
+        The key is a hash already. NumPy's own hashing would cost more than a small split.
+        """
         return np.frombuffer(self.key, _LITTLE_ENDIAN[dtype], n_words).astype(dtype, copy=False)
 
 
@@ -81,9 +99,9 @@ class Streams:
 
     def open(self, segments: Array, draws: Array) -> list["Bits"]:
         """`self[segment].child(draw).open()` for each pair."""
-        texts = {draw: _encoded([draw]) for draw in set(draws.tolist())}
+        label_of = {draw: _encoded([draw]) for draw in set(draws.tolist())}
         pairs = zip(segments.tolist(), draws.tolist(), strict=True)
-        return [Stream(_child_key(self.keys[i], texts[draw])).open() for i, draw in pairs]
+        return [Stream(_child_key(self.keys[i], label_of[draw])).open() for i, draw in pairs]
 
 
 def _encoded(labels: Iterable[int | str]) -> bytes:
@@ -101,23 +119,27 @@ class Bits:
     generator: np.random.BitGenerator
 
     def words(self, n: int) -> Array:
+        """`n` unsigned integers of 64 bits."""
         return self.generator.random_raw(n)
 
     def pieces(self, n: int, width: int) -> Array:
-        """`n` unsigned integers of `width` bytes."""
-        words = self.words(-(-n * width // 8))
+        """`n` unsigned integers of `width` bytes, cut from words alike on every machine."""
+        words = self.words(ceil_div(n * width, 8))
         return words.astype("<u8", copy=False).view(f"<u{width}")[:n]
 
     def one_below(self, bound: int) -> int:
+        """A whole number from 0 to `bound - 1`. Its bias is at most `bound / 2**64`."""
         return int(self.generator.random_raw()) % int(bound)
 
     def below(self, bound: int, n: int) -> Array:
+        """`n` whole numbers from 0 to `bound - 1`."""
         return modulo(self.words(n), bound)
 
     def permutation(self, n: int) -> Array:
         return self.shuffled(np.arange(n), n)
 
     def shuffled(self, values: Array, bound: int, blocks: Array | None = None) -> Array:
+        """Order `values` (all below `bound`) by block, and at random within each block."""
         return shuffle(self.words(len(values)), values, bound, blocks)
 
 
@@ -131,60 +153,69 @@ def modulo(words: Array, bound: int) -> Array:
 def shuffle(words: Array, values: Array, bound: int, blocks: Array | None = None) -> Array:
     """Order `values` (all below `bound`) by block, and at random within each block.
 
-    `words` is overwritten; each row of it gives one shuffle.
+    Each row of the random `words` gives one shuffle, and is overwritten with it.
     """
-    low = value_mask(bound)
-    width = None if blocks is None else bit_length(blocks.max(initial=1))
-    pack(words, values, low, blocks, width)
+    mask = value_mask(bound)
+    block_bits = None if blocks is None else bit_length(blocks.max(initial=1))
+    pack(words, values, mask, blocks, block_bits)
     words.sort()
-    words &= low
-    return words.view(np.int64)
+    return unpack(words, mask)
 
 
 def shuffle_each(
     bits: Sequence[Bits],
     lengths: Array,
     values: Array,
-    low: Array,
+    mask: Array,
     blocks: Array | None = None,
-    width: Array | None = None,
+    block_bits: Array | None = None,
 ) -> Array:
     """Shuffle each segment of `values` with its own generator. See `pack` for the rest."""
-    drawn = [own.generator.random_raw(n) for own, n in zip(bits, lengths.tolist(), strict=True)]
-    words: Array = drawn[0] if len(drawn) == 1 else np.concatenate(drawn)
-    pack(words, values, low, blocks, width)
+    pairs = zip(bits, lengths.tolist(), strict=True)
+    words = joined([generator.words(length) for generator, length in pairs])
+    pack(words, values, mask, blocks, block_bits)
     sort_within(words, offsets_of(lengths))
-    words &= low
-    return words.view(np.int64)
+    return unpack(words, mask)
 
 
 def permutations(bits: Sequence[Bits], lengths: Array) -> Array:
     """Each generator's `permutation` of its length, end to end."""
-    low = spread(value_mask(lengths), lengths)
-    return shuffle_each(bits, lengths, places_within(lengths), low)
+    mask = spread(value_mask(lengths), lengths)
+    return shuffle_each(bits, lengths, places_within(lengths), mask)
 
 
 def pack(
-    words: Array, values: Array, low: Array, blocks: Array | None = None, width: Array | None = None
+    words: Array,
+    values: Array,
+    mask: Array,
+    blocks: Array | None = None,
+    block_bits: Array | None = None,
 ) -> None:
-    """Turn random words into sort keys, as sorting is several times faster than an argsort.
+    """Turn random words into sort keys, in place, as a sort is much faster than an argsort.
 
-    A key has its block in the top `width` bits, its value in the bits of the mask `low`, and
-    random bits between them.
+    A key has its block in the top `block_bits` bits, its value in the low bits that `mask` marks,
+    and random bits between them. Sorting the keys then shuffles the values within each block.
     """
-    if blocks is not None and width is not None:
-        words >>= width
-        words |= blocks.astype(np.uint64) << (np.uint64(64) - width)
-    words &= ~low
+    if blocks is not None and block_bits is not None:
+        words >>= block_bits
+        words |= blocks.astype(np.uint64) << (np.uint64(64) - block_bits)
+    words &= ~mask
     words |= values.astype(np.uint64)
 
 
+def unpack(keys: Array, mask: Array) -> Array:
+    """The values that `pack` put in these keys, which are overwritten."""
+    keys &= mask
+    return keys.view(np.int64)
+
+
 def bit_length(numbers: Array | int) -> Array:
+    """`int.bit_length` of each number."""
     lengths: Array = _POWERS_OF_TWO.searchsorted(numbers, side="right").astype(np.uint64)
     return lengths
 
 
 def value_mask(bound: Array | int) -> Array:
-    """The fewest low bits that can hold every value below `bound`."""
+    """A mask of the fewest low bits that can hold every value below `bound`."""
     mask: Array = _MASKS[_POWERS_OF_TWO.searchsorted(bound)]
     return mask

@@ -28,47 +28,52 @@ Offset: TypeAlias = float | Duration
 Side: TypeAlias = Literal["left", "right"]
 
 _SAMPLE_EVERY = 128
-_MONTH, _DAY = Duration(months=1), Duration(days=1)
+_MONTH = Duration(months=1)
+_DAY = Duration(days=1)
 
 
 def about(offset: Offset) -> float:
-    """A number by which to compare lengths."""
+    """An offset's length as a number, which for a duration is its rough length in seconds."""
     return offset.about() if isinstance(offset, Duration) else offset
 
 
 class Timeline:
-    """`keys` ascend within each segment, which `starts` bounds. Only instants have a `clock`.
+    """The distinct times of each segment, as `keys` that ascend from its offset in `starts`.
 
-    `named` are other times to measure from, such as origins. They are kept in the keys' units.
+    Only instants have a `clock`. `named` are other times to measure from, such as origins, in the
+    keys' units. `slack` is how far a sum of floats may miss one of a segment's keys and still
+    count as equal to it.
     """
 
     def __init__(
         self, keys: Array, starts: Positions, clock: Clock | None = None, named: Array | None = None
     ) -> None:
-        self.keys, self.starts, self.clock = keys, starts, clock
+        self.keys = keys
+        self.starts = starts
+        self.clock = clock
         self.named = keys[:0] if named is None else named
         self.slack = np.zeros(len(starts) - 1, dtype=np.int64)
         if clock is not None:
             return
         if _are_whole(keys) and _are_whole(self.named):
-            # As distances from the least, in a type with room for twice their span.
-            least, both = keys[[keys.argmin()]], (keys, self.named)
-            if max(int(each.max()) for each in both if len(each)) - int(least[0]) < 2**62:
-                moved = [
-                    each.astype(np.int64, copy=False) - least.astype(np.int64) for each in both
-                ]
-            else:
-                moved = [np.array([int(t) - int(least[0]) for t in each], object) for each in both]
-            self.keys, self.named = moved
+            self.keys, self.named = _from_least_key(keys, self.named)
         else:
             self.keys = keys.astype(float, copy=False)
             self.slack = self._rounding_error()
+
+    @property
+    def first_keys(self) -> Array:
+        return self.keys[self.starts[:-1]]
+
+    @property
+    def last_keys(self) -> Array:
+        return self.keys[self.starts[1:] - 1]
 
     @cached_property
     def closest(self) -> Array:
         """The least distance between two of each segment's times."""
         gaps = np.append(self.keys[1:] - self.keys[:-1], 0).astype(float)
-        gaps[self.starts[1:] - 1] = np.inf
+        gaps[self.starts[1:] - 1] = np.inf  # from one segment to the next
         return np.minimum.reduceat(gaps, self.starts[:-1])
 
     def moved(
@@ -79,60 +84,81 @@ class Timeline:
         times: int | Array,
         to_whole: Callable[[float], int] = math.ceil,
     ) -> Array:
-        """Each origin, which lies in that one of `segments`, plus `times` the offset."""
+        """Each origin plus `times` the offset. `segments` has each origin's segment.
+
+        If the keys are whole numbers, `to_whole` rounds the offset to one.
+        """
         if isinstance(offset, Duration):
             assert self.clock is not None
             month_ends = self._month_ends[segments] if offset.months else False
             return replace(self.clock, month_ends=month_ends).shift(origins, offset, times)
         if self.keys.dtype.kind == "f":
             return origins + times * float(offset)
-        # Adding a float would round large keys.
-        return origins + times * min(to_whole(round(offset, 9)), self._span + 1)
+        # Adding a float would round large keys. A move past the whole span goes no further than
+        # that, so that it cannot overflow.
+        whole_offset = min(to_whole(round(offset, 9)), self._span + 1)
+        return origins + times * whole_offset
 
     def place(
         self, segments: Positions, origins: Array, offset: Offset, sign: int, side: Side
     ) -> Positions:
-        """Where each origin, moved by the offset, would go among its segment's keys."""
+        """Where each origin plus `sign` times the offset would go among its segment's keys.
+
+        As in `searchsorted`, "left" gives a window's start and "right" gives its stop.
+        """
         if offset == math.inf:
-            return self.starts[segments + (sign > 0)]
-        opens_later = sign > 0 and side == "left"
-        moved = self.moved(
-            segments, origins, offset, sign, math.ceil if opens_later else math.floor
-        )
-        slack = self.slack[segments] * (-1 if side == "left" else 1)
-        return search_within(self.keys, self.starts, segments, moved + slack, side)
+            return self.starts[segments + 1] if sign > 0 else self.starts[segments]
+        # Between whole keys, a fractional offset is rounded towards the inside of the window.
+        starts_after_origin = sign > 0 and side == "left"
+        to_whole = math.ceil if starts_after_origin else math.floor
+        times = self.moved(segments, origins, offset, sign, to_whole)
+        slack = self.slack[segments]
+        widened = times - slack if side == "left" else times + slack
+        return search_within(self.keys, self.starts, segments, widened, side)
 
     def after(self, segments: Positions, times: Array) -> Positions:
         """The place of the first key of its segment that is later than each time."""
-        return search_within(
-            self.keys, self.starts, segments, times + self.slack[segments], "right"
-        )
+        widened = times + self.slack[segments]
+        return search_within(self.keys, self.starts, segments, widened, "right")
 
     def step(self) -> Offset | None:
         """The distance between times, if they lie on one grid and some of its times are missing."""
-        segments = segment_of(lengths_of(self.starts) - 1)
-        places = ranges(self.starts[:-1], lengths_of(self.starts) - 1)
-        earlier, later = self.keys[places], self.keys[places + 1]
-        if not len(places) or (later - earlier).max() < 1.5 * (least := (later - earlier).min()):
+        n_gaps = lengths_of(self.starts) - 1
+        places = ranges(self.starts[:-1], n_gaps)
+        if not len(places):
             return None
-        steps: list[Offset] = [float(least) if self.keys.dtype.kind == "f" else int(least)]
-        if self.clock is not None:
-            seconds = Fraction(int(least), self.clock.per_second)
-            months, days = (round(seconds / unit.about()) for unit in (_MONTH, _DAY))
-            steps = [Duration(months=months), Duration(days=days), Duration(seconds=seconds)]
-        for step in filter(about, steps):
+        earlier = self.keys[places]
+        later = self.keys[places + 1]
+        gaps = later - earlier
+        if gaps.max() < 1.5 * gaps.min():  # no gap is two steps long
+            return None
+        segments = segment_of(n_gaps)
+        for step in self._steps_like(gaps.min()):
             counts = self.count_steps(segments, earlier, step, later)
             misses = abs(self.moved(segments, earlier, step, counts) - later)
             if (misses <= self.slack[segments] * counts).all():
                 return step
         return None
 
+    def _steps_like(self, gap: float) -> list[Offset]:
+        """The steps that a gap between two keys may stand for: in months, in days, or exactly."""
+        if self.clock is None:
+            return [float(gap) if self.keys.dtype.kind == "f" else int(gap)]
+        seconds = Fraction(int(gap), self.clock.per_second)
+        steps = [
+            Duration(months=round(seconds / _MONTH.about())),
+            Duration(days=round(seconds / _DAY.about())),
+            Duration(seconds=seconds),
+        ]
+        return [step for step in steps if step.about() > 0]
+
     def count_steps(self, segments: Positions, starts: Array, step: Offset, ends: Array) -> Array:
         """How many whole steps fit between each start and its end."""
         length = about(step) * (self.clock.per_second if self.clock else 1)
-        counts = np.round((ends - starts).astype(float) / length).astype(np.int64)
-        beyond = self.moved(segments, starts, step, counts) > ends + self.slack[segments] * counts
-        return np.asarray(counts - beyond.astype(bool))
+        nearest = np.round((ends - starts).astype(float) / length).astype(np.int64)
+        reached = self.moved(segments, starts, step, nearest)
+        overshoots = reached > ends + self.slack[segments] * nearest
+        return np.asarray(np.where(overshoots, nearest - 1, nearest))
 
     @cached_property
     def _span(self) -> int:
@@ -142,48 +168,68 @@ class Timeline:
     def _month_ends(self) -> Mask:
         """Which segments are stamped on month ends. A month after 30 April must reach 31 May."""
         assert self.clock is not None
-        found = self.clock.at_month_end(self.keys[self.starts[:-1]])
-        found &= found.any() and self.clock.at_month_end(self.named).all()
-        counts = lengths_of(self.starts) * found
-        others = ranges(self.starts[:-1], counts)
-        found[segment_at(self.starts, others[~self.clock.at_month_end(self.keys[others])])] = False
-        return found
+        # The first keys rule out most segments, whose other keys need not be read.
+        on_month_ends = self.clock.at_month_end(self.first_keys)
+        if not on_month_ends.any() or not self.clock.at_month_end(self.named).all():
+            return np.zeros_like(on_month_ends)
+        places = ranges(self.starts[:-1], np.where(on_month_ends, lengths_of(self.starts), 0))
+        exceptions = places[~self.clock.at_month_end(self.keys[places])]
+        on_month_ends[segment_at(self.starts, exceptions)] = False
+        return on_month_ends
 
     def _rounding_error(self) -> Array:
-        """How far a sum may miss a key: 0.3 - 0.1 must reach 0.2, in single precision too."""
-        size = np.maximum.reduceat(np.abs(self.keys), self.starts[:-1])
+        """How far a sum may miss a key: 0.3 - 0.1 must reach 0.2, in single precision too.
+
+        It grows with the size of a segment's keys, but stays well below the gap between two.
+        """
+        firsts = self.starts[:-1]
+        largest = np.maximum.reduceat(np.abs(self.keys), firsts)
         with np.errstate(over="ignore"):
-            single = np.logical_and.reduceat(
-                self.keys == self.keys.astype(np.float32), self.starts[:-1]
-            )
-        return np.where(
-            single,
-            np.minimum(size * 2.0**-22, self.closest / 4),
-            np.minimum(size * 2.0**-30, self.closest / 1000),
-        )
+            fits_single = self.keys == self.keys.astype(np.float32)
+        single_error = np.minimum(largest * 2.0**-22, self.closest / 4)
+        double_error = np.minimum(largest * 2.0**-30, self.closest / 1000)
+        return np.where(np.logical_and.reduceat(fits_single, firsts), single_error, double_error)
 
 
 def _are_whole(keys: Array) -> bool:
-    return keys.dtype.kind != "f" or (np.abs(keys).max(initial=0) < 2**62 and not (keys % 1).any())
+    """Whether the keys are integers, or floats that convert to integers exactly."""
+    if keys.dtype.kind != "f":
+        return True
+    return bool(np.abs(keys).max(initial=0) < 2**62 and not (keys % 1).any())
+
+
+def _from_least_key(keys: Array, named: Array) -> tuple[Array, Array]:
+    """Whole keys and named times less the least key, in a type with room for twice their span."""
+    least = keys[[keys.argmin()]]  # as an array, which wraps to int64 just as the keys do
+    greatest = max(int(times.max()) for times in (keys, named) if len(times))
+    span = greatest - int(least[0])
+
+    def distances(times: Array) -> Array:
+        if span < 2**62:
+            return times.astype(np.int64, copy=False) - least.astype(np.int64)
+        return np.array([int(time) - int(least[0]) for time in times], dtype=object)
+
+    return distances(keys), distances(named)
 
 
 def numbered_runs(
     number: Callable[[Positions], Array], offsets: Positions
 ) -> tuple[Positions, Array]:
-    """The bounds and numbers of the runs of rows to which `number` gives the same value.
+    """The offsets and the numbers of the runs of rows to which `number` gives the same value.
 
-    It rises within each segment, so it is worked out for a sample of rows, and then only between
-    samples that differ.
+    `number` gives each row's period, say, and so rises within each segment. It is costly, so it is
+    worked out for a sample of rows, and then only between samples that differ.
     """
-    n = offsets[-1]
-    samples = unique(
-        np.concatenate([np.arange(0, n, _SAMPLE_EVERY), offsets[:-1], offsets[1:] - 1])
-    )
-    changing = np.flatnonzero(np.diff(number(samples)))
-    between = ranges(samples[changing] + 1, np.diff(samples)[changing])
-    rows = unique(np.append(offsets[:-1], between))
-    numbers, segments = number(rows), segment_at(offsets, rows)
-    # A clock that is set back across midnight must not reopen a period.
-    ranks = factorize(numbers).of_row + segments * len(rows)
+    n_rows = offsets[-1]
+    evenly_spaced = np.arange(0, n_rows, _SAMPLE_EVERY)
+    samples = unique(np.concatenate([evenly_spaced, offsets[:-1], offsets[1:] - 1]))
+    before_change = np.flatnonzero(np.diff(number(samples)))
+    between = ranges(samples[before_change] + 1, np.diff(samples)[before_change])
+    rows = unique(np.append(offsets[:-1], between))  # every row at which a run can start
+    numbers = number(rows)
+
+    # Ranks rise from one segment to the next. A run starts only at a new highest rank, because a
+    # clock that is set back across midnight must not reopen a period.
+    ranks = factorize(numbers).of_row + segment_at(offsets, rows) * len(rows)
     firsts = runs_within(np.maximum.accumulate(ranks), np.array([0, len(rows)]))[:-1]
-    return np.append(rows[firsts], n), numbers[firsts]
+    return np.append(rows[firsts], n_rows), numbers[firsts]

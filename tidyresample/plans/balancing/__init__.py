@@ -4,8 +4,8 @@
 
 - `quotas` decides how many rows each cell gives to each part, and `rows` picks them at random.
   For two sizes of part and one strata column, nothing else is needed.
-- `cube` rounds the quotas of parts of different sizes when several columns cross in few cells.
-- `flows` rounds those of three parts of different sizes when `cube` does not.
+- `cube` rounds the quotas for parts of different sizes, when several columns cross in few cells.
+- `flows` rounds those for three sizes of part, when `cube` does not.
 - `swaps` then evens out each column, whenever there are several.
 
 `label_groups` is used when groups must stay whole:

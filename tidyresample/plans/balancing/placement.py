@@ -2,92 +2,147 @@
 
 import numpy as np
 
-from tidyresample.arrays.rows import Array, places_within
+from tidyresample.arrays.rows import Array, ceil_div, places_within, segment_of
 from tidyresample.plans.balancing.lockstep import PADDING, Searches, leading
 
 _PLACED_SINGLY = 200
 _ROUNDS_MIXED = 4
+# The fixed-point fractions with which turns in a deal are spaced.
+_PHASES = 2**20
+_TIMES = 2**30
 
 
 def place_groups(searches: Searches) -> Array:
-    """Each group's part. The largest go one by one where there is room, and the rest are dealt."""
-    sizes, n_groups, v = searches.sizes, searches.n_groups, len(searches.shares)
-    each, width = np.arange(len(sizes))[:, None], int(n_groups[0])
-    smaller = sizes.max(axis=1, keepdims=True) - sizes[:, :width]
-    order = searches.shuffled(np.arange(width), n_groups, blocks=smaller)
+    """Each group's part, as (search, group).
+
+    The largest groups go one by one where there is room, and the rest are dealt. To balance the
+    number of groups, they are all dealt in turn.
+    """
+    sizes = searches.sizes
+    n_parts = searches.n_parts
+    most_groups = int(searches.n_groups[0])
+    search = np.arange(len(sizes))[:, None]
+
+    # Each search's groups from largest to smallest, with ties in random order, and then padding.
+    below_largest = sizes.max(axis=1, keepdims=True) - sizes[:, :most_groups]
+    order = searches.shuffled(np.arange(most_groups), searches.n_groups, blocks=below_largest)
+
     part = np.zeros(sizes.shape, dtype=np.intp)
     if searches.by_count:
-        dealt = searches.cursors.permutations(searches.ids, v)[:, np.arange(width) % v]
-        part[each, _by_main_stratum(searches, order)] = dealt
+        one_round = searches.cursors.permutations(searches.ids, n_parts)
+        turns = one_round[:, np.arange(most_groups) % n_parts]
+        part[search, _by_main_stratum(searches, order)] = turns
     else:
-        single, rest = np.hsplit(order, [max(_PLACED_SINGLY, v)])
-        part[each, single], room = _place_singly(searches, sizes[each, single])
+        largest, rest = np.hsplit(order, [max(_PLACED_SINGLY, n_parts)])
+        part[search, largest], room = _place_singly(searches, sizes[search, largest])
         _deal(searches, rest, room, part)
-    _fill_empty_parts(part, order, n_groups, v)
+    _fill_empty_parts(part, order, searches.n_groups, n_parts)
     return part
 
 
 def _place_singly(searches: Searches, sizes: Array) -> tuple[Array, Array]:
-    """Each group's part, drawn in proportion to its room if the group fits; and the room left."""
-    shares, cursors, counts = searches.shares, searches.cursors, (sizes > 0).sum(axis=1)
-    room = shares[:, None] * searches.sizes.sum(axis=1) // shares.sum()
+    """Place groups of these (search, turn) sizes, one turn after another.
+
+    A group's part is drawn from those that it fits in, in proportion to their room. Returns the
+    parts as (search, turn), and the room that is left as (search, part).
+    """
+    shares = searches.shares
+    cursors = searches.cursors
+    room = shares[:, None] * searches.sizes.sum(axis=1) // shares.sum()  # (part, search)
     # A holdout may be best off a little overfull, so half of the group is enough to fit.
-    needed = (sizes + 1) // 2 if np.ptp(shares) else sizes
-    starts = cursors.reserve(searches.ids, counts)
-    at, part = starts.copy(), np.zeros(sizes.shape[::-1], dtype=np.intp)
-    labels, n_placing = np.arange(len(shares))[:, None], (sizes > 0).sum(axis=0).tolist()
-    for n, size, need, chosen in zip(n_placing, sizes.T, needed.T, part, strict=True):
-        free, cursor = room[:, :n], at[:n]
-        odds = np.add.accumulate(free * (free >= need[:n])).view(np.uint64)
-        total, words = odds[-1], cursors.ahead.take(cursor)
-        if np.count_nonzero(total) == n:
-            chosen[:n] = (odds > words % total).argmax(axis=0)
+    needs = ceil_div(sizes, 2) if searches.is_holdout else sizes
+
+    is_group = sizes > 0
+    n_words = is_group.sum(axis=1)
+    first_word = cursors.reserve(searches.ids, n_words)
+    next_word = first_word.copy()
+
+    parts = np.arange(len(shares))[:, None]
+    part_by_turn = np.zeros(sizes.T.shape, dtype=np.intp)
+    # Searches with most groups come first, so only the first n have a group in a turn.
+    for turn, n in enumerate(is_group.sum(axis=0).tolist()):
+        free = room[:, :n]
+        fits = free >= needs[:n, turn]
+        running_room = np.add.accumulate(free * fits).view(np.uint64)  # over the parts that fit
+        total_room = running_room[-1]
+        cursor = next_word[:n]
+        words = cursors.ahead.take(cursor)
+        if np.count_nonzero(total_room) == n:
+            chosen = (running_room > words % total_room).argmax(axis=0)
             cursor += 1
         else:  # a group that fits nowhere goes where there is most room, and takes no word
-            drawn = odds > words % np.maximum(total, 1)
-            chosen[:n] = np.where(total, drawn, free).argmax(axis=0)
-            cursor += total > 0
-        free -= (labels == chosen[:n]) * size[:n]
-    cursors.give_back(searches.ids, starts + counts - at)
-    return part.T, room.T
+            is_past_draw = running_room > words % np.maximum(total_room, 1)
+            chosen = np.where(total_room > 0, is_past_draw, free).argmax(axis=0)
+            cursor += total_room > 0
+        part_by_turn[turn, :n] = chosen
+        free -= (parts == chosen) * sizes[:n, turn]
+    cursors.give_back(searches.ids, first_word + n_words - next_word)
+    return part_by_turn.T, room.T
 
 
 def _deal(searches: Searches, groups: Array, room: Array, part: Array) -> None:
-    """Deal `groups` in proportion to the parts' room, with each part's turns evenly spaced."""
-    n, v = (groups != PADDING).sum(axis=1), room.shape[1]
+    """Deal each search's row of `groups` in proportion to its parts' `room`, into `part`."""
+    is_group = groups != PADDING
+    n_groups = is_group.sum(axis=1)
+    n_searches, n_parts = room.shape
     if groups.size:
         # Dealt in strict order of size, the same groups would meet under every seed.
-        rounds = np.arange(groups.shape[1]) // (_ROUNDS_MIXED * v)
-        groups = searches.shuffled(_by_main_stratum(searches, groups), n, rounds)
-    phases = (searches.words(np.full(len(n), v), v) % np.uint64(2**20)).view(np.int64).ravel()
+        blocks = np.arange(groups.shape[1]) // (_ROUNDS_MIXED * n_parts)
+        groups = searches.shuffled(_by_main_stratum(searches, groups), n_groups, blocks)
+    # These are drawn even with nothing to deal, so that no search depends on the others.
+    words = searches.words(np.full(n_searches, n_parts), n_parts)
     if not groups.size:
         return
-    ends = (room.clip(0) + (room == room.max(axis=1, keepdims=True))).cumsum(axis=1)
-    counts = np.diff(ends * n[:, None] // ends[:, -1:], prepend=0).ravel()
-    times = (places_within(counts) * 2**20 + phases.repeat(counts)) * 2**10 // counts.repeat(counts)
-    search, label = (each.repeat(counts) for each in np.divmod(np.arange(len(counts)), v))
-    part[search, groups[groups != PADDING]] = label[np.argsort(search << 30 | times, kind="stable")]
+    phases = (words % np.uint64(_PHASES)).view(np.int64)
+
+    # The roomiest parts get one more, in case no part has any room.
+    claims = room.clip(0) + (room == room.max(axis=1, keepdims=True))
+    running_claims = claims.cumsum(axis=1)
+    running_turns = running_claims * n_groups[:, None] // running_claims[:, -1:]
+    n_turns = np.diff(running_turns, prepend=0)
+    part[segment_of(n_groups), groups[is_group]] = _spaced_turns(n_turns, phases)
+
+
+def _spaced_turns(n_turns: Array, phases: Array) -> Array:
+    """The part that has each turn, for one search after another. Both inputs are (search, part).
+
+    A part's turns are evenly spaced: its i-th of n is at the time `(i + phase) / n`, for a random
+    phase between 0 and 1.
+    """
+    counts = n_turns.ravel()
+    owner = segment_of(counts)
+    search, part = np.divmod(owner, n_turns.shape[1])
+    phased_turns = places_within(counts) * _PHASES + phases.ravel()[owner]
+    times = phased_turns * (_TIMES // _PHASES) // counts[owner]
+    in_order: Array = part[np.argsort(search * _TIMES + times, kind="stable")]
+    return in_order
 
 
 def _by_main_stratum(searches: Searches, groups: Array) -> Array:
-    """Sort each row of groups by the stratum of which the group holds the largest share."""
-    each, n_totals = np.arange(len(groups))[:, None], searches.amounts.shape[2]
+    """Sort each search's row of groups by the stratum of which a group holds the largest share."""
+    n_totals = searches.amounts.shape[2]
     if n_totals == 1:
         return groups
-    main = searches.amounts[..., 1:].argmax(axis=2).astype(np.min_scalar_type(n_totals))
-    main[:, PADDING] = n_totals
-    ordered: Array = groups[each, np.argsort(main[each, groups], axis=1, kind="stable")]
+    main_stratum = searches.amounts[..., 1:].argmax(axis=2).astype(np.min_scalar_type(n_totals))
+    main_stratum[:, PADDING] = n_totals  # the padding stays last
+    search = np.arange(len(groups))[:, None]
+    order = np.argsort(main_stratum[search, groups], axis=1, kind="stable")
+    ordered: Array = groups[search, order]
     return ordered
 
 
-def _fill_empty_parts(part: Array, order: Array, n_groups: Array, v: int) -> None:
-    """Give each empty part the smallest group that is not alone in its own."""
-    slots = (part + v * np.arange(len(part))[:, None])[leading(n_groups, part.shape[1])]
-    counts = np.bincount(slots, minlength=v * len(part)).reshape(-1, v)
-    for search in (counts == 0).any(axis=1).nonzero()[0].tolist():
-        own, members = part[search], counts[search].tolist()
-        smallest = reversed(order[search, : n_groups[search]].tolist())
-        for empty in [label for label in range(v) if not members[label]]:
-            group = next(group for group in smallest if members[own[group]] > 1)
-            members[own[group]] -= 1
-            own[group] = empty
+def _fill_empty_parts(part: Array, largest_first: Array, n_groups: Array, n_parts: int) -> None:
+    """Give each empty part the smallest group that is not alone in its own, by changing `part`."""
+    n_searches = len(part)
+    numbered_through = part + n_parts * np.arange(n_searches)[:, None]
+    is_group = leading(n_groups, part.shape[1])
+    counts = np.bincount(numbered_through[is_group], minlength=n_searches * n_parts)
+    counts = counts.reshape(n_searches, n_parts)
+    for search in np.flatnonzero((counts == 0).any(axis=1)).tolist():
+        part_of_group = part[search]
+        n_members = counts[search].tolist()
+        untried = reversed(largest_first[search, : n_groups[search]].tolist())
+        for empty_part in np.flatnonzero(counts[search] == 0).tolist():
+            group = next(group for group in untried if n_members[part_of_group[group]] > 1)
+            n_members[part_of_group[group]] -= 1
+            part_of_group[group] = empty_part

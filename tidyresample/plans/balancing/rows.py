@@ -1,7 +1,7 @@
 """Giving each row a part, at random within its cell."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import isqrt
 
 import numpy as np
@@ -34,32 +34,43 @@ def label_rows(
 ) -> Array:
     """The part of each row of each (segment, draw) pair, end to end.
 
-    `part_sizes` has a row for every segment of `cells`, with at most three different sizes.
+    `part_sizes` is (segment, part), for every segment of `cells`. A segment's parts may be of at
+    most three different sizes.
     """
     if len(segments) == 1:
         return _label_batch(cells, part_sizes, streams, segments, draws)
     work = cells.offsets[segments + 1] - cells.offsets[segments] + _ROWS_A_GENERATOR
-    edges = runs_within(work.cumsum() // _BATCH_ROWS, np.array([0, len(work)])).tolist()
+    batch_of_pair = work.cumsum() // _BATCH_ROWS
+    batch_offsets = runs_within(batch_of_pair, np.array([0, len(work)]))
     labels = [np.empty(0, dtype=np.min_scalar_type(part_sizes.shape[1] - 1))]
-    for a, b in pairwise(edges):
-        labels.append(_label_batch(cells, part_sizes, streams, segments[a:b], draws[a:b]))
+    for start, stop in pairwise(batch_offsets.tolist()):
+        batch = slice(start, stop)
+        labels.append(_label_batch(cells, part_sizes, streams, segments[batch], draws[batch]))
     return np.concatenate(labels)
 
 
 def _label_batch(
     cells: Cells, part_sizes: Array, streams: Streams, segments: Array, draws: Array
 ) -> Array:
-    bits, part_sizes, v = streams.open(segments, draws), part_sizes[segments], part_sizes.shape[1]
-    own = elements_of(cells.first_cell, segments)
-    sizes, n_cells = cells.sizes[own], cells.first_cell[segments + 1] - cells.first_cell[segments]
-    quotas = allot(
-        sizes, cells.levels[:, own], n_cells, cells.n_columns[segments], part_sizes, bits
-    )
+    """Label some pairs' rows: fix each cell's quotas, and shuffle them among its slots.
+
+    Below this function, each pair counts as a segment of its own.
+    """
+    bits = streams.open(segments, draws)
+    part_sizes = part_sizes[segments]
+    n_parts = part_sizes.shape[1]
     lengths = part_sizes.sum(axis=1)
-    if v > _MOST_BYTE_PARTS or sizes.max() < _LARGE_CELL:
-        by_slot = _label_by_sorting(quotas, places_within(n_cells), n_cells, lengths, v, bits)
+    n_cells = cells.first_cell[segments + 1] - cells.first_cell[segments]
+    chosen_cells = elements_of(cells.first_cell, segments)
+    sizes = cells.sizes[chosen_cells]
+    levels = cells.levels[:, chosen_cells]
+    quotas = allot(sizes, levels, n_cells, cells.n_columns[segments], part_sizes, bits)
+
+    if n_parts > _MOST_BYTE_PARTS or sizes.max() < _LARGE_CELL:
+        by_slot = _label_by_sorting(quotas, places_within(n_cells), n_cells, lengths, n_parts, bits)
     else:
-        by_slot = _label_with_large_cells(quotas, sizes, n_cells, v, bits)
+        by_slot = _label_with_large_cells(quotas, sizes, n_cells, n_parts, bits)
+
     if cells.slot_of_row is None:
         return by_slot
     slots = cells.slot_of_row[elements_of(cells.offsets, segments)]
@@ -69,52 +80,76 @@ def _label_batch(
 
 
 def _label_by_sorting(
-    quotas: Quotas, place: Array, n_cells: Array, lengths: Array, v: int, bits: Sequence[Bits]
+    quotas: Quotas, place: Array, n_cells: Array, lengths: Array, n_parts: int, bits: Sequence[Bits]
 ) -> Array:
-    """`place` is each cell's position in its segment."""
-    blocks = width = None
+    """Each slot's part. Each quota's part is written once for each row, and shuffled in its cell.
+
+    `place` is each cell's position in its segment. `n_cells` and `lengths` count the cells and the
+    rows that each segment has in `quotas`.
+    """
+    dtype = np.min_scalar_type(n_parts - 1)
+    parts = quotas.part.astype(dtype).repeat(quotas.rows)
+    blocks = block_bits = None
     if n_cells.max() > 1:
         blocks = place[quotas.cell].repeat(quotas.rows)
-        width = spread(bit_length(n_cells - 1), lengths)
-    dtype = np.min_scalar_type(v - 1)
-    parts = quotas.part.astype(dtype).repeat(quotas.rows)
-    return shuffle_each(bits, lengths, parts, value_mask(v), blocks, width).astype(dtype)
+        block_bits = spread(bit_length(n_cells - 1), lengths)
+    return shuffle_each(bits, lengths, parts, value_mask(n_parts), blocks, block_bits).astype(dtype)
 
 
 def _label_with_large_cells(
-    quotas: Quotas, sizes: Array, n_cells: Array, v: int, bits: Sequence[Bits]
+    quotas: Quotas, sizes: Array, n_cells: Array, n_parts: int, bits: Sequence[Bits]
 ) -> Array:
-    """Label the small cells by sorting, and put each large cell's labels between them."""
-    first_cell, is_small = offsets_of(n_cells), sizes < _LARGE_CELL
-    large, small_rows = (~is_small).nonzero()[0], offsets_of(sizes * is_small)
-    in_small = is_small[quotas.cell]
-    small, rest = (Quotas(*(field[mask] for field in quotas)) for mask in (in_small, ~in_small))
-    n_small, lengths = count_within(is_small, first_cell), lengths_of(small_rows[first_cell])
-    labels = _label_by_sorting(small, places_within(n_cells), n_small, lengths, v, bits)
-    table = np.zeros((len(large), v), dtype=np.intp)
-    np.add.at(table, (large.searchsorted(rest.cell), rest.part), rest.rows)
-    first, *later = np.split(labels, small_rows[large])
-    pieces = [first]
-    for counts, segment, following in zip(table, segment_of(n_cells)[large], later, strict=True):
-        pieces += [_label_from_bytes(counts, bits[segment]), following]
+    """Each slot's part. Small cells are labelled by sorting, and large ones from random bytes."""
+    first_cell = offsets_of(n_cells)
+    is_small = sizes < _LARGE_CELL
+    small_rows_before = offsets_of(np.where(is_small, sizes, 0))  # for each cell
+    small_labels = _label_by_sorting(
+        quotas.take(is_small[quotas.cell]),
+        place=places_within(n_cells),
+        n_cells=count_within(is_small, first_cell),
+        lengths=lengths_of(small_rows_before[first_cell]),
+        n_parts=n_parts,
+        bits=bits,
+    )
+
+    large_cells = np.flatnonzero(~is_small)
+    large_quotas = quotas.take(~is_small[quotas.cell])
+    counts = np.zeros((len(large_cells), n_parts), dtype=np.intp)
+    place_among_large = large_cells.searchsorted(large_quotas.cell)
+    np.add.at(counts, (place_among_large, large_quotas.part), large_quotas.rows)
+
+    # Each large cell's labels go between those of the small cells before and after it.
+    small_pieces = np.split(small_labels, small_rows_before[large_cells])
+    pieces = [small_pieces[0]]
+    for i, segment in enumerate(segment_of(n_cells)[large_cells]):
+        pieces.append(_label_from_bytes(counts[i], bits[segment]))
+        pieces.append(small_pieces[i + 1])
     return np.concatenate(pieces)
 
 
 def _label_from_bytes(counts: Array, bits: Bits) -> Array:
     """A uniform shuffle of `counts[p]` copies of each label `p`.
 
-    One random byte labels most rows, aiming a little short of each count. The few rows left over
-    make up the difference. No step tells one row from another, so every order is equally likely.
+    One random byte labels most rows, aiming three standard deviations short of each count. The few
+    rows left over make up the difference. If a label overshoots even so, it all starts again. No
+    step tells one row from another, so every order is equally likely.
     """
-    n, v = int(counts.sum()), len(counts)
-    widths = [max(count - 3 * isqrt(count) - 1, 0) * 256 // n for count in counts.tolist()]
+    n_rows = int(counts.sum())
+    n_labels = len(counts)
+    aims = [max(count - 3 * isqrt(count) - 1, 0) for count in counts.tolist()]
+    byte_edges = list(accumulate(aim * 256 // n_rows for aim in aims))
     while True:
-        draws, labels, beyond = bits.pieces(n, 1), np.zeros(n, dtype=np.uint8), [n]
-        for edge in np.cumsum(widths).tolist():
-            passed = draws >= edge
-            labels += passed.view(np.uint8)
-            beyond.append(int(np.count_nonzero(passed)))
-        short = counts + np.diff(beyond)
-        if short.min() >= 0:
-            labels[passed.nonzero()[0]] = bits.shuffled(np.arange(v).repeat(short), v)
+        # A row's label is the number of edges that its byte reaches.
+        octets = bits.pieces(n_rows, 1)
+        labels = np.zeros(n_rows, dtype=np.uint8)
+        n_reaching = [n_rows]
+        for edge in byte_edges:
+            reaches = octets >= edge
+            labels += reaches.view(np.uint8)
+            n_reaching.append(int(np.count_nonzero(reaches)))
+        n_labelled = -np.diff(n_reaching)
+        n_lacking = counts - n_labelled
+        if n_lacking.min() >= 0:
+            left_over = reaches.nonzero()[0]  # the rows that reach even the last edge
+            labels[left_over] = bits.shuffled(segment_of(n_lacking), n_labels)
             return labels
