@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, unique
+from tidyresample.arrays.rows import Array, ceil_div, unique
 from tidyresample.core.selection import Selection
 from tidyresample.keywords import explains_keywords
 from tidyresample.plots.canvas import PALETTE, plain, shortened
@@ -18,7 +18,9 @@ from tidyresample.table.resamples import FrameT, Resamples, StatisticLike, evalu
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_PANELS, _MOST_COLUMNS, _MOST_BARS = 12, 3, 40
+_MOST_PANELS = 12
+_MOST_COLUMNS = 3
+_MOST_BARS = 40
 # Further than so many interquartile ranges out, a few values would squeeze the rest into one bar.
 _FAR = 8
 
@@ -35,20 +37,31 @@ class _Panel(NamedTuple):
 def plot_distribution(
     rs: Resamples[FrameT], statistic: StatisticLike[FrameT], *, ax: "Axes | None" = None
 ) -> "Axes":
-    """A histogram of a statistic's replicates, with a line at its value on the real data.
+    """Draw a histogram of a statistic's replicates, with a line at its value on the real data.
 
-    Each segment and term gets a panel with its own scale, and at most 12 are drawn. The first
-    panel is returned, and its `figure` holds them all. Replicates that are missing, infinite or
-    far off the scale are counted under the panel. A permutation table shows what `p_value`
-    compares: the terms that are tested, over their standard errors if they have any.
+    Each segment and term gets a panel with its own scale, and at most 12 are drawn. Replicates
+    that are missing, infinite or far off the scale are counted under the panel. A permutation
+    table shows what `p_value` compares: the terms that are tested, over their standard errors if
+    they have any.
 
     Parameters
     ----------
     rs : table of bootstraps, permutations or sign flips
-    statistic
-        As in `int_pctl`.
+    statistic : statistic, expression, function or result column, or a list or dict of them
+        One of `tr.stats`, a polars expression that gives one value, or a function of a split. A
+        result column needs a table made with `apparent=True`. A dict's keys name the terms.
     ax : matplotlib Axes, optional
-        Where to draw, if there is only one panel.
+        Where to draw, if there is only one panel. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The first panel. Its `figure` holds them all.
+
+    See Also
+    --------
+    int_pctl : An interval from the same replicates.
+    p_value : A test from the same permutations.
 
     Examples
     --------
@@ -57,90 +70,114 @@ def plot_distribution(
     """
     checks.require_extra("matplotlib", "plot")
     splits = splits_of(rs, "rs")
-    design, title = splits.layout.design, splits.layout.scheme.title
+    design = splits.layout.design
+    title = splits.layout.scheme.title
     if not (design.replicates or design.permutes) or not count_drawn(splits):
         raise ValueError(
             f"`rs` must hold bootstrap replicates, permutations or sign flips, not: {title}. For "
             "other splits, plot the frame that `rs.collect` gives."
         )
-    places = splits.segment_places()
-    segments = unique(places)
-    panels = _panels(splits[np.flatnonzero(np.isin(places, segments[:_MOST_PANELS]))], statistic)
+
+    segment_of_split = splits.segment_places()
+    segments = unique(segment_of_split)
+    in_first_segments = np.isin(segment_of_split, segments[:_MOST_PANELS])
+    panels = _panels(splits[np.flatnonzero(in_first_segments)], statistic)
     if not panels:
         raise ValueError("The statistic gave no term to draw, or none that the shuffle tests.")
     if len(panels) > _MOST_PANELS or len(segments) > _MOST_PANELS:
         panels = panels[:_MOST_PANELS]
         title += f", first {checks.counted(len(panels), 'panel')}"
-    if ax is not None and len(panels) > 1:
+    if ax is None:
+        return _draw_figure(panels, title)
+
+    if len(panels) > 1:
         raise ValueError(
             f"`ax` has room for one panel, but there are {len(panels)}. Leave it out, or pass one "
             "term of one segment."
         )
-    axes = _grid(panels, title) if ax is None else [ax]
-    for own, panel in zip(axes, panels, strict=True):
-        _draw(own, panel)
-    options: dict[str, Any] = {"frameon": False, "fontsize": "small"}
-    if ax is None:
-        axes[0].figure.legend(handles=axes[0].lines, loc="outside upper right", **options)
-    else:
-        ax.legend(**options)
-    return axes[0]
+    _draw(ax, panels[0])
+    ax.legend(frameon=False, fontsize="small")
+    return ax
 
 
 def _panels(splits: Selection, statistic: Any) -> list[_Panel]:
-    panels, labels = [], splits.layout.segments.labels
-    evaluation, tests = evaluation_of(splits, statistic, Runner()), splits.layout.design.permutes
-    for job, values in evaluation.values(partial(replace, std_errors=tests)):
-        divided = np.zeros(len(values.estimate), dtype=bool)
-        if tests:
+    """Compute the statistic, and make a panel of each segment and term, in order of segment."""
+    is_test = splits.layout.design.permutes
+    evaluation = evaluation_of(splits, statistic, Runner())
+    panels = []
+    for job, values in evaluation.values(partial(replace, std_errors=is_test)):
+        # `values` has a row for each term of each of the job's segments.
+        n_rows = len(values.estimate)
+        is_studentized = np.zeros(n_rows, dtype=bool)
+        if is_test:
             with np.errstate(all="ignore"):
-                values, divided = values.studentized()
-        for row in np.flatnonzero(np.resize(values.tested, len(divided))):
-            segment, term = (
-                int(job.segments[row // values.n_terms]),
-                values.terms[row % values.n_terms],
+                values, is_studentized = values.studentized()
+        for row in np.flatnonzero(np.resize(values.tested, n_rows)):
+            segment = int(job.segments[row // values.n_terms])
+            term = values.terms[row % values.n_terms]
+            title = splits.layout.segments.labels[segment].removesuffix("/")
+            label = f"t statistic of {term}" if is_studentized[row] else str(term)
+            panels.append(
+                _Panel(segment, title, label, values.estimate[row], values.estimates[row])
             )
-            label = f"t statistic of {term}" if divided[row] else str(term)
-            title, replicates = labels[segment][:-1], values.estimates[row]
-            panels.append(_Panel(segment, title, label, values.estimate[row], replicates))
     return sorted(panels, key=lambda panel: panel.segment)
 
 
-def _grid(panels: list[_Panel], title: str) -> list["Axes"]:
+def _draw_figure(panels: list[_Panel], title: str) -> "Axes":
+    """Draw the panels on a grid in a new figure, and return the first."""
     from matplotlib import pyplot
 
-    terms = sum(panel.segment == panels[0].segment for panel in panels)
     # A segment's terms share a row if they fit, so that each term has a column.
-    columns = terms if 1 < terms <= _MOST_COLUMNS else min(len(panels), _MOST_COLUMNS)
-    rows = -(-len(panels) // columns)
-    figure = pyplot.figure(figsize=(7.5, 1 + 1.8 * rows), layout="constrained")
+    n_terms = sum(panel.segment == panels[0].segment for panel in panels)
+    n_columns = n_terms if 1 < n_terms <= _MOST_COLUMNS else min(len(panels), _MOST_COLUMNS)
+    n_rows = ceil_div(len(panels), n_columns)
+    figure = pyplot.figure(figsize=(7.5, 1 + 1.8 * n_rows), layout="constrained")
     figure.suptitle(plain(title), x=0.01, ha="left", fontsize="medium")
-    return [figure.add_subplot(rows, columns, place + 1) for place in range(len(panels))]
+    for number, panel in enumerate(panels, start=1):
+        _draw(figure.add_subplot(n_rows, n_columns, number), panel)
+    first = figure.axes[0]
+    figure.legend(handles=first.lines, loc="outside upper right", frameon=False, fontsize="small")
+    return first
 
 
 def _draw(ax: "Axes", panel: _Panel) -> None:
+    """Draw one histogram, and say under it how many replicates it leaves out."""
     shown = panel.replicates[np.isfinite(panel.replicates)]
     if len(shown):
-        low, high = np.quantile(shown, [0.25, 0.75])
-        if not np.isclose(low, high, rtol=1e-9, atol=0):
-            shown = shown[np.abs(shown - (low + high) / 2) <= _FAR * (high - low)]
-        ax.hist(shown, _edges(shown).tolist(), color=PALETTE[4])
+        shown = _without_outliers(shown)
+        ax.hist(shown, _bar_edges(shown).tolist(), color=PALETTE[4])
     ax.axvline(panel.estimate, color=PALETTE[5], label="on the real data")
-    hidden = len(panel.replicates) - len(shown)
-    note = f"\n{hidden:,} of {len(panel.replicates):,} not shown" * bool(hidden)
-    ax.set_xlabel(plain(shortened(panel.label)) + note)
+    label = plain(shortened(panel.label))
+    n_hidden = len(panel.replicates) - len(shown)
+    if n_hidden:
+        label += f"\n{n_hidden:,} of {len(panel.replicates):,} not shown"
+    ax.set_xlabel(label)
     ax.set_title(plain(shortened(panel.title)), loc="left", fontsize="medium")
     ax.set_yticks([])
     ax.locator_params(axis="x", nbins=5)
     ax.spines[["top", "right", "left"]].set_visible(False)
 
 
-def _edges(values: Array) -> Array:
-    """Values on a lattice, such as proportions, get bars of whole steps, or a comb would show."""
-    low, span = values.min(), np.ptp(values)
-    if span <= 1e-12 * abs(low):
+def _without_outliers(values: Array) -> Array:
+    """Drop the values that are very far from the quartiles, unless those are equal."""
+    low, high = np.quantile(values, [0.25, 0.75])
+    if np.isclose(low, high, rtol=1e-9, atol=0):
+        return values
+    is_near = np.abs(values - (low + high) / 2) <= _FAR * (high - low)
+    return np.asarray(values[is_near])
+
+
+def _bar_edges(values: Array) -> Array:
+    """The edges of a histogram's bars, which are a whole number of the values' least steps wide.
+
+    Values on a lattice, such as proportions, would otherwise look like a comb.
+    """
+    low = values.min()
+    span = np.ptp(values)
+    if span <= 1e-12 * abs(low):  # all are equal, and get one bar
         return np.asarray(low + np.array([-0.5, 0.5]) * max(1, 1e-6 * abs(low)))
     gaps = np.diff(np.sort(values))
-    step = gaps[gaps > 1e-6 * span].min(initial=span)
+    step = gaps[gaps > 1e-6 * span].min(initial=span)  # smaller gaps are rounding error
     width = step * np.ceil(span / _MOST_BARS / step)
-    return np.asarray(low - step / 2 + width * np.arange((span + step / 2) // width + 2))
+    n_bars = (span + step / 2) // width + 1
+    return np.asarray(low - step / 2 + width * np.arange(n_bars + 1))

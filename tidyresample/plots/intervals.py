@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tidyresample.arrays.rows import Array
 from tidyresample.frames import open_frame
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.columns import key_text
@@ -23,15 +24,35 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_ON_A_LINE = 4
+_MARKERS = "os^DvPX"
 
 
 @explains_keywords
 def plot_intervals(table: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Estimates and their intervals, from the frame that an interval function returned.
+    """Draw estimates and their intervals.
 
     Each term gets a line, and each method and `alpha` a colour, so the stacked results of several
     calls can be compared. With segments, each of those gets a line, and the terms get colours too
-    if they are few. At most 60 lines are drawn. An infinite limit is an arrow at the edge.
+    if they are few. At most 60 lines are drawn.
+
+    Parameters
+    ----------
+    table : pandas or polars DataFrame
+        What an interval function returned. It needs the columns `term`, `estimate`, `lower`,
+        `upper`, `alpha` and `method`. Any columns before `term` name the segments.
+    ax : matplotlib Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        A bar for each interval, with a marker at its estimate. An infinite limit is an arrow at
+        the edge.
+
+    See Also
+    --------
+    int_pctl : Percentile intervals, in the frame that this draws.
+    plot_distribution : The replicates behind an interval.
 
     Examples
     --------
@@ -40,81 +61,108 @@ def plot_intervals(table: Any, *, ax: "Axes | None" = None) -> "Axes":
     'mean(mpg)'
     """
     source = open_frame(table, "table")
-    ours = {
+    column_of = {
         name: _our_column(source, name)
         for name in ("term", "estimate", "lower", "upper", "alpha", "method")
     }
-    by = source.columns[: source.columns.index(ours["term"])]
-    columns = as_lists(source)
-    keys = [" / ".join(key_text(columns[name][row]) for name in by) for row in range(source.n)]
-    terms = list(map(key_text, columns[ours["term"]]))
-    levels = [
-        f"{100 * (1 - a):g}% {m}"
-        for a, m in zip(columns[ours["alpha"]], columns[ours["method"]], strict=True)
-    ]
-    names, kinds, title = _lines_and_colours(keys, terms, levels)
-    all_lines, styles = list(dict.fromkeys(names)), list(dict.fromkeys(kinds))
-    lines = {name: line for line, name in enumerate(all_lines[:MOST_LINES])}
-    ax, handles = axes_for(ax, len(lines), 0.25 + 0.12 * len(styles)), []
-    estimate, lower, upper = (source.floats(ours[name]) for name in ("estimate", "lower", "upper"))
-    finite = np.concatenate([estimate, lower, upper])
-    finite = finite[np.isfinite(finite)] if np.isfinite(finite).any() else np.zeros(1)
-    margin = 0.1 * np.ptp(finite) or 1
-    ends = np.clip([lower, upper], finite.min() - margin, finite.max() + margin)
-    for place, style in enumerate(styles):
-        own = [
-            row
-            for row, (name, kind) in enumerate(zip(names, kinds, strict=True))
-            if kind == style and name in lines
-        ]
-        y = np.array([lines[names[row]] for row in own]) + 0.8 * (
-            (place + 1) / (len(styles) + 1) - 0.5
-        )
-        colour = PALETTE[place % len(PALETTE)]
-        handles.append(ax.hlines(y, *ends[:, own], color=colour, lw=2, label=plain(style)))
-        for limit, end, arrow in zip((lower[own], upper[own]), ends[:, own], "<>", strict=True):
-            if (endless := np.isinf(limit)).any():
-                ax.plot(end[endless], y[endless], arrow, color=colour, markersize=7)
-        ax.plot(estimate[own], y, "os^DvPX"[place % 7], color=colour, markersize=5)
-    if finite.min() < 0 < finite.max():
-        ax.axvline(0, color="#BBBBBB", lw=1, zorder=0)
-    ax.set_ylim(len(lines) - 0.5, -0.5)
-    label_lines(ax, _labels(list(lines)), most=MOST_LINES)
-    ax.set_ylabel(plain(" / ".join(map(str, by))))
+    by = source.columns[: source.columns.index(column_of["term"])]
+    values = as_lists(source)
+    segments = [" / ".join(key_text(values[name][row]) for name in by) for row in range(source.n)]
+    terms = [key_text(term) for term in values[column_of["term"]]]
+    settings = zip(values[column_of["alpha"]], values[column_of["method"]], strict=True)
+    methods = [f"{100 * (1 - alpha):g}% {method}" for alpha, method in settings]
+
+    line_of_row, entry_of_row, title = _lines_and_legend(segments, terms, methods)
+    all_lines = list(dict.fromkeys(line_of_row))
+    lines = all_lines[:MOST_LINES]
     if len(lines) < len(all_lines):
         title += f", first {len(lines)} of {len(all_lines):,}"
-    finish(ax, title, terms[0] if by and len(set(terms)) == 1 else "estimate", handles)
+    ax = axes_for(ax, len(lines), 0.25 + 0.12 * len(set(entry_of_row)))
+
+    height_of_line = {line: height for height, line in enumerate(lines)}
+    heights = np.array([height_of_line.get(line, np.nan) for line in line_of_row])
+    estimates = source.floats(column_of["estimate"])
+    limits = np.array([source.floats(column_of["lower"]), source.floats(column_of["upper"])])
+    handles = _draw(ax, estimates, limits, heights, entry_of_row)
+
+    ax.set_ylim(len(lines) - 0.5, -0.5)
+    label_lines(ax, _labels(lines), most=MOST_LINES)
+    ax.set_ylabel(plain(" / ".join(map(str, by))))
+    lines_are_segments = bool(by) and len(set(terms)) == 1
+    finish(ax, title, terms[0] if lines_are_segments else "estimate", handles)
     return ax
 
 
-def _lines_and_colours(
-    keys: list[str], terms: list[str], levels: list[str]
+def _draw(
+    ax: "Axes", estimates: Array, limits: Array, heights: Array, entry_of_row: list[str]
+) -> list[Any]:
+    """Draw each row whose height is not NaN, and return a handle for each entry of the legend.
+
+    `limits` is (2, row): the lower ones, then the upper ones.
+    """
+    numbers = np.append(estimates, limits)
+    finite = numbers[np.isfinite(numbers)]
+    if not len(finite):
+        finite = np.zeros(1)
+    margin = 0.1 * np.ptp(finite) or 1
+    ends = np.clip(limits, finite.min() - margin, finite.max() + margin)
+
+    handles = []
+    entries = list(dict.fromkeys(entry_of_row))
+    for place, entry in enumerate(entries):
+        has_entry = np.array([row_entry == entry for row_entry in entry_of_row])
+        rows = np.flatnonzero(has_entry & ~np.isnan(heights))
+        # The entries that share a line stand a little above and below it.
+        y = heights[rows] + 0.8 * ((place + 1) / (len(entries) + 1) - 0.5)
+        colour = PALETTE[place % len(PALETTE)]
+        handles.append(ax.hlines(y, *ends[:, rows], color=colour, lw=2, label=plain(entry)))
+        for limit, end, arrow in zip(limits[:, rows], ends[:, rows], "<>", strict=True):
+            is_endless = np.isinf(limit)
+            if is_endless.any():
+                ax.plot(end[is_endless], y[is_endless], arrow, color=colour, markersize=7)
+        ax.plot(estimates[rows], y, _MARKERS[place % len(_MARKERS)], color=colour, markersize=5)
+    if finite.min() < 0 < finite.max():
+        ax.axvline(0, color="#BBBBBB", lw=1, zorder=0)
+    return handles
+
+
+def _lines_and_legend(
+    segments: list[str], terms: list[str], methods: list[str]
 ) -> tuple[list[tuple[str, str]], list[str], str]:
-    """Each row's segment and term on the axis, its entry in the legend, and the title."""
-    title, pairs = "Bootstrap intervals", list(zip(terms, levels, strict=True))
-    if not any(keys) or (len(set(terms)) > 1 and len(set(pairs)) > _MOST_ON_A_LINE):
-        return list(zip(keys, terms, strict=True)), levels, title
-    segments = [(key, "") for key in keys]
-    if len(set(terms)) == 1:
-        return segments, levels, title
-    if len(set(levels)) == 1:
-        return segments, terms, f"{title}, {levels[0]}"
-    return segments, [", ".join(pair) for pair in pairs], title
+    """Each row's line, as a segment and a term; each row's entry in the legend; and the title.
+
+    A segment's terms share one line, and go in the legend, unless that would crowd the line.
+    """
+    title = "Bootstrap intervals"
+    n_terms = len(set(terms))
+    pairs = list(zip(terms, methods, strict=True))
+    would_crowd = n_terms > 1 and len(set(pairs)) > _MOST_ON_A_LINE
+    if not any(segments) or would_crowd:
+        return list(zip(segments, terms, strict=True)), methods, title
+    lines = [(segment, "") for segment in segments]
+    if n_terms == 1:
+        return lines, methods, title
+    if len(set(methods)) == 1:
+        return lines, terms, f"{title}, {methods[0]}"
+    return lines, [f"{term}, {method}" for term, method in pairs], title
 
 
 def _labels(lines: list[tuple[str, str]]) -> list[str]:
-    """A segment is named on its first line only."""
-    before = ["", *(key for key, _ in lines)]
-    return [
-        " / ".join(filter(None, (key * (key != last), term)))
-        for (key, term), last in zip(lines, before, strict=False)
-    ]
+    """The text for each (segment, term) line. A segment is named on its first line only."""
+    labels = []
+    previous_segment = ""
+    for segment, term in lines:
+        names = [term] if segment == previous_segment else [segment, term]
+        labels.append(" / ".join(name for name in names if name))
+        previous_segment = segment
+    return labels
 
 
 def _our_column(source: FrameAdapter, name: str) -> Any:
-    found = [column for column in source.columns if stem(column) == name]
-    if not found:
+    """The result column of this name, which was renamed if a key column has that name too."""
+    matches = [column for column in source.columns if stem(column) == name]
+    if not matches:
         raise ValueError(
             f"`table` has no column {name!r}. Pass the frame from `int_pctl` or its kin."
         )
-    return found[-1]
+    return matches[-1]

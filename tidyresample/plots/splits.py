@@ -1,7 +1,7 @@
 """Which rows go where."""
 
-import math
 from collections.abc import Iterator
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from tidyresample.core.selection import Selection
 from tidyresample.core.spatial import Spatial
 from tidyresample.frames.adapter import Names
 from tidyresample.keywords import explains_keywords
-from tidyresample.plans.base import PARTS
 from tidyresample.plots.canvas import (
     STATES,
     axes_for,
@@ -32,11 +31,13 @@ if TYPE_CHECKING:
 
 _ANALYSIS, _REPEATED, _ASSESSMENT, _PURGED, _EMBARGOED, _UNUSED = range(len(STATES))
 _LETTERS_ACROSS = 80
+_PIXELS_A_BAND = 20
+_PIXELS_A_GAP = 4
 
 
 @explains_keywords
 def plot_splits(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" = None) -> "Axes":
-    """Which rows go where, with a band for each split.
+    """Draw which rows go where, with a band for each split.
 
     Time splits get a time axis, and purged folds show their purged and embargoed rows. Spatial
     blocks and buffers get a map for each of the first 12 splits. Otherwise the rows are sorted by
@@ -48,8 +49,21 @@ def plot_splits(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" =
 
     Parameters
     ----------
+    rs : Resamples
     strata : name or list of names, optional
         Sort the rows by these columns instead, to see how each split treats their levels.
+    ax : matplotlib Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes that hold the picture. Maps are its `child_axes`.
+
+    See Also
+    --------
+    plot_balance : Each stratum's share of each assessment set.
+    Resamples.tidy : Which rows go where, as a frame.
 
     Examples
     --------
@@ -57,25 +71,20 @@ def plot_splits(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" =
     'rows, sorted by gearbox'
     """
     splits, title = sample(splits_of(rs))
-    dependence, flat = splits.layout.scheme.dependence, len(splits.layout.keys.clusters) == 2
-    if isinstance(dependence, Spatial) and flat and strata is None:
+    layout = splits.layout
+    dependence = layout.scheme.dependence
+    has_two_coordinates = len(layout.keys.clusters) == 2
+    if isinstance(dependence, Spatial) and has_two_coordinates and strata is None:
         return plot_maps(splits_of(rs), dependence, ax)
-    stripes, design = stripes_of(splits, strata), splits.layout.design
-    ax = axes_for(ax, len(splits) + 3 * _crowded(stripes), 0.28)
-    from matplotlib.colors import to_rgb
-    from matplotlib.patches import Patch
 
-    windows = design.ordered and not design.replicates and strata is None
-    shares = np.array([(_solid if windows else _mixed)(n) for n in _counts(splits, stripes.of_row)])
-    heights = (np.arange(24) + 0.5) / 20  # the last sixth of a band is a gap
-    state = (shares.cumsum(axis=2)[:, None] <= heights[:, None, None]).sum(axis=3)
-    colours = np.array([*((*to_rgb(colour), 1) for colour in STATES.values()), (1, 1, 1, 0)])
-    ax.imshow(
-        colours[state.reshape(-1, shares.shape[1])],
-        aspect="auto",
-        interpolation="nearest",
-        extent=(*stripes.extent, len(splits) - 0.42, -0.42),
-    )
+    stripes = stripes_of(splits, strata)
+    lines_for_names = 3 if _is_crowded(stripes) else 0
+    ax = axes_for(ax, len(splits) + lines_for_names, 0.28)
+    are_windows = layout.design.ordered and not layout.design.replicates and strata is None
+    shares_of = _solid_shares if are_windows else _mixed_shares
+    shares = np.array([shares_of(counts) for counts in _counts(splits, stripes.of_row)])
+    _draw_bands(ax, shares, stripes)
+
     if stripes.blocks:
         _name_blocks(ax, stripes)
     elif isinstance(stripes.extent[0], np.datetime64):
@@ -83,86 +92,144 @@ def plot_splits(rs: Resamples[Any], strata: Names = None, *, ax: "Axes | None" =
     else:
         ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=3)  # type: ignore[call-arg]
     label_lines(ax, splits.ids())
-    seen = [name for name, share in zip(STATES, shares.sum(axis=(0, 1)), strict=True) if share]
-    handles = [Patch(color=STATES[name], label=name) for name in seen]
-    if not shares.any(axis=2).all():
-        blank = "no rows" if splits.layout.keys.index else "other segments"
-        handles.append(Patch(facecolor="none", edgecolor="grey", linewidth=0.5, label=blank))
-    finish(ax, title, stripes.label, handles)
+    blank_label = "no rows" if layout.keys.index else "other segments"
+    finish(ax, title, stripes.label, _legend_handles(shares, blank_label))
     return ax
 
 
-def _counts(splits: Selection, stripe: Positions) -> Iterator[Array]:
-    """For each split and stripe, how many of the segment's rows are in each of `STATES`."""
-    layout, shape = splits.layout, (stripe.max() + 1, len(STATES))
-    if layout.design.purged:
-        data = SegmentData.read(splits.source, layout.keys, layout.segments)
-        embargoes = (
-            Purging().around(data, *layout.plan.ends(positions(splits.numbers))[2:]).edges[3]
-        )
+def _draw_bands(ax: "Axes", shares: Array, stripes: Stripes) -> None:
+    """Draw the (split, stripe, state) shares as one image. A stripe's states are stacked."""
+    from matplotlib.colors import to_rgba
+
+    n_splits, n_stripes, _ = shares.shape
+    # A pixel's state is the number of states that end before its depth in the band. In the gap
+    # under a band, and in a stripe with no rows, that is all of them, and the pixel is clear.
+    depths = (np.arange(_PIXELS_A_BAND + _PIXELS_A_GAP) + 0.5) / _PIXELS_A_BAND
+    state_ends = shares.cumsum(axis=2)
+    states = (state_ends[:, None] <= depths[:, None, None]).sum(axis=3)  # (split, depth, stripe)
+    colours = np.array([*map(to_rgba, STATES.values()), to_rgba("white", alpha=0)])
+    top = -0.42  # which puts the middle of a band, without its gap, at its split's number
+    ax.imshow(
+        colours[states.reshape(-1, n_stripes)],
+        aspect="auto",
+        interpolation="nearest",
+        extent=(*stripes.extent, top + n_splits, top),
+    )
+
+
+def _legend_handles(shares: Array, blank_label: str) -> list[Any]:
+    """A patch for each state in the (split, stripe, state) shares, and one for blank stripes."""
+    from matplotlib.patches import Patch
+
+    is_drawn = shares.sum(axis=(0, 1)) > 0
+    handles = [Patch(color=STATES[state], label=state) for state in compress(STATES, is_drawn)]
+    if not shares.any(axis=2).all():
+        handles.append(Patch(facecolor="none", edgecolor="grey", linewidth=0.5, label=blank_label))
+    return handles
+
+
+def _counts(splits: Selection, stripe_of_row: Positions) -> Iterator[Array]:
+    """For each split, a (stripe, state) table of how many of its segment's rows are there."""
+    layout = splits.layout
+    n_stripes = stripe_of_row.max() + 1
+    embargo_starts = _embargo_starts(splits) if layout.design.purged else None
     for place, split in enumerate(splits):
-        rows, (analysis, assessment) = (
-            layout.segments.rows(split.segment),
-            map(split.own_rows, PARTS),
-        )
+        rows = layout.segments.rows(split.segment)
+        # Start with the reason for which a row would be left out, and paint the parts over that.
         state = np.full(size(rows), _UNUSED)
-        if layout.design.purged:
-            state[:] = _PURGED
-            state[embargoes[place] - layout.segments.offsets[split.segment] :] = _EMBARGOED
+        if embargo_starts is not None:
+            first_embargoed = embargo_starts[place] - layout.segments.offsets[split.segment]
+            state[:first_embargoed] = _PURGED
+            state[first_embargoed:] = _EMBARGOED
+        analysis = split.own_rows("analysis")
         state[analysis] = _ANALYSIS
         state[np.bincount(analysis, minlength=len(state)) > 1] = _REPEATED
-        state[assessment] = _ASSESSMENT
-        yield np.bincount(stripe[rows] * shape[1] + state, None, math.prod(shape)).reshape(shape)
+        state[split.own_rows("assessment")] = _ASSESSMENT
+        entries = stripe_of_row[rows] * len(STATES) + state
+        yield np.bincount(entries, minlength=n_stripes * len(STATES)).reshape(n_stripes, -1)
 
 
-def _mixed(counts: Array) -> Array:
-    """Each state's share of each stripe."""
-    for part in (_ANALYSIS, _ASSESSMENT):  # a part of a few rows among very many must still show
-        if np.count_nonzero(counts[:, part]) <= 2:
-            counts[:, part] = (counts[:, part] > 0) * counts.sum(axis=1)
+def _embargo_starts(splits: Selection) -> Positions:
+    """The row at which each split's embargo starts: where analysis would resume without one."""
+    layout = splits.layout
+    data = SegmentData.read(splits.source, layout.keys, layout.segments)
+    _, _, first_assessed, last_assessed = layout.plan.ends(positions(splits.numbers))
+    without_embargo = Purging().around(data, first_assessed, last_assessed)
+    _, _, _, resume, _ = without_embargo.edges
+    return np.asarray(resume)
+
+
+def _mixed_shares(counts: Array) -> Array:
+    """Each state's share of each stripe, from one split's (stripe, state) counts."""
+    # A part of a few rows among very many must still show, so it is drawn far too large.
+    for part in (_ANALYSIS, _ASSESSMENT):
+        has_part = counts[:, part] > 0
+        if np.count_nonzero(has_part) <= 2:
+            counts[has_part, part] = counts[has_part].sum(axis=1)
     shares: Array = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     return shares
 
 
-def _solid(counts: Array) -> Array:
-    """Give each stripe to one state, so that a window has straight edges."""
-    state, taken = np.where(counts.any(axis=1), counts.argmax(axis=1), -1), list[int]()
-    for each in (_ASSESSMENT, _PURGED, _EMBARGOED, _ANALYSIS):  # however short, it must show
-        if counts[:, each].any() and each not in state:
-            stripe = int(counts[:, each].argmax())
-            while stripe in taken:
-                stripe += 1 if each == _EMBARGOED else -1
-            state[stripe : stripe + 1] = each
-        taken += np.flatnonzero(state == each)[:1].tolist()
+def _solid_shares(counts: Array) -> Array:
+    """Shares of 0 or 1 from one split's (stripe, state) counts, so that windows have sharp edges.
+
+    An empty stripe takes the state before it, if the same state comes after it.
+    """
+    state = _one_state_a_stripe(counts)
     filled = np.flatnonzero(state >= 0)
-    span = np.arange(filled[0], filled[-1] + 1)
-    before, after = (
-        filled[filled.searchsorted(span, "right") - 1],
-        filled[filled.searchsorted(span)],
-    )
+    stripes = np.arange(filled[0], filled[-1] + 1)
+    filled_before = filled[filled.searchsorted(stripes, "right") - 1]
+    filled_after = filled[filled.searchsorted(stripes)]
     # Uneven spacing, as of months, can leave one stripe empty where the data has no hole.
-    bridged = (state[before] == state[after]) | (after - before <= 2)
+    is_drawn = (state[filled_before] == state[filled_after]) | (filled_after - filled_before <= 2)
     shares = np.zeros(counts.shape)
-    shares[span[bridged], state[before[bridged]]] = 1
+    shares[stripes[is_drawn], state[filled_before[is_drawn]]] = 1
     return shares
 
 
-def _crowded(stripes: Stripes) -> bool:
+def _one_state_a_stripe(counts: Array) -> Array:
+    """Each stripe's commonest state, or -1 if it is empty. A state that wins none is given one.
+
+    It gets the stripe where it has most rows. If that is the first stripe of a more important
+    state, it gets a neighbour: a later one for the embargo, and otherwise an earlier one.
+    """
+    state = np.where(counts.any(axis=1), counts.argmax(axis=1), -1)
+    protected: list[int] = []
+    for needed in (_ASSESSMENT, _PURGED, _EMBARGOED, _ANALYSIS):
+        if counts[:, needed].any() and needed not in state:
+            stripe = int(counts[:, needed].argmax())
+            while stripe in protected:
+                stripe += 1 if needed == _EMBARGOED else -1
+            if 0 <= stripe < len(state):
+                state[stripe] = needed
+        protected += np.flatnonzero(state == needed)[:1].tolist()
+    return state
+
+
+def _is_crowded(stripes: Stripes) -> bool:
     """Whether the names of neighbouring blocks would touch."""
     if stripes.bounds is None:
         return False
-    letters = np.array([max(map(len, levels)) + 1 for levels in stripes.blocks])
-    spare = np.diff(stripes.bounds) / np.ptp(stripes.bounds) * _LETTERS_ACROSS - letters
+    letters_needed = np.array([max(map(len, names)) + 1 for names in stripes.blocks])
+    letters_of_room = np.diff(stripes.bounds) / np.ptp(stripes.bounds) * _LETTERS_ACROSS
+    spare = letters_of_room - letters_needed
     return bool((spare[:-1] + spare[1:] < 0).any())
 
 
 def _name_blocks(ax: "Axes", stripes: Stripes) -> None:
-    bounds, crowded = stripes.bounds, _crowded(stripes)
+    """Write each block's levels under it, at a slant if they are crowded, and rule it off."""
+    bounds = stripes.bounds
     assert bounds is not None
-    joint = " / " if crowded else "\n"
-    names = [joint.join(plain(shortened(name, 24)) for name in block) for block in stripes.blocks]
-    slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks((bounds[:-1] + bounds[1:]) / 2, names, **(slanted if crowded else {}))
+    separator = "\n"
+    text_style: dict[str, Any] = {}
+    if _is_crowded(stripes):
+        separator = " / "
+        text_style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    names = [
+        separator.join(plain(shortened(name, 24)) for name in block) for block in stripes.blocks
+    ]
+    middles = (bounds[:-1] + bounds[1:]) / 2
+    ax.set_xticks(middles, names, **text_style)
     ax.tick_params(axis="x", length=0)
     ax.vlines(bounds[1:-1], 0, 1, transform=ax.get_xaxis_transform(), color="black", lw=1)
 
