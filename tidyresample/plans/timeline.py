@@ -122,23 +122,33 @@ class Timeline:
         return search_within(self.keys, self.starts, segments, widened, "right")
 
     def step(self) -> Offset | None:
-        """The distance between times, if they lie on one grid and some of its times are missing."""
-        n_gaps = lengths_of(self.starts) - 1
-        places = ranges(self.starts[:-1], n_gaps)
-        if not len(places):
-            return None
-        earlier = self.keys[places]
-        later = self.keys[places + 1]
+        """The `grid_step`, but only if some times of the grid are missing."""
+        _, earlier, later = self._neighbours()
         gaps = later - earlier
-        if gaps.max() < 1.5 * gaps.min():  # no gap is two steps long
+        if not len(gaps) or gaps.max() < 1.5 * gaps.min():  # no gap is two steps long
             return None
-        segments = segment_of(n_gaps)
-        for step in self._steps_like(gaps.min()):
+        return self.grid_step()
+
+    def grid_step(self) -> Offset | None:
+        """The least distance between times, if every distance is a whole number of such steps.
+
+        None if they are not, or if no segment has two times.
+        """
+        segments, earlier, later = self._neighbours()
+        if not len(segments):
+            return None
+        for step in self._steps_like((later - earlier).min()):
             counts = self.count_steps(segments, earlier, step, later)
             misses = abs(self.moved(segments, earlier, step, counts) - later)
             if (misses <= self.slack[segments] * counts).all():
                 return step
         return None
+
+    def _neighbours(self) -> tuple[Positions, Array, Array]:
+        """For each two neighbouring keys of a segment: that segment, the earlier and the later."""
+        n_gaps = lengths_of(self.starts) - 1
+        places = ranges(self.starts[:-1], n_gaps)
+        return segment_of(n_gaps), self.keys[places], self.keys[places + 1]
 
     def _steps_like(self, gap: float) -> list[Offset]:
         """The steps that a gap between two keys may stand for: in months, in days, or exactly."""
