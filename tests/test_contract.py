@@ -141,7 +141,7 @@ def test_seeds(name):
     assert len({split.seed for split in drawn}) == len(drawn)
 
 
-@pytest.mark.parametrize("name", [n for n in RANDOM if n not in ("nested_cv", "spatial_block_cv")])
+@pytest.mark.parametrize("name", [n for n in RANDOM if n != "nested_cv"])
 def test_asking_for_more_keeps_the_earlier_splits(name):
     df, call = pl.DataFrame(columns()), RANDOM[name]
     count = "times" if "times" in call.keywords else "repeats"
