@@ -184,7 +184,8 @@ class GroupAssignment:
         """
         searches = self.searches
         gaps = self._gaps(pairs)
-        meets: Mask = (np.abs(gaps) > searches.weights[live, None]).any(axis=2) & due
+        are_apart = (np.abs(gaps) > searches.weights[live, None]).any(axis=2)
+        meets = np.asarray(are_apart & due)
         n_words = np.where(meets[..., None], np.minimum(self.counts[pairs], _CANDIDATES), 0)
         stops = n_words.reshape(len(live), -1).cumsum(axis=1)
         stops += searches.cursors.reserve(searches.ids[live], stops[:, -1])[:, None]
