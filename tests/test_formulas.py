@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import tidyresample as tr
 from tests.support import col, lines
 from tidyresample.frames import wrap
-from tidyresample.frames.formulas import Formula
+from tidyresample.frames.formulas import Encoder, Formula
+from tidyresample.frames.schema import Schema
 
 
 def columns(seed=1, n=60, gaps=("y", "z", "degree", "note")):
@@ -33,6 +34,7 @@ TERMS = [
     *("x", "z", "kind", "C(am)", "x:kind", "z * am", "lag(x)", "lag(z, 2)", "poly(x, degree=2)"),
     *("bs(x, df=4)", "center(x)", "scale(x)", "I(x > 2)", "{(z + 1).abs()}", "{z.fillna(0)}"),
     *("`a.b`", "np.sqrt(`mass [kg]`)", "Q('mass [kg]')", "C(kind, contr.sum)", "(. - note)", "0"),
+    *("kind:C(am, contr.helmert)", "bs(x, df=5, include_intercept=True)", "cr(x, df=3):kind"),
 ]
 
 
@@ -131,9 +133,91 @@ def test_a_column_named_1_is_not_lost_in_the_intercept(make):
 
 def test_the_undocumented_parts_of_formulaic_are_where_we_read_them():
     """Each line reaches one: the names for `.`, quoted names, and evaluating a piece of code."""
-    from tidyresample.frames.formula_syntax import parse, variables
+    from tidyresample.frames.formulas.code import variables
+    from tidyresample.frames.formulas.syntax import parse
 
     assert [str(term) for term in parse("y ~ .", "a", "b").rhs] == ["1", "a", "b"]
     assert variables(parse("y ~ I(`a b` + 1)").rhs[1].factors[0]) == {"a b"}
     source = wrap(pd.DataFrame({"x": [1, None, 3], "y": [1, 2, 3]}))
     assert Formula("y ~ I(x > 2)", source).design_matrix(slice(0, 3)).rows.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("sqrt(x) + log1p(z) + abs(x - 3)", "np.sqrt(x) + np.log1p(z) + np.abs(x - 3)"),
+        ("factor(am) + exp10(x)", "C(am) + I(10 ** x)"),
+        (".^2", "(x + z + am)**2"),
+        ("C(`class`)", "C(am)"),
+        ("I((x > 2) ^ (x > 3))", "I(((x > 2) & (x <= 3)) * 1)"),
+    ],
+)
+def test_habits_from_r_give_the_fit_of_statsmodels(make, written, meant):
+    table = {name: columns(gaps=())[name] for name in ("y", "x", "z", "am")}
+    df = make(table | {"class": table["am"]} if "class" in written else table)
+    final = tr.refit(tr.fit_resamples(tr.vfold_cv(df, 2, seed=1), f"y ~ {written}"))
+    theirs = smf.ols(f"y ~ {meant}", pd.DataFrame(table)).fit()
+    assert col(final.predict(df), "prediction") == pytest.approx(theirs.fittedvalues.tolist())
+
+
+@pytest.mark.parametrize(
+    "names", [("a b", "a-b"), ("my x", "my_x"), ("a b c", "a b"), ("p", "e"), ("if", "it's")]
+)
+def test_any_name_in_backticks_is_its_own_column(names):
+    table = {name: columns(gaps=())[name] for name in ("y", "x", "z")}
+    formula = "y ~ center({0}) + center({1}) + np.exp({0} / {1})"
+    theirs = smf.ols(formula.format("x", "z"), pd.DataFrame(table)).fit().params
+    df = pd.DataFrame(table).set_axis(["y", *names], axis=1)
+    ours = coefficients(df, formula.format(*(f"`{name}`" for name in names)))
+    assert list(ours.values()) == pytest.approx(theirs.tolist())
+    assert list(ours)[1] == f"center(`{names[0]}`)"
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        ("ns(x, 3)", r"'ns', which is not defined. For a natural spline, write `cr\("),
+        ("centre(x)", "'centre', which is not defined. Did you mean `center`"),
+        ("np.lgo(x)", "'np.lgo', which is not defined. Did you mean `np.log`"),
+        ("sin(x)", "Write `np.sin`"),
+        ("I(degre + 1)", "'degre'.* is not a column. Did you mean 'degree'"),
+        *((f"I({power})", r"write `\*\*`") for power in ("x^2", "am^2 + x", "x^(1/2)", "x^z")),
+        *((term, "too many to fit") for term in ("bs(x, df=6000)", "cr(x, 10**9)")),
+        *((term, "too many to fit") for term in ("poly(x, 10**9)", "hashed(kind, 10**9)")),
+        ("C(am, levels=range(10**9))", "too many to fit"),
+        ("bs(x, df=80):bs(z, df=80)", "about 6,401 terms"),
+    ],
+)
+def test_a_mistaken_term_is_refused_with_its_cause(term, message):
+    df, formula = pd.DataFrame(columns()), f"y ~ {term}"
+    with pytest.raises(ValueError, match=message):
+        tr.fit_resamples(tr.vfold_cv(df, 2, seed=1), formula)
+    with pytest.raises(ValueError, match=message):
+        tr.reg_intervals(df, formula)
+
+
+def test_rows_that_a_term_cannot_code_are_not_its_baseline():
+    df = pd.DataFrame(columns())
+    steps = "y ~ bs(z, df=2, degree=0)"
+    assert coefficients(df, steps) == pytest.approx(coefficients(df.dropna(subset="z"), steps))
+    with pytest.warns(formulaic.errors.DataMismatchWarning):
+        ours = coefficients(df, "y ~ C(kind, levels=['a', 'b'])")
+    theirs = smf.ols("y ~ kind", df[df["kind"] != "c"]).fit().params
+    assert list(ours.values()) == pytest.approx(theirs.tolist())
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "center(`mass [kg]`):kind + bs(`mass [kg]`, df=4) + poly(`a.b`, 2)",
+        "center(`a.b`) + center(a_b) + Q('a.b')",
+        "0 + C(kind, contr.helmert) * C(am) + hashed(kind, levels=4)",
+    ],
+)
+def test_a_spec_that_formulaic_fitted_gives_its_matrix(terms):
+    """Saved models of earlier releases hold such specs."""
+    df = pd.DataFrame(columns(gaps=())).assign(a_b=lambda frame: frame["x"] * 10)
+    theirs = formulaic.model_matrix(terms, df, context={})
+    schema = Schema.of(wrap(df), list(df.columns))
+    encoder = Encoder.restored({"text": terms, "schema": schema.state, "spec": theirs.model_spec})
+    np.testing.assert_allclose(encoder.matrix(wrap(df), slice(3, 5)), theirs.to_numpy(float)[3:5])

@@ -346,8 +346,18 @@ class FrameAdapter(ABC):
         """Whether `to_numpy` gives these columns as plain numbers."""
 
     @abstractmethod
+    def plain(self, name: Hashable, rows: slice | Array) -> Any:
+        """Some rows of a column for a formula, as an array that may share the frame's memory.
+
+        It is NumPy's, with text as objects. Categories, times with a zone, and booleans or
+        integers that keep their type across gaps, are in an array of pandas'.
+        """
+
     def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
-        """What a formula needs: plain dtypes, no unused categories, and no row labels."""
+        """A pandas frame of `plain` columns, with no row labels."""
+        import pandas as pd
+
+        return pd.DataFrame({name: self.plain(name, rows) for name in columns})
 
     @abstractmethod
     def date_columns(self) -> Iterator[tuple[Hashable, Column]]: ...

@@ -104,12 +104,18 @@ class PandasAdapter(FrameAdapter):
 
     def _values(self, name: Hashable) -> Any:
         if name in self.places:
-            holder = self.frame.iloc[:, self.places[name][0]]
+            holder = self._first_named(name)
         elif name is Implicit.INDEX:
             holder = self.frame.index.get_level_values(self._timed_levels()[0])
         else:
             holder = self.frame.index.get_level_values(name)
         return _array_of(holder)
+
+    def _first_named(self, name: Hashable) -> Any:
+        places = self.places[name]
+        if type(name) is str and len(places) == 1:  # by name takes half the time
+            return self.frame[name]
+        return self.frame.iloc[:, places[0]]
 
     def column(self, name: Hashable) -> Column:
         series = self.series(name)
@@ -155,19 +161,24 @@ class PandasAdapter(FrameAdapter):
         dtypes = self.take(slice(0, 0), columns).dtypes
         return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
 
-    def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
-        return pd.DataFrame({name: self._plain(name, rows) for name in columns})
+    def plain(self, name: Hashable, rows: slice | Array) -> Any:
+        values = self._values(name)[rows]
+        dtype = values.dtype
+        if isinstance(dtype, pd.CategoricalDtype | pd.DatetimeTZDtype):
+            return values
+        if isinstance(dtype, np.dtype) and dtype.kind != "O":
+            return values
+        if isinstance(dtype, pd.StringDtype):
+            return values.to_numpy(object, na_value=None)
+        if dtype.kind == "O" and pd.api.types.infer_dtype(values) == "string":
+            return np.where(pd.isna(values), None, np.asarray(values))  # type: ignore[call-overload]
+        return _plain_by_value(name, _unlabelled(values))
 
-    def _plain(self, name: Hashable, rows: slice | Array) -> Any:
-        series = self.series(name, rows)
-        if isinstance(series.dtype, pd.CategoricalDtype):
-            return series.cat.remove_unused_categories()
-        if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
-            return series
-        alone = PandasAdapter(self.build({name: series}))
-        if alone.column(name).kind == "number":
-            return alone.floats(name)
-        return pd.Series(alone.values(name, np.arange(alone.n)), dtype=object).infer_objects()
+    @staticmethod
+    def with_gaps(values: Array, missing: Array) -> Any:
+        """Booleans or integers in the array of pandas' that lets them be missing."""
+        nullable = pd.arrays.BooleanArray if values.dtype.kind == "b" else pd.arrays.IntegerArray
+        return nullable(values, missing)
 
     def _moments(self, name: Hashable) -> Times | None:
         series = self.series(name)
@@ -266,6 +277,18 @@ def _array_of(holder: Any) -> Any:
 
 def _unlabelled(values: Any) -> Any:
     return pd.Series(values, dtype=object if values.dtype == object else None, copy=False)
+
+
+def _plain_by_value(name: Hashable, series: Any) -> Any:
+    """`plain` for objects and extension types, whose values say more than their dtype."""
+    alone = PandasAdapter(PandasAdapter.build({name: series}))
+    if alone.column(name).kind == "number":
+        return alone.floats(name)
+    objects = pd.Series(alone.values(name, np.arange(alone.n)), dtype=object)
+    inferred = pd.api.types.infer_dtype(objects)
+    if inferred == "boolean" and objects.hasnans:  # as objects, they would be classes
+        return objects.astype("boolean").array
+    return objects.to_numpy() if inferred == "string" else _array_of(objects.infer_objects())
 
 
 def _holds_dates(values: Any) -> bool:

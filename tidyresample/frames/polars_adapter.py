@@ -99,12 +99,20 @@ class PolarsAdapter(FrameAdapter):
     def is_matrix(self, columns: Sequence[Hashable]) -> bool:
         return all(map(_is_plain_number, self.take(slice(0, 0), columns).dtypes))
 
-    def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
+    def plain(self, name: Hashable, rows: slice | Array) -> Any:
         from tidyresample.frames.pandas_adapter import PandasAdapter
 
-        # Only an Enum's order means something: text sorts, as it does in pandas.
-        frame = self.take(rows, columns).cast({pl.Categorical: pl.String}).to_pandas()
-        return PandasAdapter(frame).to_pandas(slice(0, len(frame)), columns)
+        series = self.series(name, rows)
+        dtype = series.dtype
+        if dtype == pl.Categorical:  # only an Enum's order means something, and text sorts
+            return series.cast(pl.String).to_numpy()
+        if dtype == pl.String or dtype.is_float():
+            return series.to_numpy()
+        if dtype != pl.Boolean and not _is_plain_number(dtype):
+            return PandasAdapter(series.to_frame("x").to_pandas()).plain("x", slice(None))
+        if not series.null_count():
+            return series.to_numpy()
+        return PandasAdapter.with_gaps(_filled(series), series.is_null().to_numpy())
 
     def date_columns(self) -> Iterator[tuple[Hashable, Column]]:
         for series in self.frame:
@@ -170,6 +178,13 @@ class PolarsAdapter(FrameAdapter):
 
 def _is_plain_number(dtype: Any) -> bool:
     return bool(dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype)))
+
+
+def _filled(series: Any) -> Array:
+    """Booleans or integers, with False or 0 in their gaps. Small integers get 64 bits."""
+    values: Array = series.fill_null(strategy="zero").to_numpy()
+    is_small = values.dtype.kind != "b" and values.itemsize < 8
+    return values.astype(np.int64) if is_small else values
 
 
 def _physical(series: Any) -> Array:
