@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from lightgbm import LGBMClassifier
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier
@@ -17,6 +18,7 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
@@ -354,3 +356,45 @@ def test_a_metric_that_raises_is_a_failure_and_not_undefined(folds):
         assert lines(tr.collect_metrics(fits), "estimate", "n_failed") == [(None, 3)]
         with pytest.raises(ZeroDivisionError, match="Raised in split Fold1"):
             tr.fit_resamples(folds, *model, metrics=lambda y, p: 1 / 0)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_predicted_label_outside_the_classes_is_wrong(n_classes):
+    y = np.digitize(X, [0, 1][: n_classes - 1])
+    rs = tr.vfold_cv(pd.DataFrame({"x": X, "y": y}), 2, 2, seed=1)
+    model = RadiusNeighborsClassifier(0.02, outlier_label=-1)
+    kappa = metrics.make_scorer(metrics.cohen_kappa_score)
+    jaccard = metrics.make_scorer(metrics.jaccard_score, average="macro")
+    names = ["accuracy", "balanced_accuracy", "f1_macro", "f1_micro", "precision_macro"]
+    with warnings.catch_warnings(action="ignore"):
+        for scoring in (*names, kappa, jaccard):
+            assert scores(rs, model, "y", metrics=scoring) == theirs(rs, model, y, scoring), scoring
+        fits = tr.fit_resamples(rs, model, "y", metrics="neg_log_loss")
+    assert -1 in col(tr.collect_predictions(fits, summarize=True), "prediction")
+
+
+@pytest.mark.parametrize("function", [metrics.mean_absolute_error, metrics.median_absolute_error])
+def test_a_scorer_may_decline_the_weights_by_metadata_routing(function):
+    rs = tr.vfold_cv(pd.DataFrame({"x": X, "y": Y, "w": np.exp(X)}), 3, seed=1)
+    for request in (False, True):
+        with sklearn.config_context(enable_metadata_routing=True):
+            model = Ridge().set_fit_request(sample_weight=True)
+            scorer = metrics.make_scorer(function).set_score_request(sample_weight=request)
+            weights = {"sample_weight": np.exp(X)}
+            expected = cross_val_score(
+                model, X[:, None], Y, cv=rs.as_cv(), scoring=scorer, params=weights
+            )
+            assert scores(rs, model, "y", metrics=scorer, weights="w") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("guess", "ours"),
+    [
+        ("mape", "mean_absolute_percentage_error"),
+        ("pr_auc", "average_precision"),
+        ("sens", "recall"),
+    ],
+)
+def test_a_metrics_name_from_elsewhere_leads_to_the_same_metric(folds, guess, ours):
+    with pytest.raises(ValueError, match=f"For that metric, pass .*{ours}"):
+        scores(folds, Ridge(), "y", metrics=guess)

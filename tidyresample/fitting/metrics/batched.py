@@ -9,7 +9,7 @@ import numpy as np
 
 from tidyresample.arrays.codes import Codes, similar_sets
 from tidyresample.arrays.rows import Array, Positions, RowSets
-from tidyresample.fitting.metrics.metric import Divisors, Metric, OfSets, errors_of
+from tidyresample.fitting.metrics.metric import Divisors, Metric, OfSets, errors_of, stray_labels
 from tidyresample.fitting.metrics.responses import Classes, Predictions
 from tidyresample.plans.stacks import Units
 from tidyresample.statistics.ranks import RocAuc
@@ -60,6 +60,10 @@ class _Classified:
         self.labels, self.average = held.classes.labels, metric.options.get("average")
         event = held.classes.event if metric.pos_label is None else metric.pos_label
         self.event = self.labels.index(event) if len(self.labels) == 2 else None
+        # A predicted label that is no class counts as one more, which has no rows.
+        are_labels = "predict" in metric.methods
+        strays = stray_labels(held.responses["predict"], self.labels) if are_labels else []
+        self.strays = tuple(strays)
         self.truth = self._codes(held.truth)
 
     def accuracy_score(self) -> Array:
@@ -138,12 +142,12 @@ class _Classified:
 
     def _codes(self, values: Array) -> Positions:
         codes = np.zeros(len(values), dtype=np.intp)
-        for code, label in enumerate(self.labels):
+        for code, label in enumerate(self.labels + self.strays):
             codes[values == label] = code
         return codes
 
     def _by_class(self, codes: Positions, chosen: Array | bool = True) -> Array:
-        held, width = self.held, len(self.labels)
+        held, width = self.held, len(self.labels + self.strays)
         weights = chosen * (np.ones(len(codes)) if held.weights is None else held.weights)
         return np.bincount(held.sets * width + codes, weights, self.count * width).reshape(
             -1, width

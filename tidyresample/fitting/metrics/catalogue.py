@@ -68,7 +68,12 @@ def for_one_target(metric: Metric) -> Metric:
         metric
         if own is None
         else replace(
-            own, name=metric.name, methods=metric.methods, sign=metric.sign, better=metric.better
+            own,
+            name=metric.name,
+            methods=metric.methods,
+            sign=metric.sign,
+            better=metric.better,
+            takes_weights=metric.takes_weights,
         )
     )
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from tidyresample.arrays.codes import Codes
 from tidyresample.arrays.rows import Array
-from tidyresample.fitting.metrics.responses import Classes, Output, Predictions
+from tidyresample.fitting.metrics.responses import Classes, Output, Predictions, labels_in
 
 WEIGHT = "sample_weight"
 Better: TypeAlias = Literal["higher", "lower"]
@@ -158,26 +158,60 @@ class Metric:
         truth, response, labels = held.truth, held.responses[method], held.classes.labels
         if truth.ndim == 2:  # it takes the targets together, and so has no classes to choose from
             labels = ()
+        elif len(labels) == 2 and self.recodes:
+            response = self._as_of_event(response, method, held.classes)
+            truth = (truth == held.classes.event).astype(int)
+            labels = (0, 1)
         elif len(labels) == 2:
-            event = held.classes.event if self.recodes else self.pos_label
-            place = 1 if event is None else labels.index(event)
-            if method == "predict_proba":
-                response = response[:, place]
-            elif method == "decision_function" and place == 0:
-                response = -response
-            if self.recodes:
-                truth, labels = (truth == event).astype(int), (0, 1)
-                response = (response == event).astype(int) if method == "predict" else response
+            response = _for_class(response, method, labels, self.pos_label)
         elif self.drops_absent and method == "predict_proba" and "labels" not in self.options:
-            present = np.logical_or(response.any(axis=0), [label in truth for label in labels])
-            labels, response = tuple(compress(labels, present)), response[:, present]
-            response = response[:, 1] if len(labels) == 2 else response
+            response, labels = _without_absent(truth, response, labels)
         options = dict(self.options)
         if self.takes_labels and labels:
-            options.setdefault("labels", list(labels))
+            strays = stray_labels(response, labels) if method == "predict" else []
+            options.setdefault("labels", [*labels, *strays])
         if held.weights is not None and self.takes_weights:
-            options["sample_weight"] = held.weights.copy()
+            options[WEIGHT] = held.weights.copy()
         return Call(truth.copy(), response.copy(), options, len(labels))
+
+    def _as_of_event(self, response: Array, method: Output, classes: Classes) -> Array:
+        """The event's probability or score, or 1 where it is predicted and 0 for the other class.
+
+        Any other label is -1, but 0 for scikit-learn's metrics that ask only about the event.
+        """
+        if method != "predict":
+            return _for_class(response, method, classes.labels, classes.event)
+        is_event = response == classes.event
+        if self.needs_event and self.assumes_event:
+            return np.asarray(is_event).astype(int)
+        is_class = (response == classes.labels[0]) | (response == classes.labels[1])
+        return np.where(is_class, is_event, -1)
+
+
+def _for_class(response: Array, method: Output, labels: tuple[Any, ...], label: Any) -> Array:
+    """Of two classes, the probability or score of the one with `label`, by default the last."""
+    place = 1 if label is None else labels.index(label)
+    if method == "predict_proba":
+        return response[:, place]
+    return -response if method == "decision_function" and place == 0 else response
+
+
+def _without_absent(
+    truth: Array, chances: Array, labels: tuple[Any, ...]
+) -> tuple[Array, tuple[Any, ...]]:
+    """The probabilities and labels of the classes that the rows or the model know."""
+    is_known = np.logical_or(chances.any(axis=0), [label in truth for label in labels])
+    labels = tuple(compress(labels, is_known))
+    chances = chances[:, is_known]
+    return chances[:, 1] if len(labels) == 2 else chances, labels
+
+
+def stray_labels(predicted: Array, labels: tuple[Any, ...]) -> list[Any]:
+    """The distinct predictions that are not classes, such as a model's label for outliers."""
+    is_stray = np.ones(len(predicted), dtype=bool)
+    for label in labels:
+        is_stray &= predicted != label
+    return list(dict.fromkeys(labels_in(predicted[is_stray])))
 
 
 def errors_of(held: Predictions) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
-from tidyresample import checks
+from tidyresample import checks, hints
 from tidyresample.fitting.metrics.batched import with_kernel
 from tidyresample.fitting.metrics.catalogue import OURS, known, scorer_parts
 from tidyresample.fitting.metrics.metric import WEIGHT, Better, Metric
@@ -44,7 +44,7 @@ def metric(
     ----------
     response : {"class", "probability", "score"}, optional
         What the function gets from a classifier. A score serves only to rank rows: it comes from
-        `decision_function`, or else `predict_proba`, and is refused where predictions are pooled.
+        `decision_function`, or else `predict_proba`, and is refused for splits of one row.
     better : {"higher", "lower"}, optional
         Which way the metric improves.
     name : str, optional
@@ -123,13 +123,13 @@ def checked_metrics(
                 else "there is no one model to give it"
             )
             raise ValueError(
-                f"{each.name!r} cannot be used when splits assess so few rows that predictions "
-                f"are pooled: {reason}. Use `vfold_cv`, or a metric such as accuracy or "
+                f"{each.name!r} cannot be used when splits assess so few rows that they are "
+                f"scored together: {reason}. Use `vfold_cv`, or a metric such as accuracy or "
                 "neg_brier_score."
             )
         if len(classes.labels) == 2:
             _check_event(each, classes)
-        if weighted and not checks.accepts(each.function, WEIGHT):
+        if weighted and each.takes_weights and not checks.accepts(each.function, WEIGHT):
             raise TypeError(
                 f"The metric {each.name!r} cannot take `weights`, as it has no `{WEIGHT}` "
                 "parameter. Give it one, or choose another metric."
@@ -182,7 +182,7 @@ def _named_scorer(name: str) -> Metric:
     from sklearn.metrics import get_scorer, get_scorer_names
 
     if name not in get_scorer_names():
-        hint = checks.suggestion(name, [*OURS, *get_scorer_names()])
+        hint = hints.for_metric(name, [*OURS, *get_scorer_names()])
         raise ValueError(f"`metrics` names {name!r}, which is not a metric. {hint}")
     return replace(_unpacked(get_scorer(name)), name=name)
 
@@ -205,7 +205,18 @@ def _unpacked(scorer: Any) -> Metric:
     )
     # `make_scorer` calls even a loss better when higher, unless it is told otherwise.
     is_in_doubt = read.better == "lower" and sign > 0
-    return replace(read, methods=methods, sign=sign, better=None if is_in_doubt else "higher")
+    better: Better | None = None if is_in_doubt else "higher"
+    takes_weights = not _declines_weights(scorer)
+    return replace(read, methods=methods, sign=sign, better=better, takes_weights=takes_weights)
+
+
+def _declines_weights(scorer: Any) -> bool:
+    """Whether metadata routing is on, and `set_score_request` said to give it no weights."""
+    from sklearn import get_config
+
+    if not get_config()["enable_metadata_routing"]:
+        return False
+    return scorer.get_metadata_routing().score.requests.get(WEIGHT) is False
 
 
 def _unwrapped(function: Any, options: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
