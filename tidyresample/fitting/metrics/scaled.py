@@ -115,7 +115,8 @@ def _a_season_earlier(splits: Selection, series: Positions, season: int) -> Posi
     rows = positions(splits.layout.segments.order)
     codes = factorize(series[rows])
     by_series = codes.order()  # which keeps each series in the order of time
-    rows, bounds = rows[by_series], codes.bounds()
+    rows = rows[by_series]
+    bounds = codes.bounds()
     steps = _steps_of_time(splits, rows, bounds)
     wanted = steps - season
     places = search_within(steps, bounds, codes.of_row[by_series], wanted, "left")
@@ -169,7 +170,8 @@ def with_scales(held: Predictions, pieces: Array, numbers: Array, scales: Array)
             f"{checks.counted(len(has_scale), 'prediction')}, whose series were new, too short or "
             "too flat in the rows that were fitted."
         )
-    held, pieces = held.take(has_scale), pieces[has_scale]
+    held = held.take(has_scale)
+    pieces = pieces[has_scale]
     responses = held.responses | {"naive": scales[numbers.searchsorted(pieces)]}
     return held._replace(responses=responses, pieces=pieces)
 
