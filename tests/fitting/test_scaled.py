@@ -133,7 +133,7 @@ def test_the_season_counts_a_time_that_is_missing(make, splitter):
 def test_each_series_is_lagged_by_its_own_times_within_the_window():
     df = pd.DataFrame(PANEL).assign(t=lambda df: np.tile(np.arange(30), 3) * (1 + (df["id"] == 2)))
     df = df.sample(frac=0.85, random_state=1)
-    rs = tr.sliding_index(df, "t", lookback=14, assess_stop=8, step=3, by="id")
+    rs = tr.sliding_index(df, "t", lookback=20, assess_stop=8, step=3, by="id")
     expected = []
     for split in rs:
         fitted, held = split.analysis().set_index("t")["y"], split.assessment()
