@@ -20,7 +20,7 @@ from tidyresample.arrays.rows import (
 )
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.metrics.metric import Divisors, Metric, errors_of
-from tidyresample.fitting.metrics.responses import Predictions
+from tidyresample.fitting.metrics.responses import Predictions, Responses
 from tidyresample.frames.adapter import Names
 from tidyresample.keywords import explains_keywords
 from tidyresample.plans.calendar import Clock
@@ -172,7 +172,7 @@ def with_scales(held: Predictions, pieces: Array, numbers: Array, scales: Array)
         )
     held = held.take(has_scale)
     pieces = pieces[has_scale]
-    responses = held.responses | {"naive": scales[numbers.searchsorted(pieces)]}
+    responses: Responses = {**held.responses, "naive": scales[numbers.searchsorted(pieces)]}
     return held._replace(responses=responses, pieces=pieces)
 
 
