@@ -247,10 +247,7 @@ def check_intervals(make, case, through_frames):
         if limits[0] is None:
             continue
         if limits[0]["lower"] is None:  # Difference: a flat jackknife gives limits, not NaN.
-            with pytest.warns(tr.ResampleWarning, match="acceleration is taken as 0"):
-                ((lower, upper),) = lines(
-                    interval(boots, statistic, case["alpha"]), "lower", "upper"
-                )
+            ((lower, upper),) = lines(interval(boots, statistic, case["alpha"]), "lower", "upper")
             assert lower <= case["terms"][0]["observed"] <= upper
             continue
         own = statistic

@@ -43,6 +43,10 @@ __all__ = [
 _NO_VALUES = "every value is missing"
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def mean(x: Hashable, *, weights: Hashable = None) -> Statistic:
     """The mean of column `x`.
 

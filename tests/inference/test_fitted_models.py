@@ -51,7 +51,7 @@ def test_a_statistic_is_studentized_if_it_has_a_standard_error(make):
         "both": slope,
         "ratio": lambda split: fit("y ~ z + x", split).tvalues["x"],
     }
-    found = tr.p_value(tr.permutations(sample(make), "x", 39, seed=1), statistics)
+    found = tr.p_value(tr.permutations(sample(make), "x", 39, seed=1), statistics, "less")
     assert col(found, "method") == ["studentized", "plain"]
     assert len(set(col(found, "p_value"))) == 1
 

@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import tidyresample as tr
 from tests.support import col, lines, only, quiet, welch
 from tidyresample import stats
-from tidyresample.inference import methods
+from tidyresample.inference import bca
 
 METHODS = [tr.int_pctl, tr.int_t, tr.int_bca]
 MEAN = stats.mean("x")
@@ -26,9 +26,9 @@ def skewed(make):
 
 @pytest.fixture
 def accelerations(monkeypatch):
-    seen, real = [], methods.bca_levels
+    seen, real = [], bca.bca_levels
     monkeypatch.setattr(
-        methods,
+        bca,
         "bca_levels",
         lambda below, a, levels: seen.append(a) or real(below, a, levels),
     )
@@ -227,7 +227,12 @@ def test_tables_that_would_give_wrong_intervals_are_refused(skewed):
 def test_p_values_agree_with_scipy(make, alternative):
     first, second = np.array([0.1, 0.2, 0.3, 0.3, 0.9]), np.array([0.2, 0.6, 0.7, 0.8])
     df = make({"x": np.concatenate([first, second]), "arm": [0] * 5 + [1] * 4})
-    exact = scipy.stats.permutation_test((first, second), welch, alternative=alternative)
+    if alternative == "two-sided":
+        exact = scipy.stats.permutation_test(
+            (first, second), lambda a, b: abs(welch(a, b)), alternative="greater"
+        )
+    else:
+        exact = scipy.stats.permutation_test((first, second), welch, alternative=alternative)
     ours = only(
         tr.p_value(
             tr.permutations(df, "arm", 40_000, seed=1), stats.difference(MEAN, "arm"), alternative
@@ -313,7 +318,7 @@ def test_strata_of_different_sizes_are_weighted_as_in_theory(make, accelerations
 
 def test_a_p_value_is_never_zero_in_the_lower_tail(make):
     perms = tr.permutations(make({"x": np.arange(30), "y": -np.arange(30)}), "y", 99, seed=1)
-    assert only(tr.p_value(perms, stats.corr("x", "y")))["p_value"] == 0.02
+    assert only(tr.p_value(perms, stats.corr("x", "y"), "less"))["p_value"] == 0.01
 
 
 def test_faint_noise_on_a_large_offset_is_not_taken_for_rounding(make):

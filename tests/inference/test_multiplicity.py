@@ -59,7 +59,7 @@ def test_max_t_ignores_scales_and_copies(make):
 @given(seed=st.integers(0, 1000))
 def test_a_band_is_the_narrowest_that_holds_enough_replicates(make, seed):
     boots = tr.bootstraps(outcomes(make, seed), 400, by="site", seed=seed)
-    band = lines(tr.int_pctl(boots, GAPS, 0.1, simultaneous=True), "lower", "upper")
+    band = lines(tr.int_pctl(boots, GAPS, 0.1, simultaneous=True, expand=False), "lower", "upper")
     for site, limits in enumerate(np.reshape(band, (2, 4, 2))):
         values = replicates(boots, GAPS, site)
         ordered = np.sort(values, axis=0)

@@ -1,7 +1,5 @@
 """Too few replicates, infinite ones, and stopping part of the way."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -72,7 +70,7 @@ def test_an_infinite_limit_is_drawn_as_an_arrow(make):
 
 
 def test_a_replicate_with_no_variance_has_an_infinite_t_statistic(make):
-    result = only(tr.int_t(tr.bootstraps(make({"x": [1] + [0] * 29}), 500, seed=1), MEAN))
+    result = only(tr.int_t(tr.bootstraps(make({"x": [2] + [0] * 29}), 500, seed=1), MEAN))
     assert (result["upper"], result["n"]) == (np.inf, 500)
 
 
@@ -104,18 +102,3 @@ def test_infinite_replicates_never_narrow_a_t_interval(make):
         result = only(tr.int_t(boots, ratio))
     assert result["lower"] <= only(tr.int_pctl(boots, ratio))["lower"]
     assert (result["upper"], result["n"]) == (np.inf, 2000)
-
-
-@pytest.mark.parametrize("interval", [*METHODS, partial(tr.int_t, inner_times=40)])
-def test_small_strata_do_not_narrow_an_interval(make, interval):
-    x = np.random.default_rng(1).normal(size=(100, 4))
-    four, pair = ([f"s{row // size}" for row in range(400)] for size in (4, 2))
-    df = make({"x": x.ravel(), "four": four, "pair": pair})
-    expected = np.sqrt(x.var(axis=1, ddof=1).mean() / 400)
-    with quiet():
-        result = only(interval(tr.bootstraps(df, 2000, strata="four", seed=1), MEAN))
-        with pytest.raises(ValueError, match="400 rows or groups are drawn within 200 strata"):
-            interval(tr.bootstraps(df, 100, strata="pair"), MEAN)
-    assert result["std_error"] == pytest.approx(expected, rel=0.05)
-    # Uncorrected it would be 0.87, and corrected twice 1.15. Noisy inner errors add a little.
-    assert 0.93 < (result["upper"] - result["lower"]) / (3.92 * expected) < 1.11

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 import statsmodels.formula.api as smf
 
 import tidyresample as tr
@@ -42,7 +43,7 @@ def test_only_the_tested_coefficients_have_p_values(make, gaps, permute, tested)
 
     fits = [own(tr.apparent(perms.data)[0]), *perms.map(own)]
     t = pd.DataFrame([fit.tvalues for fit in fits])
-    expected = (2 * np.minimum((t <= t.iloc[0]).mean(), (t >= t.iloc[0]).mean())).clip(0, 1)
+    expected = (t.abs() >= t.abs().iloc[0]).mean()
     for statistic in (stats.ols(formula), own):
         assert col(tr.p_value(perms, statistic), "p_value") == [
             pytest.approx(p) if term in tested else None for term, p in expected.items()
@@ -81,8 +82,9 @@ def test_rounding_loses_no_ties(make, offset):
         first, second = by_arm(split)
         return second.mean() - first.mean()
 
-    expected = only(tr.p_value(exact, own))["p_value"]
-    assert [only(tr.p_value(shifted, each))["p_value"] for each in (own, GAP)] == [expected] * 2
+    for statistic in (own, GAP):
+        expected = only(tr.p_value(exact, statistic))["p_value"]
+        assert only(tr.p_value(shifted, statistic))["p_value"] == expected
 
 
 @pytest.mark.parametrize("events", [0, 1])
@@ -94,13 +96,13 @@ def test_an_infinite_ratio_counts(make, events):
         first, second = by_arm(split)
         return second.mean() / first.mean() if first.any() else np.inf
 
-    ratio, gap = (only(tr.p_value(perms, each)) for each in (risk_ratio, GAP))
+    ratio, gap = (only(tr.p_value(perms, each, "greater")) for each in (risk_ratio, GAP))
     assert (ratio["p_value"], ratio["n"]) == (gap["p_value"], 300)
 
 
 def test_too_few_permutations_are_refused(make):
     perms = tr.permutations(make(correlated()), "arm")
-    with pytest.raises(ValueError, match="under 0.077. Raise `times` to 999"):
+    with pytest.raises(ValueError, match="needs at least 39. Raise `times` to 999"):
         tr.p_value(perms, GAP)
     assert only(tr.p_value(perms, GAP, "less"))["n"] == 25
 
@@ -112,4 +114,49 @@ def test_a_lift_is_as_significant_as_its_difference(make, group):
     perms = tr.permutations(df, "arm", 199, group=group, seed=1)
     gap, lift = (stats.difference(stats.mean("y"), "arm", relative=each) for each in (False, True))
     found = tr.p_value(perms, {"gap": gap, "lift": lift, "by split": lambda split: lift(split)})
-    assert col(found, "p_value") == [0.01] * 3
+    assert col(found, "p_value") == [0.005] * 3
+
+
+def odds_ratio(split):
+    control, treated = by_arm(split)
+    cells = np.array([treated.sum(), (1 - treated).sum(), control.sum(), (1 - control).sum()])
+    ratio = cells[0] / cells[1] / (cells[2] / cells[3])
+    return {"estimate": ratio, "std_error": ratio * np.sqrt((1 / cells).sum())}
+
+
+@pytest.mark.parametrize("alternative", ["greater", "two-sided"])
+def test_an_odds_ratio_needs_its_null(make, alternative):
+    events = np.append(np.arange(100) < 10, np.arange(100) < 30) * 1.0
+    df = make({"x": events, "arm": np.arange(200) // 100, "site": np.arange(200) % 2})
+    perms = tr.permutations(df, "arm", 499, seed=1)
+    with pytest.raises(ValueError, match="not around null=0, as their median is 1. Pass"):
+        tr.p_value(perms, odds_ratio, alternative)
+    assert scipy.stats.fisher_exact([[30, 70], [10, 90]], alternative).pvalue < 0.001
+    assert only(tr.p_value(perms, odds_ratio, alternative, null=1))["p_value"] < 0.01
+    within_sites = tr.permutations(df, "arm", 499, strata="site", seed=1)
+    assert only(tr.p_value(within_sites, odds_ratio, alternative))["p_value"] < 0.01
+
+
+def test_null_cannot_test_an_effect_of_another_size(make):
+    flips = tr.sign_flips(make(correlated()), "x", 999, seed=1)
+    for statistic in (stats.mean("x"), stats.median("x")):
+        with pytest.raises(ValueError, match="not around null=0.1"):
+            tr.p_value(flips, statistic, null=0.1)
+    with pytest.raises(ValueError, match="`null` must be one finite number"):
+        tr.p_value(flips, stats.mean("x"), null=None)
+
+
+def test_one_event_and_a_small_arm_are_still_around_zero(make):
+    df = make({"x": np.arange(200) == 0, "arm": np.arange(200) >= 197})
+    assert only(tr.p_value(tr.permutations(df, "arm", 999, seed=1), GAP))["p_value"] > 0.9
+
+
+@pytest.mark.parametrize("effect", [-1, 1])
+def test_strata_that_differ_hide_an_effect_in_neither_direction(make, effect):
+    site = np.arange(160) // 4
+    arm = np.arange(160) % 4 <= site // 14
+    x = site / 4 + effect * arm + np.random.default_rng(1).normal(size=160)
+    perms = tr.permutations(
+        make({"x": x, "arm": arm, "s": site.astype(str)}), "arm", 199, strata="s", seed=1
+    )
+    assert only(tr.p_value(perms, GAP))["p_value"] <= 0.02

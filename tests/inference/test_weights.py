@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from sklearn.metrics import roc_auc_score
 
 import tidyresample as tr
-from tests.support import col, lines, only, take
+from tests.support import col, lines, only
 from tidyresample import stats
 
 RNG = np.random.default_rng(0)
@@ -162,33 +162,13 @@ def test_a_surveys_t_interval_has_the_designs_degrees_of_freedom(make, group, fr
     boots = tr.survey_bootstraps(make(DATA), "w", 200, strata="stratum", group=group, seed=1)
     spread = np.std([mean(*columns_of(split)) for split in boots], ddof=1)
     expected = scipy.stats.t.interval(0.95, freedom, mean(Y, W), spread)
-    found = tr.int_t(
-        boots, {"ours": stats.mean("y"), "own": lambda split: mean(*columns_of(split))}
-    )
+    statistics = {"ours": stats.mean("y"), "own": lambda split: mean(*columns_of(split))}
+    found = tr.int_t(boots, statistics, expand=False)
     assert lines(found, "lower", "upper") == [pytest.approx(expected, rel=1e-4)] * 2
-    plain = lines(tr.int_pctl(boots, stats.mean("y")), "lower", "upper")
-    assert (plain == [pytest.approx(expected, rel=1e-4)]) == (freedom < 5)
 
 
 def columns_of(split):
     return np.array(lines(split.analysis(), "y", "w")).T
-
-
-@pytest.mark.parametrize("count", [2, 3, 5])
-@pytest.mark.parametrize("simultaneous", [False, True])
-def test_very_few_groups_give_the_t_interval_of_their_means(make, count, simultaneous):
-    group = np.arange(90) % count
-    df = make({"x": X[:90], "y": Y[:90], "g": group})
-    means = np.bincount(group, Y[:90]) / np.bincount(group)
-    low, high = scipy.stats.t.interval(
-        1 - 0.05 / (1 + simultaneous), count - 1, 0, scipy.stats.sem(means)
-    )
-    boots = tr.group_bootstraps(df, "g", 5000, seed=1)
-    found = tr.int_pctl(boots, [stats.mean("y"), stats.mean("x")], simultaneous=simultaneous)
-    assert np.subtract(lines(found, "lower", "upper")[0], means.mean()) == pytest.approx(
-        [low, high], rel=0.03
-    )
-    assert set(col(found, "method")) == {"t, for few groups"}
 
 
 @pytest.mark.parametrize("group", [None, "unit"])
@@ -199,21 +179,6 @@ def test_a_dot_leaves_out_a_surveys_design(make, group):
     )
     boots = tr.survey_bootstraps(df, "w", 200, strata="stratum", group=group, fpc="size", seed=1)
     assert col(tr.int_pctl(boots, stats.ols("y ~ .")), "term") == ["Intercept", "x"]
-
-
-@pytest.mark.parametrize("count", [8, 12, 20, 21])
-def test_few_groups_widen_a_percentile_interval_as_students_t_would(make, count):
-    def expansion(n):
-        return scipy.stats.t.ppf([0.95, 0.9], n - 1) * (n / (n - 1)) ** 0.5
-
-    boots = tr.group_bootstraps(make({"y": X, "g": np.arange(N) % count}), "g", 500, seed=1)
-    means = [X[split.analysis_rows].mean() for split in boots]
-    found = tr.int_pctl(boots, stats.mean("y"), [0.1, 0.2])
-    for limit, levels in {"lower": [0.05, 0.1], "upper": [0.95, 0.9]}.items():
-        assert np.array(col(found, limit)) - X.mean() == pytest.approx(
-            (np.quantile(means, levels) - X.mean()) * expansion(count) / expansion(21), rel=0.002
-        )
-    assert set(col(found, "method")) == {"percentile" + ", widened for few groups" * (count < 21)}
 
 
 def test_a_functions_own_standard_error_is_refused_on_bayesian_weights(make):
@@ -273,33 +238,3 @@ def test_what_cannot_use_weights_refuses_them(make, table, call, message):
 def test_a_bad_design_is_refused(make, changed, message):
     with pytest.raises(ValueError, match=message):
         TABLES["survey"](make(DATA | changed), fpc="size")
-
-
-@pytest.mark.filterwarnings("ignore:`strata` cuts")
-def test_small_strata_widen_an_interval_by_their_share_of_the_variance(make):
-    stratum = np.append(np.arange(36) // 3, np.full(60, 12))
-
-    def interval(y):
-        boots = tr.bootstraps(
-            make({"y": y, "s": stratum.astype(str).tolist()}), 4000, strata="s", seed=1
-        )
-        truth = (
-            sum(y[stratum == s].var(ddof=1) * (stratum == s).sum() for s in range(13)) ** 0.5 / N
-        )
-        found = only(tr.int_pctl(boots, stats.mean("y")))
-        assert found["std_error"] == pytest.approx(truth, rel=0.05)
-        return found["method"]
-
-    assert interval(X * np.where(stratum < 12, 50, 1)) == "percentile, widened for strata"
-    assert interval(X * np.where(stratum < 12, 0.02, 1)) == "percentile"
-
-
-@pytest.mark.filterwarnings("ignore:`strata` cuts")
-def test_strata_that_are_too_small_name_the_survey_bootstrap(make):
-    boots = tr.bootstraps(
-        take(make(DATA | {"s": (np.arange(N) // 2).astype(str).tolist()}), range(12)),
-        99,
-        strata="s",
-    )
-    with pytest.raises(ValueError, match="survey_bootstraps"):
-        tr.int_pctl(boots, stats.mean("y"))

@@ -85,7 +85,7 @@ def test_picked_hashed_replicates_still_give_intervals(make):
     df = make({"g": np.arange(60) // 2, "x": np.arange(60.0) ** 2})
     splits = [split for seed in (1, 2) for split in tr.hash_bootstraps(df, "g", 100, seed=seed)]
     means = [split.analysis()["x"].mean() for split in splits]
-    interval = tr.int_pctl(tr.manual_rset(splits), tr.stats.mean("x"))
+    interval = tr.int_pctl(tr.manual_rset(splits), tr.stats.mean("x"), expand=False)
     assert [interval["lower"][0], interval["upper"][0]] == pytest.approx(
         np.quantile(means, [0.025, 0.975])
     )

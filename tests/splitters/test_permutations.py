@@ -33,7 +33,12 @@ def test_measurements_need_breaks(make):
 def test_many_shuffles_come_to_scipys_exact_test(make, alternative):
     first, second = np.array([1.0, 2, 2, 4, 7]), np.array([3.0, 4, 6, 9])
     df = make({"x": [*first, *second], "arm": [0] * 5 + [1] * 4})
-    exact = scipy.stats.permutation_test((first, second), welch, alternative=alternative)
+    if alternative == "two-sided":
+        exact = scipy.stats.permutation_test(
+            (first, second), lambda a, b: abs(welch(a, b)), alternative="greater"
+        )
+    else:
+        exact = scipy.stats.permutation_test((first, second), welch, alternative=alternative)
     for permute in ("x", "arm"):
         ours = tr.p_value(tr.permutations(df, permute, 99_999, seed=1), GAP, alternative)
         assert only(ours)["p_value"] == pytest.approx(exact.pvalue, abs=0.006)
@@ -45,9 +50,11 @@ def test_shuffling_groups_is_the_exact_test_of_the_groups(make):
     x = rng.normal(size=8)[g] + rng.normal(size=40) / 3 + (g < 3)
 
     def gap(control, treated):
-        return welch(x[np.isin(g, control)], x[np.isin(g, treated)])
+        return abs(welch(x[np.isin(g, control)], x[np.isin(g, treated)]))
 
-    exact = scipy.stats.permutation_test((np.arange(3, 8), np.arange(3)), gap)
+    exact = scipy.stats.permutation_test(
+        (np.arange(3, 8), np.arange(3)), gap, alternative="greater"
+    )
     perms = tr.permutations(make({"x": x, "g": g, "arm": g < 3}), "arm", 49_999, group="g", seed=1)
     assert only(tr.p_value(perms, GAP))["p_value"] == pytest.approx(exact.pvalue, abs=0.008)
 

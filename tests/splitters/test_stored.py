@@ -114,7 +114,7 @@ def answers(rs):
         lambda: rs.fold_column().to_list(),
         lambda: lines(tr.collect_metrics(rs, lambda split: split.assessment()["x"].mean())),
         lambda: lines(tr.collect_metrics(tr.fit_resamples(rs, ColumnCount(), "x"))),
-        lambda: rounded(tr.int_bca(rs, mean, 0.5)),
+        lambda: rounded(tr.int_bca(rs, mean, 0.5, expand=False)),
         lambda: rounded(tr.int_t(rs, mean, 0.5, inner_times=4)),
         lambda: [sides(inner_folds(split, 2)) for split in rs[:3]],
     ]

@@ -1,1 +1,1 @@
-"""Bootstrap intervals, permutation tests and the built-in statistics."""
+"""Bootstrap intervals and permutation tests."""

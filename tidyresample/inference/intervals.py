@@ -1,43 +1,28 @@
 """Bootstrap confidence intervals: from a table, a statistic and a method to a frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, Mask
+from tidyresample.arrays.rows import Array
 from tidyresample.core.selection import Selection
-from tidyresample.inference.methods import (
-    BCa,
-    Method,
-    Percentile,
-    Simultaneous,
-    Studentized,
-    SurveyT,
-    too_few,
-)
-from tidyresample.inference.report import Diagnostic, Diagnostics, Report, missing_values, only_in
-from tidyresample.inference.widening import (
-    degrees_of_freedom,
-    stretch_for_groups,
-    stretch_for_strata,
-    stretched,
-    t_limits,
-    too_fine,
-)
+from tidyresample.inference.bca import BCa
+from tidyresample.inference.cells import interval_cells, require_enough
+from tidyresample.inference.expansion import Expansion
+from tidyresample.inference.lone_units import rests_on_lone_units
+from tidyresample.inference.methods import Method, Percentile
+from tidyresample.inference.report import Report
+from tidyresample.inference.simultaneous import Simultaneous
+from tidyresample.inference.studentized import Studentized, SurveyT
 from tidyresample.keywords import explains_keywords
 from tidyresample.plans.reweighting import Domain
 from tidyresample.running.runner import OnError, Runner
-from tidyresample.statistics.jobs import Job, count_drawn
-from tidyresample.statistics.replicates import Replicates
+from tidyresample.statistics.jobs import count_drawn
 from tidyresample.table.resamples import FrameT, Resamples, StatisticLike, evaluation_of, splits_of
 
 Alpha: TypeAlias = float | Sequence[float]
-# Replicates expected beyond each limit: under the first there is no limit, and under the second a
-# warning. The third is what the messages advise.
-_LEAST_IN_A_TAIL, _ENOUGH_IN_A_TAIL, _ADVISED_IN_A_TAIL = 1, 2.5, 25
-_LEAST_FREEDOM = 5  # with less, even the range of the replicates is too narrow
 
 
 @explains_keywords
@@ -47,21 +32,14 @@ def int_pctl(
     alpha: Alpha = 0.05,
     *,
     simultaneous: bool = False,
+    expand: bool = True,
     n_jobs: int | None = None,
     progress: bool | None = None,
     on_error: OnError = "raise",
 ) -> FrameT:
     """Percentile intervals: the quantiles of the replicates.
 
-    The frame has the `by` keys, `term`, `estimate` (on the whole data), `lower`, `upper`,
-    `std_error` (the replicates' standard deviation), `alpha`, `method` and `n` (usable replicates).
     A replicate that is NaN is unusable. An infinite one counts, so a limit can be infinite.
-
-    Replicates that are drawn within small strata vary too little. If the variance is more than 5%
-    short, the interval is widened for the rest, and `method` says so. Five or more strata that
-    average under 4 rows or groups are refused: use `survey_bootstraps`. The interval is also
-    widened if there are 20 or fewer groups (Hesterberg 2015), but never past the most extreme
-    replicate. With 5 or fewer that is not enough, so Student's t times `std_error` is the margin.
 
     Parameters
     ----------
@@ -69,26 +47,49 @@ def int_pctl(
         Any bootstrap table, or a `manual_rset` of your own draws of n rows.
     statistic : statistic, expression, function or result column, or a list or dict of them
         One of `tr.stats`, or a polars expression that gives one value, runs on many replicates at
-        once. A function of a split may return anything that `Resamples.collect` takes. A result
-        column needs a table made with `apparent=True`. A dict's keys name the terms.
+        once. A function of a split may return a number, a dict, a Series, a frame or a fitted
+        statsmodels model. A result column needs a table made with `apparent=True`. A dict's keys
+        name the terms.
     alpha : float or list of floats
         0.05 gives a 95% interval. It is at most 0.5, and needs at least `2 / alpha` replicates.
     simultaneous : bool
         Widen the intervals so that they cover all of a segment's terms at once. If the terms are
         points on a curve, they make a band that holds the whole curve.
+    expand : bool
+        A bootstrap of few rows, groups or blocks, or within small strata, is too narrow. So the
+        interval is expanded as Student's t would be (Hesterberg 2015), with Satterthwaite's (1946)
+        degrees of freedom for strata. That is done only if it adds over 6%, as it does for 30
+        units or fewer, and never to hand-made draws of rows. With about 6 units or fewer, a limit
+        can lie beyond every replicate. An estimate that rests on a stratum of one unit gets no
+        interval. False gives the textbook limits, as R and SciPy do.
     n_jobs, progress, on_error
         As for the methods of `Resamples`. `tr.stats` and expressions use threads, by default up
         to four, and their errors are always raised.
 
+    Returns
+    -------
+    frame
+        A row for each segment, term and `alpha`. It has the `by` keys, `term`, `estimate` (on the
+        whole data), `lower`, `upper`, `std_error` (the replicates' standard deviation, with the
+        variance that they lack if there are few units), `alpha`, `method` (what was done, such as
+        "percentile, expanded") and `n` (usable replicates).
+
+    See Also
+    --------
+    int_t : better for means and shares, above all of few rows or groups
+    int_bca : allows for skew, and needs no standard error
+    plot_intervals : draws the result
+
     Examples
     --------
     >>> boots = tr.bootstraps(cars, 2000, seed=1)
-    >>> tr.int_pctl(boots, tr.stats.mean("mpg"))[["term", "estimate", "lower", "upper"]].round(1)
-            term  estimate  lower  upper
-    0  mean(mpg)      31.2   26.9   35.5
+    >>> tr.int_pctl(boots, tr.stats.mean("mpg"))[["term", "lower", "upper", "method"]].round(1)
+            term  lower  upper                method
+    0  mean(mpg)   25.5   36.8  percentile, expanded
     """
     method = Simultaneous() if checks.flag("simultaneous", simultaneous) else Percentile()
-    frame: FrameT = intervals(boots, statistic, alpha, Runner(n_jobs, progress, on_error), method)
+    runner = Runner(n_jobs, progress, on_error)
+    frame: FrameT = intervals(boots, statistic, alpha, method, expand, runner)
     return frame
 
 
@@ -99,16 +100,18 @@ def int_t(
     alpha: Alpha = 0.05,
     *,
     inner_times: int | None = None,
+    expand: bool = True,
     n_jobs: int | None = None,
     progress: bool | None = None,
     on_error: OnError = "raise",
 ) -> FrameT:
     """Studentized intervals, which scale each replicate by its own standard error.
 
-    The statistic gives that by returning `{"estimate": ..., "std_error": ...}` or a fitted
-    statsmodels model. An infinite replicate has no t statistic, so if there is one, the interval
-    is widened to hold the percentile interval. The other parameters and the result are those of
-    `int_pctl`.
+    `stats.corr` is studentized on Fisher's scale and `stats.std` on the log scale, so their limits
+    are possible values (Davison and Hinkley 1997). `stats.mean` of a column of 0s and 1s gets
+    Wilson's interval, with the design's effective sample size (Kott and Carr 1997). An infinite
+    replicate has no t statistic, so if there is one, the interval is widened to hold the
+    percentile interval.
 
     On `survey_bootstraps`, the statistic needs no standard error. The margin is the replicates'
     standard deviation times Student's t, with as many degrees of freedom as there are sampling
@@ -116,8 +119,32 @@ def int_t(
 
     Parameters
     ----------
+    boots : table
+        Any bootstrap table.
+    statistic : statistic, function or result column, or a list or dict of them
+        One of `tr.stats` that has a standard error, or a function of a split that returns
+        `{"estimate": ..., "std_error": ...}` or a fitted statsmodels model.
+    alpha : float or list of floats
+        0.05 gives a 95% interval.
     inner_times : int, optional
         Get the standard errors from so many bootstraps of each replicate instead.
+    expand : bool
+        The t statistics allow for few rows or groups by themselves. With few blocks or small
+        strata, the interval is also widened to hold the expanded percentile interval, and a survey
+        gets Satterthwaite's degrees of freedom. False gives the textbook limits.
+    n_jobs, progress, on_error
+        As in `int_pctl`.
+
+    Returns
+    -------
+    frame
+        A row for each segment, term and `alpha`, with the `by` keys, `term`, `estimate`, `lower`,
+        `upper`, `std_error`, `alpha`, `method` (what was done) and `n` (usable replicates).
+
+    See Also
+    --------
+    int_bca : for a statistic that has no standard error
+    reg_intervals : for regression coefficients
 
     Examples
     --------
@@ -126,11 +153,13 @@ def int_t(
        lower  upper     method
     0   25.7   37.3  student-t
     """
-    times = None if inner_times is None else checks.integer("inner_times", inner_times, least=2)
+    if inner_times is not None:
+        inner_times = checks.integer("inner_times", inner_times, least=2)
     layout = splits_of(boots, "boots").layout
     is_survey = layout.design.reweights and isinstance(layout.plan.segment(0), Domain)
-    method = SurveyT() if is_survey and not times else Studentized(times)
-    frame: FrameT = intervals(boots, statistic, alpha, Runner(n_jobs, progress, on_error), method)
+    method = SurveyT() if is_survey and not inner_times else Studentized(inner_times)
+    runner = Runner(n_jobs, progress, on_error)
+    frame: FrameT = intervals(boots, statistic, alpha, method, expand, runner)
     return frame
 
 
@@ -140,166 +169,102 @@ def int_bca(
     statistic: StatisticLike[FrameT],
     alpha: Alpha = 0.05,
     *,
+    expand: bool = True,
     n_jobs: int | None = None,
     progress: bool | None = None,
     on_error: OnError = "raise",
 ) -> FrameT:
-    """Bias-corrected and accelerated intervals, which allow for skew.
+    """Bias-corrected and accelerated intervals, which allow for skew (Efron 1987).
 
     The acceleration comes from a jackknife that drops whole groups and respects strata. Past
-    2,000 rows or groups it drops random blocks of them. If the corrected level lies beyond the
-    replicates, the most extreme one is the limit, and a warning says how many are needed. The
-    parameters and the result are those of `int_pctl`, but result columns and block bootstraps are
-    refused.
+    2,000 rows or groups it drops random blocks of them. If the jackknife does not vary, as with a
+    median of tied values, the acceleration is 0. If the corrected level lies beyond the
+    replicates, the most extreme one is the limit, and a warning says how many are needed.
+
+    Parameters
+    ----------
+    boots : table
+        A bootstrap of rows or groups. Blocks and replicate weights are refused.
+    statistic : statistic, expression or function, or a list or dict of them
+        One of `tr.stats`, a polars expression or a function of a split. A result column is
+        refused, because the jackknife must call the function again.
+    alpha : float or list of floats
+        0.05 gives a 95% interval.
+    expand : bool
+        Widen the interval if there are 30 rows or groups or fewer, or small strata (Hesterberg
+        2015). False gives the textbook limits, as R and SciPy do.
+    n_jobs, progress, on_error
+        As in `int_pctl`.
+
+    Returns
+    -------
+    frame
+        A row for each segment, term and `alpha`, with the `by` keys, `term`, `estimate`, `lower`,
+        `upper`, `std_error`, `alpha`, `method` (what was done) and `n` (usable replicates).
+
+    See Also
+    --------
+    int_pctl : needs no jackknife, and takes any bootstrap
+    int_t : better for means and shares
 
     Examples
     --------
     >>> boots = tr.bootstraps(cars, 2000, seed=1)
-    >>> tr.int_bca(boots, tr.stats.corr("weight", "mpg"))[["estimate", "lower", "upper"]].round(3)
-       estimate  lower  upper
-    0    -0.978 -0.993 -0.899
+    >>> tr.int_bca(boots, tr.stats.mean("mpg"))[["lower", "upper", "method"]].round(1)
+       lower  upper         method
+    0   25.4   36.6  BCa, expanded
     """
-    frame: FrameT = intervals(boots, statistic, alpha, Runner(n_jobs, progress, on_error), BCa())
+    runner = Runner(n_jobs, progress, on_error)
+    frame: FrameT = intervals(boots, statistic, alpha, BCa(), expand, runner)
     return frame
 
 
 def intervals(
-    boots: Resamples[Any], statistic: Any, alpha: Any, runner: Runner, method: Method
+    boots: Resamples[Any], statistic: Any, alpha: Any, method: Method, expand: bool, runner: Runner
 ) -> Any:
-    splits, alphas = splits_of(boots, "boots"), read_alphas(alpha)
+    """The frame of any method's intervals, from a user's unchecked arguments."""
+    splits = splits_of(boots, "boots")
+    alphas = read_alphas(alpha)
+    expand = checks.flag("expand", expand)
     _require_bootstraps(splits, method)
     checks.split_count(len(splits) * method.extra_splits())
-    if not splits.reader.knows_sizes:  # before the engine makes its pass
+    if splits.reader.hashed_query:  # before the engine makes its pass
         require_enough(len(splits), alphas.min())
     evaluation = evaluation_of(splits, statistic, runner)
     require_enough(evaluation.times, alphas.min())
-    splits = evaluation.splits
-    places = (place for segments, _ in evaluation.stacks for place in segments.tolist())
-    if all(problem := too_fine(splits.layout.plan.segment(i)) for i in places):
-        raise ValueError(f"In `boots`, {problem}")
+
     # Only a function can fail to use the weights, and only a formula's errors are on their scale.
-    by_hand = splits.layout.design.reweights and not evaluation.is_batched
-    if splits.layout.design.reweights and not method.allows_weights(by_hand):
+    reweights = splits.layout.design.reweights
+    weighted_by_hand = reweights and not evaluation.is_batched
+    if reweights and not method.allows_weights(weighted_by_hand):
         raise ValueError(
             "A jackknife, inner replicates and a function's own standard errors do not hold for "
             "replicate weights, so use `int_pctl`. `int_t` serves a survey, or `tr.stats` on "
             "Bayesian replicates, if there is no `inner_times`."
         )
+
     report = Report(evaluation)
-    for job, values in evaluation.values(method.prepare):
-        if values.terms:
-            with np.errstate(all="ignore"):
-                report.add(job, values.terms, *_cells(job, values, method, alphas, by_hand))
+    for job, terms in evaluation.values(method.prepare):
+        if not terms.terms:
+            continue
+        with np.errstate(all="ignore"):
+            if expand:
+                expansion = Expansion.of(job, terms)
+                rests_on_one_unit = rests_on_lone_units(evaluation, job, terms)
+            else:
+                expansion = Expansion.none(terms)
+                rests_on_one_unit = np.zeros(terms.n_rows, dtype=bool)
+            cells, problems = interval_cells(
+                job,
+                terms,
+                method,
+                alphas,
+                expansion,
+                rests_on_one_unit=rests_on_one_unit,
+                must_vary=weighted_by_hand,
+            )
+            report.add(job, terms.terms, cells, problems)
     return report.frame(answer="lower")
-
-
-def _cells(
-    job: Job, terms: Replicates, method: Method, alphas: Array, must_vary: bool
-) -> tuple[dict[str, Array], Diagnostics]:
-    levels = np.column_stack([alphas / 2, 1 - alphas / 2]).ravel()
-    limits, n, problems, switched = method.limits(terms, job, levels)
-    labels = np.where(
-        np.broadcast_to(switched, limits.shape).reshape(len(limits), -1, 2).any(axis=2),
-        method.other_label,
-        method.label,
-    )
-    stretch = stretch_for_strata(job, terms)
-    limits, labels = _widened(job, terms, method, levels, stretch, limits, labels)
-    fine = np.repeat([bool(too_fine(plan)) for plan in job.plans], terms.n_terms)
-    infinite = np.isinf(terms.estimate)
-    usable = np.isfinite(terms.estimate) & (terms.n >= 2) & ~fine
-    lowest, highest = terms.range
-    constant = usable & (highest - lowest <= terms.tie_width())
-    n = np.where(constant, terms.n, n) * usable
-    limits = np.where(constant[:, None], np.nan if must_vary else lowest[:, None], limits)
-    limits[~_fills_a_tail(n[:, None], alphas.repeat(2))] = np.nan
-
-    def cause(i: int) -> str:
-        own: str = terms.causes[i % terms.n_terms]
-        return method.unusable_when * bool(n[i] < terms.n[i]) + own
-
-    few = (n > 0) & ((n + 1) * alphas.min() / 2 < _ENOUGH_IN_A_TAIL)
-    problems = {
-        "few": Diagnostic(few, lambda i: _too_few(n[i], alphas.min())),
-        **only_in(~infinite & ~fine, missing_values(terms, n, cause)),
-        "strata": Diagnostic(fine, lambda i: too_fine(job.plans[i // terms.n_terms])),
-        "infinite": Diagnostic(
-            infinite, _say("the estimate is infinite, from a division by 0 or a separated fit.")
-        ),
-        "constant": Diagnostic(
-            constant,
-            _say(
-                _ignores_weights(job)
-                if must_vary
-                else "the replicates do not vary, so the interval has no width."
-            ),
-        ),
-        **only_in(usable & ~constant, problems),
-    }
-    return {
-        "estimate": terms.estimate[:, None],
-        "lower": limits[:, ::2],
-        "upper": limits[:, 1::2],
-        "std_error": np.where(fine | (constant & must_vary), np.nan, terms.spread * stretch)[
-            :, None
-        ],
-        "alpha": alphas,
-        "method": labels,
-        "n": n[:, None].astype(np.int64),
-    }, problems
-
-
-def _widened(
-    job: Job,
-    terms: Replicates,
-    method: Method,
-    levels: Array,
-    stretch: Array,
-    limits: Array,
-    labels: Array,
-) -> tuple[Array, Array]:
-    """The limits and their labels, after allowing for small strata and few groups."""
-    freedom = degrees_of_freedom(job, terms)
-    widenings = {"strata": method.widening(terms, stretch)[:, None]}
-    if not method.allows_few_groups:
-        widenings["few groups"] = stretch_for_groups(freedom, levels)
-    for reason, widening in widenings.items():
-        if (widened := widening[:, :1] > 1).any():
-            limits = stretched(limits, terms, widening)
-            labels = np.where(widened, np.char.add(labels, f", widened for {reason}"), labels)
-    if not method.allows_few_groups and (few := freedom[:, None] < _LEAST_FREEDOM).any():
-        if isinstance(method, Simultaneous):  # by Bonferroni's rule
-            levels = levels.round() + (levels - levels.round()) / terms.n_terms
-        limits = np.where(few, t_limits(job, terms, levels, stretch), limits)
-        labels = np.where(few, "t, for few groups", labels)
-    return limits, labels
-
-
-def _ignores_weights(job: Job) -> str:
-    assert job.layout.scheme.override is not None
-    return (
-        "the replicates do not vary. The statistic must weight the rows by the column "
-        f"{job.layout.scheme.override.columns[0]!r}, which is all that differs between them."
-    )
-
-
-def _say(sentence: str) -> Callable[[int], str]:
-    return lambda _: sentence
-
-
-def _fills_a_tail(n: Array | int, alpha: Array | float) -> Mask:
-    return np.asarray(np.round(n * alpha / 2, 9) >= _LEAST_IN_A_TAIL)
-
-
-def require_enough(n: int, alpha: float) -> None:
-    if not _fills_a_tail(n, alpha):
-        raise ValueError(
-            f"{_too_few(n, alpha)} With so few, not one is expected beyond each limit."
-        )
-
-
-def _too_few(n: int, alpha: float) -> str:
-    return too_few(n, f"alpha={alpha:g}", 2 * _ADVISED_IN_A_TAIL / alpha)
 
 
 def read_alphas(alpha: Any) -> Array:
@@ -310,11 +275,12 @@ def read_alphas(alpha: Any) -> Array:
 
 
 def _require_bootstraps(splits: Selection, method: Method) -> None:
-    layout, drawn = splits.layout, count_drawn(splits)
-    if not drawn or not layout.design.replicates:
+    layout = splits.layout
+    n_drawn = count_drawn(splits)
+    if not n_drawn or not layout.design.replicates:
         raise ValueError(
             "`boots` must hold bootstrap replicates, or hand-made draws of n rows each, not "
-            f"{checks.counted(drawn, 'split')} of this kind: {layout.scheme.title}. Other "
+            f"{checks.counted(n_drawn, 'split')} of this kind: {layout.scheme.title}. Other "
             "splits do not vary as samples do. Make it with `bootstraps`."
         )
     if not method.allows_blocks and layout.design.ordered:

@@ -5,8 +5,10 @@ from typing import Any, Literal, cast
 from tidyresample import checks
 from tidyresample.frames import open_table
 from tidyresample.frames.adapter import Names
+from tidyresample.inference.bca import BCa
 from tidyresample.inference.intervals import Alpha, intervals, read_alphas
-from tidyresample.inference.methods import BCa, Percentile, Studentized
+from tidyresample.inference.methods import Method, Percentile
+from tidyresample.inference.studentized import Studentized
 from tidyresample.inference.wild import wild_intervals
 from tidyresample.keywords import explains_keywords
 from tidyresample.plans.streams import Seed
@@ -16,8 +18,13 @@ from tidyresample.splitters.grouped import group_bootstraps
 from tidyresample.statistics.coefficients import Coefficients, Model
 from tidyresample.table.resamples import FrameT, splits_of
 
-_METHODS = {"t": Studentized(), "percentile": Percentile(), "bca": BCa()}
-_METHODS |= {method.label: method for method in _METHODS.values()}
+_METHODS: dict[str, Method] = {
+    "t": Studentized(),
+    "percentile": Percentile(),
+    "bca": BCa(),
+    "student-t": Studentized(),
+    "BCa": BCa(),
+}
 
 
 @explains_keywords
@@ -30,12 +37,13 @@ def reg_intervals(
     alpha: Alpha = 0.05,
     *,
     intercept: bool = False,
+    expand: bool = True,
     strata: Names = None,
     group: Names = None,
     by: Names = None,
     seed: Seed = None,
 ) -> FrameT:
-    """Bootstrap a regression, and give an interval for each coefficient, as `int_pctl` does.
+    """Bootstrap a regression, and give an interval for each coefficient.
 
     Rows that lack a value for some term are skipped. A replicate counts for each term that its
     rows determine, so a rare level costs only its own terms. In a separated logit or Poisson fit
@@ -56,8 +64,25 @@ def reg_intervals(
         The others draw rows or groups. The labels "student-t" and "BCa" work too.
     intercept : bool
         Report the intercept too. It is fitted either way, unless the formula drops it.
-    times, strata, group, by, seed
-        As in `bootstraps` and `group_bootstraps`.
+    expand : bool
+        Widen the intervals for few rows or groups, or small strata. The wild bootstrap needs no
+        widening. False gives the textbook limits.
+    strata, group, by : name or list of names, optional
+        Draw within each stratum, draw whole groups, and give each segment its own regression.
+    times, alpha, seed
+        The number of replicates, 0.05 for 95% intervals, and the random seed.
+
+    Returns
+    -------
+    frame
+        A row for each segment, term and `alpha`, with the `by` keys, `term`, `estimate`, `lower`,
+        `upper`, `std_error`, `alpha`, `method` and `n` (usable replicates). The wild bootstrap adds
+        `p_value`.
+
+    See Also
+    --------
+    int_t : intervals for any other model, from a function that fits it
+    plot_intervals : draws the result
 
     Examples
     --------
@@ -66,7 +91,10 @@ def reg_intervals(
          term  estimate  lower  upper
     0  weight     -15.7  -18.1  -12.0
     """
+    if isinstance(data, str) and not isinstance(formula, str):
+        raise TypeError(f"The data comes first, as in `reg_intervals(data, {data!r})`.")
     statistic = Coefficients(formula, model, checks.flag("intercept", intercept))
+    expand = checks.flag("expand", expand)
     if method is None:
         method = "wild" if model == "ols" else "t"
     checks.one_of("method", method, ["wild", *_METHODS])
@@ -83,4 +111,4 @@ def reg_intervals(
     )
     if method == "wild":
         return cast(FrameT, wild_intervals(splits_of(boots), statistic, read_alphas(alpha)))
-    return cast(FrameT, intervals(boots, statistic, alpha, Runner(), _METHODS[method]))
+    return cast(FrameT, intervals(boots, statistic, alpha, _METHODS[method], expand, Runner()))

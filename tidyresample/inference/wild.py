@@ -14,7 +14,7 @@ from tidyresample.arrays.basis import SINGULAR
 from tidyresample.arrays.codes import Codes, factorize
 from tidyresample.arrays.rows import Array, Positions, chunks
 from tidyresample.core.selection import Selection
-from tidyresample.inference.intervals import require_enough
+from tidyresample.inference.cells import require_enough
 from tidyresample.inference.report import Diagnostic, Report
 from tidyresample.plans.stacks import Units
 from tidyresample.plans.streams import Stream

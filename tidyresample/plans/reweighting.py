@@ -70,7 +70,7 @@ class SurveyDraws:
     def factors(self) -> tuple[Array, Array]:
         """For each unit, its factor if it is not drawn, and what each draw adds to that."""
         sizes, scale = self.cells.sizes, np.sqrt(1 - self.sampled)
-        return (1 - scale).repeat(sizes), (scale * sizes / (sizes - 1)).repeat(sizes)
+        return (1 - scale).repeat(sizes), (scale * sizes / np.maximum(sizes - 1, 1)).repeat(sizes)
 
     def of_units(self, ks: range, units: Positions) -> Array:
         """How often these units are drawn. Domains share one table of draws."""
@@ -92,7 +92,8 @@ class SurveyDraws:
         cells = self.cells
         cell = segment_of(cells.sizes - 1)
         words = self.stream.open(skip=ks.start * len(cell)).words(len(ks) * len(cell))
-        drawn = (words.reshape(len(ks), -1) % cells.sizes[cell].astype(np.uint64)).view(np.int64)
+        words = words.reshape(len(ks), len(cell))
+        drawn = (words % cells.sizes[cell].astype(np.uint64)).view(np.int64)
         drawn += cells.starts[cell] + np.arange(0, len(ks) * cells.n, cells.n)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=len(ks) * cells.n)
         return counts.astype(np.uint8).reshape(len(ks), -1)
@@ -104,6 +105,12 @@ class Domain(Reweighting):
     def __init__(self, design: SurveyDraws, weights: Array, units: Positions) -> None:
         self.design, (self.units, own) = design, np.unique(units, return_inverse=True)
         super().__init__(design.count, weights, own)
+
+    @cached_property
+    def stratum_sizes(self) -> Positions:
+        """How many of its units are in each stratum that has any, in the units' order."""
+        sizes = np.diff(self.units.searchsorted(self.design.cells.starts), append=self.n_units)
+        return np.asarray(sizes[sizes > 0])
 
     def draws(self, ks: range) -> Array:
         return self.design.of_units(ks, self.units)

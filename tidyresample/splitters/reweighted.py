@@ -54,7 +54,8 @@ def survey_bootstraps(
     weights : column name, or None
         The sampling weights. None gives equal weights, in a new `weight` column.
     strata : name or list of names, optional
-        The strata of the design, which are never binned. Each needs two or more units.
+        The strata of the design, which are never binned. Each needs two or more units, unless
+        its `fpc` is 1, which makes it a census with no variance.
     group : name or list of names, optional
         The primary sampling units, whose ids may start again in each stratum. By default, the rows.
     fpc : column name, optional
@@ -190,9 +191,6 @@ def _plan_survey(times: int, fpc: Hashable, data: SegmentData) -> Plan:
             )
 
     sizes, sampled = cells.sizes[stratum], np.zeros(len(cells.sizes))
-    refuse(
-        sizes == 1, "has one sampling unit, which shows no variance. Merge it with a like stratum."
-    )
     if fpc is not None:
         source.column(fpc).require_complete("fpc", fpc)
         population = source.floats(fpc)
@@ -206,6 +204,11 @@ def _plan_survey(times: int, fpc: Hashable, data: SegmentData) -> Plan:
             sampled[stratum] != sizes / population,
             f"has several values of `fpc` column {fpc!r}. Give it one.",
         )
+    refuse(
+        (sizes == 1) & (sampled[stratum] < 1),
+        "has one sampling unit, which shows no variance. Merge it with a like stratum. If the "
+        "unit was certain to be chosen, give it an `fpc` of 1.",
+    )
     if data.keys.by and times * cells.n > _MOST_SHARED_DRAWS:
         raise ValueError(
             f"Domains keep the draws of the whole design, and {times:,} replicates of {cells.n:,} "

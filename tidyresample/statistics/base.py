@@ -24,6 +24,7 @@ from tidyresample.plans.base import PARTS, Part
 from tidyresample.plans.bootstraps import Draws
 from tidyresample.plans.shuffles import Rearrangements
 from tidyresample.plans.stacks import Rearranged, Stack, StackedDraws, Units
+from tidyresample.statistics.estimands import NUMBER
 
 # The columns that identify rows, which a formula's `.` leaves out.
 Keys: TypeAlias = tuple[Hashable, ...]
@@ -47,6 +48,7 @@ class BoundStatistic(ABC):
     """
 
     terms: Sequence[str | None]  # None is computed, but not reported
+    estimand = NUMBER  # of every term
     batch_length: int  # how many splits to compute at once
     cells_worth_a_thread: int
 
@@ -64,6 +66,10 @@ class BoundStatistic(ABC):
     @abstractmethod
     def rearranged(self, columns: Set[Hashable], how: Rearranged, std_errors: bool) -> Array:
         """The values when these columns of the data are permuted or flipped."""
+
+    def sample_sizes(self, units: Units) -> Array:
+        """For each segment, a share's effective number of units, a quantile's rows, or else NaN."""
+        return np.full(len(units.of_row), np.nan)
 
     def can_rearrange(self, columns: Set[Hashable], flips: bool) -> bool:
         return True
@@ -96,9 +102,11 @@ class ColumnSums(NamedTuple):
 
 
 class Estimates(dict[str, list[Any]]):
-    """A statistic's result. It keeps `BoundStatistic.tested`, for `p_value` of a result column."""
+    """A statistic's result. It keeps what the intervals and tests of a result column need."""
 
     tested: Mask | None = None
+    estimand = NUMBER
+    sample_size = np.nan
 
 
 class Statistic(ABC):
@@ -141,7 +149,10 @@ class Statistic(ABC):
         return None
 
     def of_sums(
-        self, names: Mapping[Summand, Hashable], centres: Mapping[Hashable, float]
+        self,
+        names: Mapping[Summand, Hashable],
+        centres: Mapping[Hashable, float],
+        binary: Set[Hashable],
     ) -> "Statistic":
         """The same of a frame whose columns `names` hold partial `sums` about these `centres`."""
         raise TypeError(f"{self!r} is not a function of column sums.")
@@ -174,18 +185,20 @@ class Statistic(ABC):
             layout.design.require_assessment()
         weighted = for_weights(self, layout) if layout.design.reweights else None
         own = self.for_tests() if layout.design.permutes else self
-        bound, values = (
+        bound, units, values = (
             own._of_part(split, part) if weighted is None else weighted._of_weights(split)
         )
         estimates, std_errors = values[:, 0, 0].tolist()
         result = Estimates(term=list(bound.terms), estimate=estimates)
+        result.estimand = bound.estimand
+        result.sample_size = float(bound.sample_sizes(units)[0])
         if not np.isnan(std_errors).all():
             result["std_error"] = std_errors
         if layout.design.permutes:
             result.tested = bound.tested(rearranged_columns(layout), flips(layout))
         return result
 
-    def _of_part(self, split: OneSplit, part: Part) -> tuple[BoundStatistic, Array]:
+    def _of_part(self, split: OneSplit, part: Part) -> tuple[BoundStatistic, Units, Array]:
         layout, design = split.layout, split.layout.design
         names, keys = self.names(split.source, layout.keys.identifying), layout.keys
         columns = _columns(split.source, names and [*names, *keys.group])
@@ -207,9 +220,12 @@ class Statistic(ABC):
                 else None
             )
         bound = self.bind(source, keys.identifying)(Stack.of(slice(0, source.n), source.n))
-        return bound, bound.of_rows(rows, groups)
+        units = Units.rows((1, source.n))
+        if groups is not None:
+            units = Units(groups[None], int(groups.max()) + 1)
+        return bound, units, bound.of_rows(rows, groups)
 
-    def _of_weights(self, split: OneSplit) -> tuple[BoundStatistic, Array]:
+    def _of_weights(self, split: OneSplit) -> tuple[BoundStatistic, Units, Array]:
         layout, (segment, k) = split.layout, split.layout.locate(split.number)
         columns = _columns(split.source, self.names(split.source, layout.keys.identifying))
         source = wrap(split.source.take(layout.segments.rows(segment), columns))
@@ -218,8 +234,12 @@ class Statistic(ABC):
         )
         bound = self.bind(source, layout.keys.identifying)(draws.stack)
         if k == draws.count:  # the apparent split
-            return bound, bound.whole(draws.units, std_errors=True)
-        return bound, bound.of_draws(draws, std_errors=True)(Batch.of(draws, range(k, k + 1)))
+            return bound, draws.units, bound.whole(draws.units, std_errors=True)
+        return (
+            bound,
+            draws.units,
+            bound.of_draws(draws, std_errors=True)(Batch.of(draws, range(k, k + 1))),
+        )
 
 
 def _columns(source: FrameAdapter, names: Sequence[Hashable] | None) -> list[Hashable] | None:

@@ -10,8 +10,7 @@ import numpy as np
 from tidyresample import checks
 from tidyresample.arrays.rows import Array, size
 from tidyresample.frames.adapter import FrameAdapter
-from tidyresample.frames.formula_syntax import check_formula
-from tidyresample.frames.formulas import DesignMatrix, Formula
+from tidyresample.frames.formulas import DesignMatrix, Formula, check_formula
 from tidyresample.plans.stacks import Stack
 from tidyresample.statistics.base import Binder, BoundStatistic, Keys, Statistic, positive_weights
 from tidyresample.statistics.regression import LeastSquares, Logit, Poisson, WeightedLeastSquares

@@ -1,11 +1,14 @@
 """Statistics of one or two columns."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations_with_replacement
 from typing import Any
 
+import numpy as np
+
+from tidyresample.arrays.rows import Array
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.plans.stacks import Stack
 from tidyresample.statistics import moments
@@ -20,6 +23,7 @@ from tidyresample.statistics.base import (
     positive_weights,
     two_levels,
 )
+from tidyresample.statistics.estimands import CORRELATION, DEVIATION, Estimand
 from tidyresample.statistics.ranks import RocAuc
 from tidyresample.statistics.weighted import Variable, WeightedStatistic, bound
 
@@ -31,6 +35,7 @@ class OfNumbers(Statistic):
     make: Callable[..., WeightedStatistic]
     reason: str
     weights: tuple[Hashable, ...] = ()  # one column at most, which the kernel takes last
+    estimand: Estimand | None = None  # if the kernel does not know it
     needs_segment = False
 
     @property
@@ -46,7 +51,11 @@ class OfNumbers(Statistic):
     def bind(self, source: FrameAdapter, keys: Keys) -> Binder:
         read = [Variable(finite(source, name), {name}, is_signed=True) for name in self.columns]
         read += [Variable(positive_weights(source, name), {name}) for name in self.weights]
-        return partial(_bound, self.term, read, self.make)
+        return partial(_bound, self.term, read, self.make, self._estimand_of(read[0].values))
+
+    def _estimand_of(self, values: Array) -> Estimand | None:
+        """What it estimates, if its first column has these values."""
+        return self.estimand
 
     def __repr__(self) -> str:
         return f"<Statistic {self.term}>"
@@ -74,13 +83,28 @@ class OfMoments(OfNumbers):
         return ColumnSums(summands, weights=self.weights)
 
     def of_sums(
-        self, names: Mapping[Summand, Hashable], centres: Mapping[Hashable, float]
+        self,
+        names: Mapping[Summand, Hashable],
+        centres: Mapping[Hashable, float],
+        binary: Set[Hashable],
     ) -> Statistic:
         columns = tuple(names[summand] for summand in self.sums.summands)
         at = [centres.get(name, 0.0) for name in self.columns]
         at, level = ([0.0, 0.0], at[0]) if self.weights else (at, 0.0)
         make = partial(moments.Summed, self.formula, at, level)
-        return OfNumbers(self.term, columns, make, self.reason)
+        estimand = self._estimand(is_binary=self.columns[0] in binary)
+        return OfNumbers(self.term, columns, make, self.reason, estimand=estimand)
+
+    def _estimand_of(self, values: Array) -> Estimand | None:
+        def is_binary(some: Array) -> bool:
+            return bool(((some == 0) | (some == 1) | np.isnan(some)).all())
+
+        return self._estimand(is_binary(values[:100]) and is_binary(values))  # most fail at once
+
+    def _estimand(self, is_binary: bool) -> Estimand | None:
+        if is_binary and (self.formula is moments.mean or self.weights):
+            return Estimand(0, 1, is_share=True, is_weighted=bool(self.weights))
+        return {moments.corr: CORRELATION, moments.std: DEVIATION}.get(self.formula)
 
 
 @dataclass(frozen=True)
@@ -100,10 +124,17 @@ class AreaUnderRoc(Statistic):
         truth, _ = two_levels(source, "truth", self.truth, "pos_label", self.pos_label)
         score = Variable(finite(source, self.score), {self.score}, is_signed=True)
         term = f"roc_auc({self.truth}, {self.score})"
-        return partial(_bound, term, [Variable(truth, {self.truth}), score], RocAuc)
+        return partial(_bound, term, [Variable(truth, {self.truth}), score], RocAuc, None)
 
 
 def _bound(
-    term: str, read: list[Variable], make: Callable[..., WeightedStatistic], stack: Stack
+    term: str,
+    variables: list[Variable],
+    make: Callable[..., WeightedStatistic],
+    estimand: Estimand | None,
+    stack: Stack,
 ) -> WeightedStatistic:
-    return bound(make, [term], [each._replace(values=stack.column(each.values)) for each in read])
+    stacked = [each._replace(values=stack.column(each.values)) for each in variables]
+    statistic = bound(make, [term], stacked)
+    statistic.estimand = estimand or statistic.estimand
+    return statistic

@@ -1,6 +1,6 @@
 """A statistic in one arm against the same statistic in the other."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -64,9 +64,12 @@ class Difference(Statistic):
         return inner and inner._replace(between=(self.between, *inner.between))
 
     def of_sums(
-        self, names: Mapping[Summand, Hashable], centres: Mapping[Hashable, float]
+        self,
+        names: Mapping[Summand, Hashable],
+        centres: Mapping[Hashable, float],
+        binary: Set[Hashable],
     ) -> Statistic:
-        return replace(self, statistic=self.statistic.of_sums(names, centres))
+        return replace(self, statistic=self.statistic.of_sums(names, centres, binary))
 
     def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable] | None:
         between = source.name("between", self.between)
@@ -138,8 +141,10 @@ class ArmDifference(WeightedStatistic):
 
         return of_counts
 
-    def leave_out(self, units: Units) -> Array:
+    def leave_out(self, units: Units) -> Array | None:
         first, second = (arm.leave_out(units) for arm in self.arms)
+        if first is None or second is None:
+            return None
         return contrast(first, second, self.relative)
 
     def of_changes(self, changes: Sequence[bool], how: Rearranged, std_errors: bool) -> Array:

@@ -52,7 +52,7 @@ class Evaluation:
         for job, batched in done:
             sources = iter(batched), map(next, framed)
             parts = ((each, next(sources[bind is None])) for each, bind in pairs)
-            named = [replace(part, terms=each.named(part.terms)) for each, part in parts]
+            named = [part.renamed(each.named(part.terms)) for each, part in parts]
             values = Replicates.joined(named, len(job.segments))
             require_distinct(values.terms)
             yield job, values

@@ -19,16 +19,18 @@ from tidyresample.core.selection import OneSplit, Selection
 from tidyresample.plans.base import BySegment
 from tidyresample.running.notes import Note
 from tidyresample.running.results import (
+    as_lists,
     has_model_terms,
     is_fitted_model,
     parameter_names,
+    read,
     read_terms,
 )
 from tidyresample.running.runner import Runner
 from tidyresample.statistics.base import Estimates, flips
 from tidyresample.statistics.jobs import Job
 from tidyresample.statistics.named import NamedStatistic
-from tidyresample.statistics.replicates import Replicates
+from tidyresample.statistics.replicates import Replicates, described
 
 _INTERCEPTS = {"Intercept", "const"}
 
@@ -84,6 +86,8 @@ def framed_values(
     of_wholes = run(drawn.apparent() if wholes is None else wholes)
     for value, regression in of_wholes if splits.layout.design.permutes else ():
         _require_known_test(value, regression)
+    if jobs[0].std_errors and splits.layout.design.replicates:
+        _require_our_spelling(of_wholes[0][0])
     of_extras = iter(run(_extras(splits, jobs)) if jobs[0].extra else [])
     of_drawn = run(drawn)
     notes += own_notes
@@ -136,6 +140,15 @@ def _require_known_test(value: Any, regression: RegressionInfo | None) -> None:
             )
 
 
+def _require_our_spelling(value: Any) -> None:
+    columns = as_lists(read(value))
+    if "std.error" in columns and "std_error" not in columns:
+        raise ValueError(
+            "The statistic returns a column 'std.error', but `int_t` needs it to be named "
+            "'std_error'. Rename it."
+        )
+
+
 def _own_wholes(splits: Selection) -> Selection | None:
     """The table's apparent split for each segment that has replicates, if it has them all."""
     is_apparent, segments = splits.own_numbers() < 0, splits.segment_places()
@@ -151,7 +164,7 @@ def _extras(splits: Selection, jobs: Sequence[Job]) -> Selection:
     counts[list(own)] = [plan.count for plan in own.values()]
     plan = BySegment(own.__getitem__, counts, layout.segments.offsets)
     labels = Numbered("Jackknife" if jobs[0].jackknife else "Inner", layout.segments, plan.starts)
-    scheme = replace(layout.scheme, apparent=False)
+    scheme = replace(layout.scheme, apparent=False, planner=None)  # its rows are only listed
     return Selection.of(splits.source, replace(layout, scheme=scheme, plan=plan, labels=labels))
 
 
@@ -177,7 +190,9 @@ def _replicates(job: Job, results: list[Result], name: str, cause: str) -> Repli
             tested = np.zeros(len(terms.names), dtype=bool)
             tested[own] = _tested_columns(regression, list(alike.values()), flips(job.layout))
     first, drawn, extra = np.split(values[:, :, None], [1, 1 + len(job.ks)], axis=1)
-    return Replicates.of(terms.names, [first, drawn, extra[0]], cause, tested)
+    known = whole if isinstance(whole, Estimates) else Estimates()
+    details = described(terms.names, cause, tested, known.estimand)
+    return Replicates.of(details, first, drawn, extra[0], np.array([known.sample_size]))
 
 
 def _tested_columns(whole: RegressionInfo, others: Sequence[RegressionInfo], flips: bool) -> Mask:

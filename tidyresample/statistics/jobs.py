@@ -33,7 +33,7 @@ from tidyresample.statistics.base import (
     for_weights,
     rearranged_columns,
 )
-from tidyresample.statistics.replicates import Replicates
+from tidyresample.statistics.replicates import Replicates, described
 from tidyresample.threads import in_threads, thread_count
 
 STACK_CELLS = 2**21  # rows times splits
@@ -164,11 +164,13 @@ def _values(
         compute = _of_draws(draws, statistics, job.std_errors)
         tested = [None] * len(statistics)
     replicates = _in_batches(job, job.ks, statistics, compute, runner)
-    parts = zip(statistics, wholes, replicates, _extra(job, statistics, runner), strict=True)
-    return job, [
-        Replicates.of(list(statistic.terms), values, cause, mask)
-        for (statistic, *values), cause, mask in zip(parts, causes, tested, strict=True)
-    ]
+    extras = _extra(job, statistics, runner)
+    results = []
+    for i, statistic in enumerate(statistics):
+        details = described(statistic.terms, causes[i], tested[i], statistic.estimand)
+        sizes = statistic.sample_sizes(draws.units)
+        results.append(Replicates.of(details, wholes[i], replicates[i], extras[i], sizes))
+    return job, results
 
 
 def _extra(job: Job, statistics: list[BoundStatistic], runner: Runner) -> list[Array]:

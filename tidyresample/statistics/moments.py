@@ -131,6 +131,14 @@ class Moments(WeightedStatistic):
 
         return of_counts
 
+    def sample_sizes(self, units: Units) -> Array:
+        if not self.estimand.is_share:
+            return super().sample_sizes(units)
+        by_unit = self._by_unit(units, std_errors=False)
+        weights = by_unit[2 if self.formula is ratio else 0]  # a weighted mean's denominator
+        with np.errstate(invalid="ignore"):
+            return np.asarray(weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1))
+
     def leave_out(self, units: Units) -> Array:
         others = sums_of_others(self._by_unit(units, std_errors=False))
         estimates: Array = self._finish(others.swapaxes(1, 2))[0]

@@ -1,5 +1,6 @@
 """What users pass as a statistic: one of several kinds, or a list or dict of them."""
 
+import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -53,6 +54,7 @@ def read_statistics(
             splits.column(argument, statistic)
             return NamedStatistic(label, lambda split: split.results[statistic], column=statistic)
         checks.function(argument, statistic, 'tr.stats.mean("x")')
+        _require_function_of_split(argument, statistic)
         return NamedStatistic(label, lambda split: statistic(handle(split)))
 
     if is_several(given) and not given:
@@ -60,6 +62,25 @@ def read_statistics(
     if isinstance(given, Mapping):
         return [read(label, each) for label, each in given.items()]
     return [read(None, each) for each in (given if is_several(given) else [given])]
+
+
+def _require_function_of_split(argument: str, function: Callable[..., Any]) -> None:
+    """Refuse a reduction of arrays such as `np.mean`, and one of `tr.stats` that was not called."""
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # a compiled function may have none
+        return
+    name = checks.name_of(function, "function")
+    if {"axis", "keepdims"} <= signature.parameters.keys():
+        raise TypeError(
+            f"`{argument}` must be a function of a split, but `{name}` takes an array. Name its "
+            f'column, as in `tr.stats.vectorized({name}, "x")`, or use a built-in statistic such '
+            'as `tr.stats.mean("x")`.'
+        )
+    if signature.return_annotation is Statistic:
+        raise TypeError(
+            f'`{name}` makes a statistic, so call it with its columns, as in `tr.stats.mean("x")`.'
+        )
 
 
 def as_statistic(value: Any) -> Any:

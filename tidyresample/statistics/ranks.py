@@ -9,6 +9,7 @@ from tidyresample.arrays import buffers
 from tidyresample.arrays.codes import Codes
 from tidyresample.arrays.rows import Array, Mask, places_within, search_within
 from tidyresample.plans.stacks import Units
+from tidyresample.statistics.estimands import PROBABILITY, Estimand
 from tidyresample.statistics.weighted import OfCounts, WeightedStatistic, one_term
 
 _BLOCK = 128
@@ -63,6 +64,10 @@ class Quantile(WeightedStatistic):
         # Running totals are slow, so they are taken over blocks, and then inside one block.
         self.q, self.width = q, min(_BLOCK, int(self.shape[1] ** 0.5) + 1)
         self.sorted = Sorted(values, self.present, self.width)
+        self.estimand = Estimand(quantile=q)
+
+    def sample_sizes(self, units: Units) -> Array:
+        return np.asarray(self.sorted.sizes, dtype=float)
 
     def with_columns(self, *columns: Array) -> WeightedStatistic:
         return Quantile(self.q, *columns)
@@ -130,6 +135,8 @@ class Quantile(WeightedStatistic):
 class RocAuc(WeightedStatistic):
     """The share of pairs of an event and a non-event in which the event scores higher."""
 
+    estimand = PROBABILITY
+
     def __init__(self, truth: Array, score: Array) -> None:
         super().__init__(truth, score)
         self.events, self.others = (Sorted(score, self.present & (truth == c)) for c in (1, 0))
@@ -179,26 +186,6 @@ class RocAuc(WeightedStatistic):
             )
 
         return of_counts
-
-    def leave_out(self, units: Units) -> Array:
-        events, others, span = self.events, self.others, self.others.values.size
-        of_event, of_other = (each.of_rows(units.of_row)[each.filled] for each in (events, others))
-        below, up_to = self.below[events.filled], self.up_to[events.filled]
-        beats = (below + up_to) / 2 % others.values.shape[1]
-        under = (events.places(others.values, "left") + events.places(others.values, "right")) / 2
-        beaten_by = (events.sizes[:, None] - under % events.values.shape[1])[others.filled]
-        # Pairs within one unit are taken off twice, so they are counted here and added back.
-        keys, first = np.sort(of_other * span + np.flatnonzero(others.filled)), of_event * span
-        inside = (keys.searchsorted(first + below) + keys.searchsorted(first + up_to)) / 2
-        inside -= keys.searchsorted(first)
-
-        def by_unit(owners: Array, values: Array | None = None) -> Array:
-            return np.bincount(owners, values, units.total).reshape(-1, units.n).T
-
-        wins = by_unit(of_event, beats).sum(axis=0)
-        lost = by_unit(of_event, beats - inside) + by_unit(of_other, beaten_by)
-        pairs = (events.sizes - by_unit(of_event)) * (others.sizes - by_unit(of_other))
-        return _share(wins - lost, pairs)[:, :, None]
 
 
 def _share(wins: Array, pairs: Array) -> Array:

@@ -3,78 +3,131 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tidyresample.arrays.rows import Array, Mask, Positions
+from tidyresample.arrays.rows import Array, Mask, Positions, offsets_of
+from tidyresample.statistics.estimands import Estimand
+
+
+class Term(NamedTuple):
+    """One of the numbers that a statistic gives."""
+
+    name: Any  # None is computed, but not reported
+    undefined_when: str  # the end of a sentence that says why it may be unusable
+    is_tested: bool  # whether the table's permutations or sign flips test it
+    estimand: Estimand
 
 
 @dataclass(frozen=True)
 class Replicates:
     """A row of each array is one term of one segment. Callers silence NumPy's warnings."""
 
-    terms: list[Any]
-    causes: list[str]  # why each term may be unusable
-    tested: Mask  # the terms that a rearrangement tests
-    whole: Array  # the estimates on the whole data, and their standard errors
-    drawn: Array  # the same with a last axis of replicates
-    extra: Array  # the estimates on the job's `extra` splits
+    details: list[Term]
+    whole: Array  # on the whole data, as (estimate or standard error, row)
+    drawn: Array  # as (estimate or standard error, row, replicate)
+    extra: Array  # the estimates on the job's `extra` splits, as (row, split)
+    sample_sizes: Array  # of each row, or NaN. See `BoundStatistic.sample_sizes`
 
     @classmethod
-    def of(cls, terms: list[Any], values: Sequence[Array], cause: str, tested: Mask | None) -> Self:
-        """From the whole, drawn and extra values, as a `BoundStatistic` gives them."""
-        rows = values[0][0].size
-        whole, drawn, extra = (each.reshape(*each.shape[:-2], rows) for each in values)
-        tested = np.ones(len(terms), dtype=bool) if tested is None else tested
-        drawn = np.ascontiguousarray(drawn.swapaxes(1, 2))
-        return cls(terms, [cause] * len(terms), tested, whole[:, 0], drawn, extra.T)
+    def of(
+        cls, details: list[Term], whole: Array, drawn: Array, extra: Array, sample_sizes: Array
+    ) -> Self:
+        """From arrays whose last axes are (split, segment, term), and a size for each segment."""
+        n_rows = whole[0].size
+        drawn = drawn.reshape(2, drawn.shape[1], n_rows).swapaxes(1, 2)
+        return cls(
+            details,
+            whole.reshape(2, n_rows),
+            np.ascontiguousarray(drawn),
+            extra.reshape(len(extra), n_rows).T,
+            sample_sizes.repeat(len(details)),
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Self], n_segments: int) -> Self:
         """The terms of several statistics, less those that are not reported."""
-        terms = [term for part in parts for term in part.terms]
-        if len(parts) == 1 and None not in terms:
+        details = [term for part in parts for term in part.details]
+        reported = [place for place, term in enumerate(details) if term.name is not None]
+        if len(parts) == 1 and len(reported) == len(details):
             return parts[0]
-        kept = [place for place, term in enumerate(terms) if term is not None]
-        sizes = [len(part.terms) for part in parts]
-        places = np.split(
-            np.arange(n_segments * len(terms)), n_segments * np.cumsum(sizes[:-1], dtype=int)
-        )
-        rows = np.hstack([each.reshape(n_segments, -1) for each in places])[:, kept].ravel()
-        causes = [cause for part in parts for cause in part.causes]
+        # The parts' rows stand end to end, and must come to go segment by segment.
+        starts = offsets_of(np.array([part.n_rows for part in parts]))
+        rows_of_parts = [np.arange(*ends).reshape(n_segments, -1) for ends in pairwise(starts)]
+        rows = np.hstack(rows_of_parts)[:, reported].ravel()
         return cls(
-            [terms[place] for place in kept],
-            [causes[place] for place in kept],
-            np.concatenate([part.tested for part in parts])[kept],
+            [details[place] for place in reported],
             np.hstack([part.whole for part in parts])[:, rows],
             np.hstack([part.drawn for part in parts])[:, rows],
             np.vstack([part.extra for part in parts])[rows],
+            np.hstack([part.sample_sizes for part in parts])[rows],
         )
+
+    def renamed(self, names: Sequence[Any]) -> Self:
+        pairs = zip(self.details, names, strict=True)
+        return replace(self, details=[term._replace(name=name) for term, name in pairs])
+
+    @cached_property
+    def terms(self) -> list[Any]:
+        """The terms' names."""
+        return [term.name for term in self.details]
+
+    @property
+    def estimands(self) -> list[Estimand]:
+        return [term.estimand for term in self.details]
+
+    @property
+    def tested(self) -> Mask:
+        """The terms that the table's permutations or sign flips test."""
+        return np.array([term.is_tested for term in self.details], dtype=bool)
 
     @property
     def n_terms(self) -> int:
-        return len(self.terms)
+        return len(self.details)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.sample_sizes)
 
     @property
     def estimate(self) -> Array:
         return np.asarray(self.whole[0])
 
     @property
+    def std_error(self) -> Array:
+        return np.asarray(self.whole[1])
+
+    @property
     def estimates(self) -> Array:
         return np.asarray(self.drawn[0])
 
-    def studentized(self) -> tuple[Self, Mask]:
-        """Each value over its standard error, and the rows that have one and so were divided."""
-        has_error = ~np.isnan(self.whole[1])
+    @property
+    def std_errors(self) -> Array:
+        return np.asarray(self.drawn[1])
 
-        def ratios(values: Array, divided: Mask) -> Array:
-            estimates, std_errors = values
-            divided = divided & (estimates != 0) & ~np.isinf(estimates)
-            return np.array([np.where(divided, estimates / std_errors, estimates), std_errors])
+    def cause(self, row: int) -> str:
+        """Why a value in this row may be unusable."""
+        return self.details[row % self.n_terms].undefined_when
 
-        whole, drawn = ratios(self.whole, has_error), ratios(self.drawn, has_error[:, None])
-        return replace(self, whole=whole, drawn=drawn), has_error
+    def per_row(self, of_terms: Sequence[Any] | Array) -> Array:
+        """From a value for each term to one for each row."""
+        return np.tile(of_terms, self.n_rows // self.n_terms)
+
+    def studentized(self, centre: Array | float = 0) -> tuple[Self, Mask]:
+        """The t statistics about `centre`, and the rows that have them. Others are unchanged."""
+        has_error = ~np.isnan(self.std_error)
+        centres = np.where(has_error, centre, 0)
+
+        def t_statistics(values: Array) -> Array:
+            """`values` is (estimate or standard error, row, split)."""
+            shifts = values[0] - centres[:, None]
+            is_divided = has_error[:, None] & (shifts != 0) & ~np.isinf(shifts)
+            return np.array([np.where(is_divided, shifts / values[1], shifts), values[1]])
+
+        whole = t_statistics(self.whole[..., None])[..., 0]
+        return replace(self, whole=whole, drawn=t_statistics(self.drawn)), has_error
 
     @cached_property
     def n(self) -> Positions:
@@ -121,6 +174,15 @@ class Replicates:
         finite = np.isfinite(distances).sum(axis=1, keepdims=True)
         # A few huge replicates must not make the rest tie.
         return np.where(finite, np.take_along_axis(distances, finite * 9 // 10, axis=1), 0)[:, 0]
+
+
+def described(
+    names: Sequence[Any], undefined_when: str, tested: Mask | None, estimand: Estimand
+) -> list[Term]:
+    """The terms of one statistic. Without `tested`, all of them are tested."""
+    are_tested = [True] * len(names) if tested is None else tested.tolist()
+    pairs = zip(names, are_tested, strict=True)
+    return [Term(name, undefined_when, is_tested, estimand) for name, is_tested in pairs]
 
 
 def count_usable(values: Array) -> Positions:

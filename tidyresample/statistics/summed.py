@@ -6,13 +6,13 @@ Replicates draw whole buckets, so a statistic of sums needs nothing else of the 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.rows import Array
-from tidyresample.core.lazy_reader import LazyReader, hashing
+from tidyresample.core.hashed_query import HashedQuery
 from tidyresample.core.reader import Reader
 from tidyresample.core.segments import Segments
 from tidyresample.core.selection import Selection
@@ -42,7 +42,8 @@ def summed(
 ) -> tuple[Selection, Sequence[NamedStatistic]]:
     """The same replicates and statistics on a small frame of sums, or else both as they are."""
     layout = splits.layout
-    if splits.reader.knows_sizes or not layout.design.replicates or layout.scheme.apparent:
+    hashed = splits.reader.hashed_query
+    if hashed is None or not layout.design.replicates or layout.scheme.apparent:
         return splits, members
     if not isinstance(plan := layout.plan.segment(0), PoissonBootstrap):
         return splits, members
@@ -52,7 +53,7 @@ def summed(
         return splits, members
     for statistic in statistics:
         statistic.names(splits.source, layout.keys.identifying)  # refuses an unknown column
-    totals, centres = _checked_totals(cast(LazyReader, splits.reader), plan, needs)
+    totals, centres, binary = _checked_totals(hashed, plan, needs)
 
     columns, reduced = dict(totals.arms), []
     for member, statistic, need in zip(members, statistics, needs, strict=True):
@@ -62,7 +63,7 @@ def summed(
             while name in columns:
                 name += "_"
             names[summand], columns[name] = name, totals.sums[each]
-        built = statistic.of_sums(names, own)
+        built = statistic.of_sums(names, own, binary)
         reduced.append(NamedStatistic(member.label, built.of_split, built))
     source = wrap(splits.source.build(columns))
     segments = Segments.read(source, layout.keys.by, layout.segments.stream)
@@ -74,11 +75,11 @@ def summed(
 
 
 def _checked_totals(
-    reader: LazyReader, plan: PoissonBootstrap, needs: Sequence[ColumnSums]
-) -> tuple[_Totals, Centres]:
+    hashed: HashedQuery, plan: PoissonBootstrap, needs: Sequence[ColumnSums]
+) -> tuple[_Totals, Centres, set[Hashable]]:
     """The sums about 0. If that loses digits, a second pass takes them about the means."""
-    query = reader.source.query
-    between = _distinct([reader.layout.keys.by, *(need.between for need in needs)])
+    query = hashed.query
+    between = _distinct([hashed.layout.keys.by, *(need.between for need in needs)])
     numbers = _distinct(each.present for need in needs for each in need.summands)
     for name in numbers:
         query.require_numbers(name)
@@ -89,7 +90,9 @@ def _checked_totals(
     faults = _faults(query, numbers, _distinct(need.weights for need in needs))
     powers = {name: [Sum(((name, 0.0),) * k, (name,)) for k in range(3)] for name in numbers}
     probes = {each: query.summand(each) for own in powers.values() for each in own}
-    totals = _run(reader, plan, between, {**terms({}), **probes, **faults})
+    others = {(name,): _is_not_binary(query, name) for name in numbers}
+    totals = _run(hashed, plan, between, {**terms({}), **probes, **faults, **others})
+    binary = {name for name in numbers if not totals.sums[name,].any()}
     for fault in faults:
         if count := int(totals.sums[fault].sum()):
             subject, remedy = fault
@@ -101,21 +104,21 @@ def _checked_totals(
             if (first / n) ** 2 > _FAR_FROM_ZERO**2 * (second / n - (first / n) ** 2):
                 centres[name] = float(first / n)
     if any(_own_centres(need, centres) for need in needs):
-        totals = _run(reader, plan, between, terms(centres))
-    return totals, centres
+        totals = _run(hashed, plan, between, terms(centres))
+    return totals, centres, binary
 
 
 def _run(
-    reader: LazyReader,
+    hashed: HashedQuery,
     plan: PoissonBootstrap,
     between: Sequence[Hashable],
     terms: Mapping[Any, Expression],
 ) -> _Totals:
-    query = reader.source.query
-    steps, keys = hashing(query, reader.layout.keys.group)
+    query = hashed.query
+    steps, keys = hashed.hashing()
     groups = [plan.bucket(keys, steps.keep), *map(query.exact, between)]
-    arms = between[len(reader.layout.keys.by) :]  # each has two, and the rows that are in neither
-    most = BUCKETS * len(reader.layout.segments) * 3 ** len(arms)
+    arms = between[len(hashed.layout.keys.by) :]  # each has two, and the rows that are in neither
+    most = BUCKETS * len(hashed.layout.segments) * 3 ** len(arms)
     found: FrameAdapter = wrap(steps.query.totals(groups, list(terms.values()), limit=most + 1))
     if not found.n:
         raise ValueError("`data` has no rows. Check the step that loads or filters it.")
@@ -161,6 +164,13 @@ def _faults(
             remedy = "Drop those rows, or give them a weight of 0."
             faults[f"`weights` column {name!r} is {word}", remedy] = query.indicator(rows)
     return faults
+
+
+def _is_not_binary(query: Query, name: Hashable) -> Expression:
+    """1 in each row whose value is present, and is neither 0 nor 1."""
+    zero, one = query.constant(0.0), query.constant(1.0)
+    is_binary = (query.floats(name) == zero) | (query.floats(name) == one)
+    return query.choose(query.is_missing(name) | is_binary, zero, one)
 
 
 def _distinct(groups: Iterable[Sequence[Hashable]]) -> list[Hashable]:

@@ -95,8 +95,9 @@ class WeightedStatistic(BoundStatistic):
         of_counts = self.weighted(draws.units, std_errors)
         return lambda batch: of_counts(batch.counts())
 
-    def left_out(self, jackknife: StackedDraws) -> Array:
-        return self.leave_out(jackknife.units)[:-1]
+    def left_out(self, jackknife: StackedDraws) -> Array | None:
+        estimates = self.leave_out(jackknife.units)
+        return None if estimates is None else estimates[:-1]  # the last unit is never left out
 
     def rearranged(self, columns: Set[Hashable], how: Rearranged, std_errors: bool) -> Array:
         return self.of_changes(self._changes(columns), how, std_errors)
@@ -113,13 +114,9 @@ class WeightedStatistic(BoundStatistic):
     def _changes(self, columns: Set[Hashable]) -> list[bool]:
         return [bool(variable.inputs & columns) for variable in self.variables]
 
-    def leave_out(self, units: Units) -> Array:
-        """The estimates without each unit. Override it where a formula does better."""
-        of_counts, each = self.weighted(units, std_errors=False), np.arange(units.n)
-        batches = chunks(range(units.n), self.batch_length)
-        kept = (each[ks.start : ks.stop, None, None] != each for ks in batches)
-        counts = (mask.repeat(self.shape[0], axis=1).view(np.uint8) for mask in kept)
-        return np.concatenate([of_counts(batch)[0] for batch in counts])
+    def leave_out(self, units: Units) -> Array | None:
+        """The estimates without each unit, as (unit, segment, term), if a formula gives them."""
+        return None
 
     def of_changes(self, changes: Sequence[bool], how: Rearranged, std_errors: bool) -> Array:
         """The values when the columns that change are permuted or flipped."""

@@ -20,8 +20,7 @@ from tidyresample.fitting.summaries.within import Breakdown
 
 def corrected_scores(ranking: Ranking, one_std_error: bool) -> Array:
     """Each cell's estimate, when a piece's candidate is chosen without that piece."""
-    pieces = ranking.pieces
-    metric = ranking.metric
+    pieces, metric = ranking.pieces, ranking.metric
     is_known = _can_be_corrected(ranking)
     if not is_known.any():
         return np.full(pieces.n_cells, np.nan)
