@@ -151,13 +151,18 @@ class Selection:
 
     def column(self, argument: str, name: str) -> list[Any]:
         """The result column that the user named in `argument`."""
-        if name not in self.results:
-            raise ValueError(
-                f"`{argument}` names {name!r}, which is not a result column. "
-                f"{checks.suggestion(name, self.results)} Add one with `rs.assign(name=function)`, "
-                "or pass a function of a split."
-            )
-        return self.results[name]
+        if name in self.results:
+            return self.results[name]
+        if self.source.has_key(name):
+            hint = f'It is a column of the data, for a statistic such as `tr.stats.mean("{name}")`.'
+        elif self.results:
+            hint = checks.suggestion(name, self.results)
+        else:
+            hint = "This table has no result columns."
+        raise ValueError(
+            f"`{argument}` names {name!r}, which is not a result column. {hint} Add a result "
+            "column with `rs.assign(name=function)`, or pass a function of a split."
+        )
 
     def own_numbers(self) -> Positions:
         """What each split's seed is made from: its number in its segment, or -1 if apparent."""

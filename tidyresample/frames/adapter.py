@@ -16,6 +16,7 @@ from tidyresample.arrays.rows import Array
 from tidyresample.frames.columns import Column, Times
 from tidyresample.frames.expressions import is_expression
 from tidyresample.frames.hash_keys import EXACT_FLOATS, key_number, missing_key, not_whole
+from tidyresample.frames.selectors import require_selector, selected
 
 Names: TypeAlias = Hashable | Sequence[Hashable]
 T = TypeVar("T")
@@ -105,25 +106,12 @@ class FrameAdapter(ABC):
         """The columns that a polars selector picks, or else the value alone."""
         if not is_expression(value):
             return [value]
-        import polars.selectors
+        require_selector(argument, value)
+        return selected(argument, value, self._dtypes())
 
-        if not polars.selectors.is_selector(value):
-            raise TypeError(
-                f"`{argument}` takes names or selectors, and no other expression. Add the column "
-                "first, as in `df.with_columns(...)`, and give its name."
-            )
-        types = nw.from_native(self.snapshot()).collect_schema()
-        schema = nw.Schema({str(name): dtype for name, dtype in types.items()}).to_polars()
-        try:
-            chosen = polars.selectors.expand_selector(schema, value)
-        except polars.exceptions.ColumnNotFoundError:
-            chosen = ()
-        if not chosen:
-            raise ValueError(
-                f"`{argument}` is a selector of columns that are not there: {value}. Change it."
-            )
-        named = {str(name): name for name in self.places}
-        return [named[text] for text in chosen]
+    def _dtypes(self) -> Mapping[Hashable, Any]:
+        """Each column's dtype, as narwhals names it."""
+        return dict(nw.from_native(self.snapshot()).collect_schema().items())
 
     def name(self, argument: str, value: Any) -> Hashable:
         names = self.names(argument, value)

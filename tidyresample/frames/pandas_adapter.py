@@ -6,6 +6,7 @@ from decimal import Decimal
 from hashlib import blake2b
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 
@@ -32,6 +33,9 @@ class PandasAdapter(FrameAdapter):
 
     def in_order(self) -> Any:
         return self.frame.copy()
+
+    def _dtypes(self) -> Mapping[Hashable, Any]:
+        return {name: _narwhals_dtype(self.series(name)) for name in self.places}
 
     def index_levels(self) -> list[Hashable]:
         return [name for name in self.frame.index.names if name is not None]
@@ -277,6 +281,21 @@ def _array_of(holder: Any) -> Any:
 
 def _unlabelled(values: Any) -> Any:
     return pd.Series(values, dtype=object if values.dtype == object else None, copy=False)
+
+
+def _narwhals_dtype(series: Any) -> Any:
+    dtype = nw.from_native(series, series_only=True).dtype
+    if dtype != nw.Unknown:
+        return dtype
+    # narwhals does not know sparse columns, long floats or dateutil's time zones.
+    by_kind = {
+        "b": nw.Boolean(),
+        "i": nw.Int64(),
+        "u": nw.UInt64(),
+        "f": nw.Float64(),
+        "M": nw.Datetime(time_zone=_zone(series) and "UTC"),
+    }
+    return by_kind.get(series.dtype.kind, dtype)
 
 
 def _plain_by_value(name: Hashable, series: Any) -> Any:
