@@ -29,7 +29,8 @@ def narrowed(splits: Selection) -> Selection:
 
     Only positions change, and users never see those.
     """
-    reader, layout = splits.reader, splits.layout
+    reader = splits.reader
+    layout = splits.layout
     if not isinstance(reader, LazyReader) or splits.source.has_row_order:
         return splits
     if layout.design.replicates or layout.scheme.apparent:

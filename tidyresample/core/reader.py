@@ -78,8 +78,8 @@ def _gather(source: FrameAdapter, drawn: _Drawn, numbers: range) -> _Gathered:
     """Take the rows of some drawn splits from the data, all at once."""
     first = numbers.start - drawn.numbers.start
     bounds = drawn.bounds[first : first + len(numbers) + 1]
-    start, stop = bounds[0], bounds[-1]
-    frame = wrap(source.take(drawn.rows[start:stop]))
+    start = bounds[0]
+    frame = wrap(source.take(drawn.rows[start : bounds[-1]]))
     return _Gathered(numbers, [bound - start for bound in bounds], frame.slicer(), {})
 
 
@@ -89,7 +89,8 @@ class Reader:
     hashed_query: HashedQuery | None = None  # only the hashed splits of a lazy table have one
 
     def __init__(self, source: FrameAdapter, layout: Layout) -> None:
-        self.source, self.layout = source, layout
+        self.source = source
+        self.layout = layout
         self._parts_are_slices = layout.plan.contiguous and isinstance(layout.segments.order, slice)
         self._draws = {part: Prefetched(partial(_draw, layout, part)) for part in PARTS}
         self._drawn: dict[Part, _Drawn] = {}
@@ -189,8 +190,9 @@ class Reader:
         return drawn
 
     def _affordable(self, start: int) -> range:
-        """As many splits from `start` on as one draw has room for, and at least one."""
-        plan, segment_sizes = self.layout.plan, self.layout.segments.sizes
+        """The splits from `start` on that one draw has room for, which are at least one."""
+        plan = self.layout.plan
+        segment_sizes = self.layout.segments.sizes
         segment, _ = self.layout.locate(start)
         if segment_sizes[segment] > _POSITIONS_AT_ONCE // 2:
             return range(start, start + 1)
