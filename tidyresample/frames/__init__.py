@@ -23,7 +23,8 @@ def is_series(value: object) -> bool:
 
 def wrap(frame: Any) -> FrameAdapter:
     """Adapt a frame that nobody will edit while we use it."""
-    return adapter_of("pandas" if dependencies.is_pandas_dataframe(frame) else "polars")(frame)
+    library = "pandas" if dependencies.is_pandas_dataframe(frame) else "polars"
+    return adapter_of(library)(frame)
 
 
 @cache
@@ -39,7 +40,7 @@ def adapter_of(library: str) -> type[FrameAdapter]:
 
 
 def open_table(data: object) -> FrameAdapter:
-    """As `open_frame`, but a lazy query is taken too. None of its data is read."""
+    """Adapt the user's frame as `open_frame` does, or a lazy query without reading its data."""
     query = open_query(data)
     if query is None:
         return open_frame(data)
@@ -79,6 +80,7 @@ def open_frame(data: object, name: str = "data") -> FrameAdapter:
 
 
 def _remedy(data: object) -> str:
+    """Advice on how to get a frame from what was passed in place of one."""
     if is_series(data):
         return "Call `.to_frame()` on a column first. For one row, slice the frame, as in `df[:1]`."
     if hasattr(type(data), "fingerprint_by"):  # one of our tables

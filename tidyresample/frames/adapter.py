@@ -15,7 +15,7 @@ from tidyresample import checks
 from tidyresample.arrays.rows import Array
 from tidyresample.frames.columns import Column, Times
 from tidyresample.frames.expressions import is_expression
-from tidyresample.frames.hash_keys import EXACT_FLOATS, key_number, missing_key, not_whole
+from tidyresample.frames.hash_keys import key_number, missing_key, whole_numbers
 from tidyresample.frames.selectors import require_selector, selected
 
 Names: TypeAlias = Hashable | Sequence[Hashable]
@@ -72,24 +72,24 @@ class FrameAdapter(ABC):
             return ()
         levels = self.index_levels() if keys else []
 
-        def known(name: object) -> bool:
+        def is_known(name: object) -> bool:
             return _is_hashable(name) and (name in self.places or name in levels)
 
-        several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
-        given = tuple(value) if several and not known(value) else (value,)
+        # In pandas, a tuple may be one column's name.
+        is_list = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+        entries = tuple(value) if is_list and not is_known(value) else (value,)
+        most = self.width + len(levels)  # any more must be values, and not names
         names = tuple(
-            name
-            for each in given[: self.width + len(levels) + 1]
-            for name in self._expanded(argument, each)
+            name for entry in entries[: most + 1] for name in self._expanded(argument, entry)
         )
-        if isinstance(value, set | frozenset) or not names or len(names) > self.width + len(levels):
+        if isinstance(value, set | frozenset) or not 0 < len(names) <= most:
             raise TypeError(
                 f"`{argument}` must be a column name or a list of names, not "
-                f"{type(value).__name__} of length {len(given):,}. "
+                f"{type(value).__name__} of length {len(entries):,}. "
                 "To use values that are not in the frame, add them as a column first."
             )
         for name in names:
-            if not known(name):
+            if not is_known(name):
                 hint = checks.suggestion(name, [*self.places, *levels])
                 raise ValueError(
                     f"`{argument}` names {checks.shown(name)}, which is not a column. {hint}"
@@ -114,6 +114,7 @@ class FrameAdapter(ABC):
         return dict(nw.from_native(self.snapshot()).collect_schema().items())
 
     def name(self, argument: str, value: Any) -> Hashable:
+        """Check that the user's `argument` names exactly one key."""
         names = self.names(argument, value)
         if len(names) != 1:
             raise TypeError(
@@ -122,10 +123,14 @@ class FrameAdapter(ABC):
         return names[0]
 
     def has_key(self, name: Hashable) -> bool:
+        """Whether a column or an index level has this name."""
         return name in self.places or name in self.index_levels()
 
     def holds_the_same(self, other: "FrameAdapter") -> bool:
-        return other is self or (type(other) is type(self) and bool(self.frame.equals(other.frame)))
+        """Whether both have the same rows at the same positions."""
+        if other is self:
+            return True
+        return type(other) is type(self) and bool(self.frame.equals(other.frame))
 
     def load(self, names: Iterable[Hashable]) -> None:  # noqa: B027
         """Say which columns will be read, so that a lazy table collects them in one query."""
@@ -161,6 +166,7 @@ class FrameAdapter(ABC):
         return self.snapshot()
 
     def index_levels(self) -> list[Hashable]:
+        """The names of a pandas index's levels, which can be read as columns are."""
         return []
 
     def time_index(self, index: Any, by: Any = None) -> Hashable | None:
@@ -169,29 +175,34 @@ class FrameAdapter(ABC):
             return None
         if index is not None:
             return self.name("index", index)
-        if (own := self.own_time_index()) is not None:
-            return own
-        series = [self.column(name) for name in self.names("by", by)]
+        from_frame_index = self.own_time_index()
+        if from_frame_index is None:
+            self._require_rows_in_time_order(by)
+        return from_frame_index
+
+    def _require_rows_in_time_order(self, by: Any) -> None:
+        """Refuse a frame that has dates, if none of its date columns ascends within `by`."""
+        series_keys = [self.column(name) for name in self.names("by", by)]
         disordered = []
         for name, column in self.date_columns():
-            rises, falls = column.directions(within=series)
+            rises, falls = column.directions(within=series_keys)
             if falls:
                 disordered.append(name)
             elif rises:  # a constant date says nothing about the order
-                return None
+                return
         if disordered:
             raise ValueError(
                 "`index` must name the column that holds the time, because the rows are not in "
                 f"ascending order of {checks.listing(disordered)}, so a model could train on the "
                 f"future. Pass `index={disordered[0]!r}`, or `index=False` if row order is meant."
             )
-        return None
 
     def own_time_index(self) -> Hashable | None:
         """The name under which to read the frame's own index, if that holds times."""
         return None
 
     def index_hash(self) -> str | None:
+        """A digest of the row labels, or None if the library has none."""
         return None
 
     def reorders(self, other: "FrameAdapter") -> bool:
@@ -205,22 +216,24 @@ class FrameAdapter(ABC):
     def floats(self, name: Hashable) -> Array:
         """A numeric or boolean column, with NaN where it is missing."""
         column = self.column(name)
-        present = slice(None) if column.missing is None else ~column.missing
+        present = column.present
         floats = np.full(self.n, np.nan)
         if column.kind == "number":
             values = column.values[present]
             floats[present] = values if column.ranked is None else column.ranked[values]
             return floats
-        for example in self.values(name, np.arange(self.n)[present][:1]):
-            if not isinstance(example, bool | np.bool_):
-                raise TypeError(f"Column {name!r} must hold numbers, not {example!r}. Convert it.")
+        first = self.values(name, np.arange(self.n)[present][:1])
+        if first and not isinstance(first[0], bool | np.bool_):
+            raise TypeError(f"Column {name!r} must hold numbers, not {first[0]!r}. Convert it.")
         floats[present] = self.array(name)[present]
         return floats
 
     def weights(self, name: Hashable) -> Array:
+        """A column of weights as floats, which must be finite, not negative and not all 0."""
         self.column(name).require_complete("weights", name)
         weights = self.floats(name)
-        if len(wrong := weights[(weights < 0) | np.isinf(weights)]):
+        wrong = weights[(weights < 0) | np.isinf(weights)]
+        if len(wrong):
             raise ValueError(
                 f"`weights` column {name!r} must be finite and not negative, but it holds "
                 f"{wrong[0]:g}. Drop or correct those rows."
@@ -230,13 +243,15 @@ class FrameAdapter(ABC):
         return weights
 
     def first_value(self, name: Hashable) -> Any:
-        """The first that is not missing, or else None."""
-        sizes = (min(self.n, 1), self.n)  # the first row nearly always settles it
-        values = (value for n in sizes for value in self.values(name, np.arange(n)))
-        return next((value for value in values if value is not None), None)
+        """A column's first value that is not missing, or else None."""
+        for n in (min(self.n, 1), self.n):  # the first row nearly always settles it
+            for value in self.values(name, np.arange(n)):
+                if value is not None:
+                    return value
+        return None
 
     def row_order(self, name: Hashable) -> Array | None:
-        """The rows in the order of a column that identifies them, or None if they are so."""
+        """The rows in the order of a column that identifies them, or None if they are in it."""
         column = self.column(name)
         column.require_complete("row_id", name)
         if (column.values[1:] > column.values[:-1]).all():
@@ -253,42 +268,24 @@ class FrameAdapter(ABC):
     def key_numbers(self, name: Hashable, modulus: int) -> Array:
         """Each row's `key_number`, or a 64-bit integer with the same remainder."""
         column = self.column(name)
-        values = column.values
         if column.missing is not None:
             raise ValueError(missing_key(name))
         if column.kind == "number" and column.ranked is None:
-            if (
-                values.dtype.kind == "f"
-                and not ((np.abs(values) < EXACT_FLOATS) & (values == np.floor(values))).all()
-            ):
-                raise ValueError(not_whole(name))
-            fitting = values % np.uint64(modulus) if values.dtype == np.uint64 else values
-            return fitting.astype(np.int64, copy=False)
-        if column.kind == "time" and (ticks := self._microseconds(name)) is not None:
-            return ticks
-        _, examples, codes = np.unique(values, return_index=True, return_inverse=True)
+            return whole_numbers(name, column.values, modulus)
+        if column.kind == "time":
+            times = self._moments(name)
+            if times is not None and times.dated and times.per_second is not None:
+                return times.keys // (times.per_second // 10**6)  # microseconds since 1970
+        _, examples, codes = np.unique(column.values, return_index=True, return_inverse=True)
         numbers = [key_number(name, value) % modulus for value in self.values(name, examples)]
         return np.array(numbers, dtype=np.int64)[codes]
 
-    def _microseconds(self, name: Hashable) -> Array | None:
-        times = self._moments(name)
-        if times is None or not times.dated or times.per_second is None:
-            return None
-        return times.keys // (times.per_second // 10**6)
-
     def times(self, name: Hashable, argument: str = "index") -> Times:
+        """A complete column of numbers, dates or durations, read as points in time."""
         column = self.column(name)
         column.require_complete(argument, name)
         if column.kind == "number":
-            amounts = column.values if column.ranked is None else column.ranked.astype(float)
-            if not np.isfinite(amounts).all():
-                raise ValueError(
-                    f"`{argument}` column {name!r} has infinite values. Drop those rows."
-                )
-            if column.ranked is not None:
-                return Times(_distances(name, column.ranked)[column.values])
-            small = column.values.dtype == np.uint64 and column.values.max() < 2**63
-            return Times(column.values.view(np.int64) if small else column.values)
+            return _numbers_as_times(column, name, argument)
         times = self._moments(name)
         if times is None:
             raise TypeError(
@@ -304,7 +301,8 @@ class FrameAdapter(ABC):
         """The whole frame, safe from edits in either direction."""
 
     @abstractmethod
-    def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any: ...
+    def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any:
+        """A frame of these rows and columns, whose edits cannot reach the data."""
 
     def slicer(self) -> Callable[[slice], Any]:
         """`take` of a slice, for a caller that will want thousands."""
@@ -315,7 +313,8 @@ class FrameAdapter(ABC):
         """A column in its own dtype, with no row labels."""
 
     @abstractmethod
-    def column(self, name: Hashable) -> Column: ...
+    def column(self, name: Hashable) -> Column:
+        """A column as numbers that compare and sort as its values do."""
 
     @abstractmethod
     def values(self, name: Hashable, rows: Array) -> list[Any]:
@@ -327,7 +326,7 @@ class FrameAdapter(ABC):
 
     @abstractmethod
     def categories(self, name: Hashable) -> Categories | None:
-        """Those of a categorical column, and None for any other."""
+        """The levels of a categorical column, and None for any other."""
 
     @abstractmethod
     def is_matrix(self, columns: Sequence[Hashable]) -> bool:
@@ -348,24 +347,27 @@ class FrameAdapter(ABC):
         return pd.DataFrame({name: self.plain(name, rows) for name in columns})
 
     @abstractmethod
-    def date_columns(self) -> Iterator[tuple[Hashable, Column]]: ...
+    def date_columns(self) -> Iterator[tuple[Hashable, Column]]:
+        """Each column that holds dates, or text that spells them, with its name."""
 
     @abstractmethod
-    def _moments(self, name: Hashable) -> Times | None: ...
+    def _moments(self, name: Hashable) -> Times | None:
+        """A column of dates, datetimes or durations. None if it holds something else."""
 
     @abstractmethod
-    def _parsing(self, name: Hashable) -> str: ...
+    def _parsing(self, name: Hashable) -> str:
+        """Code that would turn a column of text into times, for an error to show."""
 
     # Making frames of the same library
 
     @staticmethod
     @abstractmethod
     def build(columns: Mapping[Hashable, Any]) -> Any:
-        """From Series without labels, arrays and lists. An object array stays objects."""
+        """A frame of Series without labels, arrays and lists. An object array stays objects."""
 
     @abstractmethod
     def new_series(self, values: Any, rows: Array) -> Any:
-        """These rows of the column that `build` would make of `values`."""
+        """Some rows of the column that `build` would make of `values`."""
 
     @abstractmethod
     def categorical(self, codes: Array, categories: Categories) -> Any:
@@ -380,17 +382,20 @@ class FrameAdapter(ABC):
         """One value a row, ready to be added to the frame. Masked values are missing."""
 
     @abstractmethod
-    def with_column(self, frame: Any, name: Hashable, values: Any) -> Any: ...
+    def with_column(self, frame: Any, name: Hashable, values: Any) -> Any:
+        """The frame with a column added or replaced, by position. It may be changed in place."""
 
     @abstractmethod
-    def renumbered(self, frame: Any) -> Any: ...
+    def renumbered(self, frame: Any) -> Any:
+        """The frame with its rows labelled from 0. It may be changed in place."""
 
     @abstractmethod
-    def beside(self, left: Any, right: Any) -> Any: ...
+    def beside(self, left: Any, right: Any) -> Any:
+        """Two frames side by side, matched by position. `left` must have no labels."""
 
     @abstractmethod
     def stacked(self, frames: Sequence[Any]) -> Any:
-        """One under another. A column that some lack is missing there."""
+        """The frames one under another. A column that some lack is missing there."""
 
     def labelled(self, frame: Any, rows: Array) -> Any:
         """Another frame, with the labels that these rows have."""
@@ -411,9 +416,20 @@ class FrameAdapter(ABC):
         return type(self)(self.beside(self.build(self.labels()), self.frame))
 
 
+def _numbers_as_times(column: Column, name: Hashable, argument: str) -> Times:
+    amounts = column.values if column.ranked is None else column.ranked.astype(float)
+    if not np.isfinite(amounts).all():
+        raise ValueError(f"`{argument}` column {name!r} has infinite values. Drop those rows.")
+    if column.ranked is not None:
+        return Times(_distances(name, column.ranked)[column.values])
+    fits_signed = amounts.dtype == np.uint64 and amounts.max() < 2**63
+    return Times(amounts.view(np.int64) if fits_signed else amounts)
+
+
 def _distances(name: Hashable, ascending: Array) -> Array:
-    """From the first number. Windows need only these, and they have fewer digits."""
-    distances = np.array([float(Fraction(value) - Fraction(ascending[0])) for value in ascending])
+    """Each number less the first. Windows need only these, and they have fewer digits."""
+    first = Fraction(ascending[0])
+    distances = np.array([float(Fraction(value) - first) for value in ascending])
     if not np.diff(distances).all():
         raise ValueError(f"`index` column {name!r} has more digits than a float holds. Round it.")
     return distances

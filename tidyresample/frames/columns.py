@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -28,12 +29,20 @@ class Column:
 
     @classmethod
     def of(cls, values: Array, missing: Array | None, kind: Kind) -> "Column":
+        """A column of any NumPy numbers, widened to 64 bits. NaN counts as missing too."""
         if values.dtype.kind == "f":
             values = values.astype(np.float64, copy=False)
             missing = np.isnan(values) if missing is None else missing | np.isnan(values)
         elif values.dtype != np.uint64:
             values = values.astype(np.int64, copy=False)
-        return cls(values, missing if missing is not None and missing.any() else None, kind)
+        if missing is not None and not missing.any():
+            missing = None
+        return cls(values, missing, kind)
+
+    @property
+    def present(self) -> slice | Array:
+        """An index of the rows that are not missing."""
+        return slice(None) if self.missing is None else ~self.missing
 
     def __getitem__(self, rows: slice | Array) -> "Column":
         missing = None if self.missing is None else self.missing[rows]
@@ -41,16 +50,20 @@ class Column:
 
     def directions(self, within: Sequence["Column"]) -> tuple[bool, bool]:
         """Whether it ever rises, and ever falls, along rows that agree on `within`."""
-        present = slice(None) if self.missing is None else ~self.missing
-        values, keys = self.values[present], []
-        for key in (column[present] for column in within):
-            absent = key.missing
-            keys += [key.values] if absent is None else [np.where(absent, 0, key.values), absent]
+        present = self.present
+        keys = []
+        for column in within:
+            key = column[present]
+            if key.missing is None:
+                keys.append(key.values)
+            else:  # a missing row's value is arbitrary
+                keys += [np.where(key.missing, 0, key.values), key.missing]
         order = np.lexsort(keys) if keys else slice(None)
-        same = np.all([key[order][1:] == key[order][:-1] for key in keys], axis=0)
-        values = values[order]
-        earlier, later = values[:-1], values[1:]
-        return bool((same & (earlier < later)).any()), bool((same & (earlier > later)).any())
+        same_keys = np.all([key[order][1:] == key[order][:-1] for key in keys], axis=0)
+        values = self.values[present][order]
+        rises = same_keys & (values[:-1] < values[1:])
+        falls = same_keys & (values[:-1] > values[1:])
+        return bool(rises.any()), bool(falls.any())
 
     def require_complete(self, argument: str, name: Hashable) -> None:
         if self.missing is not None:
@@ -67,24 +80,33 @@ class Times:
     keys: Array
     per_second: int | None = None
     dated: bool = False
-    to_wall: Callable[[Array], Array] | None = None
+    to_wall: Callable[[Array], Array] | None = None  # from ticks in UTC to ticks of local time
 
     @classmethod
     def of(cls, moments: Array, to_wall: Callable[[Array], Array] | None = None) -> "Times":
-        """From datetime64 or timedelta64. Microseconds, where they do, leave room to add years."""
-        kind, ticks = moments.dtype.kind, moments.view(np.int64)
-        fine = np.datetime_data(moments.dtype)[0] == "ns" and bool((ticks % 1000).any())
-        dtype = np.dtype(f"{kind}8[{'ns' if fine else 'us'}]")
-        ticks = moments.astype(dtype, copy=False).view(np.int64)
+        """Read datetime64 or timedelta64. `to_wall` turns datetime64 in UTC into local time.
 
-        def wall_ticks(instants: Array) -> Array:
-            assert to_wall is not None
-            # Zone rules are only defined for ordinary years.
-            ordinary = instants.clip(-(2**62), 2**62) if fine else instants.clip(-(2**55), 2**57)
-            wall: Array = to_wall(ordinary.view(dtype)).astype(dtype).view(np.int64)
-            return np.asarray(wall - ordinary + instants)
+        Ticks are microseconds unless that would lose digits, since they leave room to add years.
+        """
+        kind = moments.dtype.kind
+        unit, _ = np.datetime_data(moments.dtype)
+        needs_nanoseconds = unit == "ns" and bool((moments.view(np.int64) % 1000).any())
+        dtype = np.dtype(f"{kind}8[ns]" if needs_nanoseconds else f"{kind}8[us]")
+        return cls(
+            keys=moments.astype(dtype, copy=False).view(np.int64),
+            per_second=10**9 if needs_nanoseconds else 10**6,
+            dated=kind == "M",
+            to_wall=None if to_wall is None else partial(_wall_ticks, to_wall, dtype),
+        )
 
-        return cls(ticks, 10**9 if fine else 10**6, kind == "M", to_wall and wall_ticks)
+
+def _wall_ticks(to_wall: Callable[[Array], Array], dtype: np.dtype[Any], instants: Array) -> Array:
+    """Ticks of `dtype` in UTC, moved by their zone's offset."""
+    # Zone rules are only defined for ordinary years, so any other takes the nearest one's offset.
+    first, last = (-(2**62), 2**62) if dtype == "M8[ns]" else (-(2**55), 2**57)
+    ordinary = instants.clip(first, last)
+    offsets = to_wall(ordinary.view(dtype)).astype(dtype).view(np.int64) - ordinary
+    return np.asarray(instants + offsets)
 
 
 def from_objects(name: Hashable, values: Iterable[Any]) -> Column:
@@ -100,7 +122,10 @@ def from_objects(name: Hashable, values: Iterable[Any]) -> Column:
 def from_distinct(
     name: Hashable, codes: Array, distinct: Sequence[Any], label: bool = False
 ) -> Column:
-    """Read a column given as places in `distinct`, with -1 for missing."""
+    """Read a column given as places in `distinct`, with -1 for missing.
+
+    With `label`, its values are classes even if they are numbers or times.
+    """
     types = set(map(type, distinct))
     kind: Kind = "class"
     if not label and all(map(_is_number_type, types)):
@@ -115,25 +140,30 @@ def from_distinct(
             f"Column {name!r} holds values that cannot be compared: {names}. "
             "Convert it to one type, for example to text."
         ) from None
-    ranks = np.zeros(len(order) + 1, dtype=np.int64)
+    ranks = np.zeros(len(order) + 1, dtype=np.int64)  # the last is for the code -1
     ranks[order] = np.arange(len(order))
     return Column.of(ranks[codes], codes < 0, kind)
 
 
 def _from_numbers(codes: Array, distinct: Sequence[Any]) -> Column:
-    floats = np.array([*distinct, np.nan], dtype=np.float64)
+    """Read Python numbers as floats, integers or ranks: the first that keeps them all apart."""
+    floats = np.array([*distinct, np.nan], dtype=np.float64)  # the last is for the code -1
     if len(np.unique(floats)) == len(floats) and not (np.abs(floats) >= 2**53).any():
         return Column.of(floats[codes], None, "number")
     # A float stands for the digits that it prints, so 19.99 is Decimal("19.99").
     exact = [Decimal(str(v)) if isinstance(v, float | np.number) else v for v in distinct]
     if all(abs(value) < 2**63 and value == int(value) for value in exact):
-        return Column.of(np.array([*map(int, exact), 0], np.int64)[codes], codes < 0, "number")
+        integers = np.array([*map(int, exact), 0], np.int64)
+        return Column.of(integers[codes], codes < 0, "number")
     ranked, ranks = np.unique(np.array(exact, dtype=object), return_inverse=True)
     return replace(Column.of(ranks[codes], codes < 0, "number"), ranked=ranked)
 
 
 def in_utc(value: Any) -> Any:
-    """Python compares datetimes of one zone by the wall clock, which repeats an hour in autumn."""
+    """A datetime with a zone in UTC, and any other value as it is.
+
+    Python compares datetimes of one zone by the wall clock, which repeats an hour in autumn.
+    """
     return value.astimezone(dt.UTC) if isinstance(value, dt.datetime) and value.tzinfo else value
 
 
@@ -154,7 +184,7 @@ def not_a_key(name: Hashable) -> TypeError:
 
 
 def is_missing(value: object) -> bool:
-    """None, NaN, NaT or pandas' NA."""
+    """Whether the value is None, NaN, NaT or pandas' NA."""
     if type(value) in (str, int):
         return False
     if isinstance(value, float | np.floating | Decimal | np.datetime64 | np.timedelta64):
@@ -178,11 +208,8 @@ def key_text(value: object) -> str:
         return str(dt.timedelta(value.days, value.seconds, value.microseconds))
     if _is_number_type(type(value)):
         number: Any = value
-        return (
-            str(int(number))
-            if abs(number) != np.inf and number == int(number)
-            else repr(float(number))
-        )
+        is_whole = abs(number) != np.inf and number == int(number)
+        return str(int(number)) if is_whole else repr(float(number))
     return str(value)
 
 

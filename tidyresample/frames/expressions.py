@@ -37,7 +37,8 @@ class Aggregation:
                 "A polars expression needs a polars frame. On pandas, use `tr.stats.vectorized`, "
                 'as in tr.stats.vectorized(np.mean, "x").'
             )
-        self.pl, self.expression = dependencies.get_polars(), expression
+        self.pl = dependencies.get_polars()
+        self.expression = expression
         schema = frame.lazy().select(expression).collect_schema()
         self.names: list[str] = schema.names()
         self._require_numbers(schema)
@@ -48,32 +49,41 @@ class Aggregation:
             for series in self.frame
             if series.dtype in plain and not series.null_count()
         }
-        self.key = "_" * (1 + max(map(len, [*self.names, *self.frame.columns])))
+        longest_name = max(map(len, [*self.names, *self.frame.columns]))
+        self.key = "_" * (longest_name + 1)  # a name for the sets' numbers, which no column has
 
     def __call__(self, origin: Origin, take: Take, offsets: Array) -> Array:
         """The values, as (set, output). The sets stand end to end, bounded by `offsets`."""
         columns = [self._gathered(series, origin, take) for series in self.frame]
-        short = len(offsets) > 2 and offsets[-1] < _MOST_GROUPED_ROWS * (len(offsets) - 1)
-        evaluate = self._by_group if short and self._can_group else self._one_by_one
-        return evaluate(self.pl.DataFrame(columns), offsets)
+        frame = self.pl.DataFrame(columns)
+        n_sets = len(offsets) - 1
+        are_short = n_sets > 1 and offsets[-1] < _MOST_GROUPED_ROWS * n_sets
+        if are_short and self._can_group:
+            return self._by_group(frame, offsets)
+        return self._one_by_one(frame, offsets)
 
     def _gathered(self, series: Any, origin: Origin, take: Take) -> Any:
+        """One column's values in all the sets, end to end."""
         if series.name in self.arrays:  # NumPy takes half the time
             return self.pl.Series(series.name, take(series.name, self.arrays[series.name]))
         rows, signs = origin(series.name)
-        return series.gather(rows) if signs is None else series.gather(rows) * self.pl.Series(signs)
+        gathered = series.gather(rows)
+        return gathered if signs is None else gathered * self.pl.Series(signs)
 
     def _by_group(self, frame: Any, offsets: Array) -> Array:
+        """The values as (set, output), from one `group_by` on the sets' numbers."""
         sizes = np.diff(offsets)
         key = self.pl.Series(self.key, np.arange(len(sizes), dtype=np.uint32).repeat(sizes))
         result = frame.group_by(key.set_sorted()).agg(self.expression)
         values = np.empty((len(sizes), len(self.names)))
-        values[result.to_series().to_numpy()] = self._floats(result.get_columns()[1:])
+        set_numbers, *outputs = result.get_columns()
+        values[set_numbers.to_numpy()] = self._floats(outputs)
         if not sizes.all():  # an empty set is no group
             values[sizes == 0] = self._one_by_one(frame, np.zeros(2, dtype=np.intp))
         return values
 
     def _one_by_one(self, frame: Any, offsets: Array) -> Array:
+        """The values as (set, output), from a query for each set."""
         parts = [frame.slice(start, stop - start) for start, stop in pairwise(offsets.tolist())]
         results = self.pl.collect_all(
             [part.lazy().select(self.expression) for part in parts],
@@ -83,12 +93,14 @@ class Aggregation:
         return np.array(list(map(self._row, parts, results)), dtype=float)
 
     def _row(self, part: Any, result: Any) -> tuple[Any, ...]:
+        """The outputs for one set. An empty set may give no row, and then has NaN."""
         if not part.height and not result.height:
             return (np.nan,) * len(self.names)
         self._require_one_value(result.height)
         return tuple(result.row(0))
 
     def _floats(self, columns: list[Any]) -> Array:
+        """The outputs of a `group_by`, as (set, output)."""
         floats = []
         for series in (column.alias("") for column in columns):
             if series.dtype == self.pl.List:  # what a group gives if polars cannot know its length
@@ -99,7 +111,11 @@ class Aggregation:
         return np.column_stack(floats)
 
     def _narrowed(self, frame: Any) -> Any:
-        """The columns that it reads. Only the optimiser knows those that a selector matches."""
+        """The frame with only the columns that the expression reads, if that is safe.
+
+        Only polars' optimiser knows those that a selector matches. So a trial on the first rows
+        watches which columns it asks for.
+        """
         read: set[str] = set()
 
         def watch(part: Any) -> Any:
@@ -124,10 +140,13 @@ class Aggregation:
     def _can_group(self) -> bool:
         """Whether `group_by` gives what `select` does. A window or a Python function may not."""
         n = min(self.frame.height, _PROBE_ROWS)
-        probe, offsets = self.frame.head(n), np.array([0, n, 2 * n - n // 3])
-        probe = probe.vstack(probe.slice(n // 3))
+        # Two sets that differ: the first rows, and those rows without their first third.
+        first = self.frame.head(n)
+        probe = first.vstack(first.slice(n // 3))
+        offsets = np.array([0, n, probe.height])
         try:
-            grouped, selected = self._by_group(probe, offsets), self._one_by_one(probe, offsets)
+            grouped = self._by_group(probe, offsets)
+            selected = self._one_by_one(probe, offsets)
         except Exception:  # as above
             return False
         return bool(np.allclose(grouped, selected, rtol=1e-6, atol=1e-12, equal_nan=True))
@@ -135,10 +154,9 @@ class Aggregation:
     def _require_numbers(self, schema: Any) -> None:
         if not self.names:
             raise ValueError(f"The expression {self.expression} matches no column. Name one.")
+        also_allowed = (self.pl.Boolean, self.pl.Null, self.pl.Unknown)
         for name, dtype in schema.items():
-            if not (
-                dtype.is_numeric() or dtype in (self.pl.Boolean, self.pl.Null, self.pl.Unknown)
-            ):
+            if not dtype.is_numeric() and dtype not in also_allowed:
                 raise TypeError(
                     f"An expression must give one number, but {name!r} is {dtype}. End it with an "
                     "aggregation such as `.mean()`, on numbers."

@@ -7,7 +7,10 @@ from hashlib import md5
 from typing import Any
 from uuid import UUID
 
+import numpy as np
+
 from tidyresample import checks
+from tidyresample.arrays.rows import Array
 
 EXACT_FLOATS = 2**53  # past this, a float may have lost the last digits of an id
 HEX_DIGITS = 15  # as many as fit in a signed 64-bit integer
@@ -16,10 +19,12 @@ _EPOCH = dt.datetime(1970, 1, 1)
 
 
 def digest(text: str) -> int:
+    """The leading digits of the text's MD5, which every SQL engine can work out too."""
     return int(md5(text.encode(), usedforsecurity=False).hexdigest()[:HEX_DIGITS], 16)
 
 
 def key_number(name: Hashable, value: Any) -> int:
+    """A number for a value of column `name`: text's digest, a date's microseconds, or itself."""
     if isinstance(value, bytes):  # which is how Parquet holds a UUID
         if len(value) != 16:
             raise ValueError(not_a_uuid(name))
@@ -33,9 +38,21 @@ def key_number(name: Hashable, value: Any) -> int:
         return key_number(name, dt.datetime.combine(value, dt.time()))
     if not (checks.is_number(value) or isinstance(value, Decimal)):
         raise not_hashable(name, type(value).__name__)
-    if (isinstance(value, float) and not abs(value) < EXACT_FLOATS) or value != int(value):
+    is_inexact = isinstance(value, float) and not abs(value) < EXACT_FLOATS
+    if is_inexact or value != int(value):
         raise ValueError(not_whole(name))
     return int(value)
+
+
+def whole_numbers(name: Hashable, values: Array, modulus: int) -> Array:
+    """A column of whole numbers as signed integers, with the same remainders by `modulus`."""
+    if values.dtype.kind == "f":
+        is_whole = (np.abs(values) < EXACT_FLOATS) & (values == np.floor(values))
+        if not is_whole.all():
+            raise ValueError(not_whole(name))
+    if values.dtype == np.uint64:
+        values = values % np.uint64(modulus)
+    return values.astype(np.int64, copy=False)
 
 
 def not_hashable(name: Hashable, kind: object) -> TypeError:

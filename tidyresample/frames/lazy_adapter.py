@@ -30,12 +30,22 @@ class LazyAdapter(PolarsAdapter):
     lazy = True
 
     def __init__(
-        self, query: Query | None, keys: Sequence[Hashable] = (), unique: bool = False, **state: Any
+        self,
+        query: Query | None,
+        keys: Sequence[Hashable] = (),
+        unique: bool = False,
+        *,
+        held: PolarsAdapter | None = None,
+        columns: Sequence[Hashable] = (),
     ) -> None:
-        self._query, self.keys, self.has_row_order = query, tuple(keys), unique
-        self._held: PolarsAdapter | None = state.get("held")
-        self.columns = query.columns if query else state["columns"]
-        self.width, self._lock = len(self.columns), RLock()
+        """`held` is the columns collected so far. `columns` is for when the query was lost."""
+        self._query = query
+        self.keys = tuple(keys)
+        self.has_row_order = unique
+        self._held = held
+        self.columns = query.columns if query else list(columns)
+        self.width = len(self.columns)
+        self._lock = RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         query = self._query if self._query and self._query.portable else None
@@ -70,13 +80,14 @@ class LazyAdapter(PolarsAdapter):
         return self.query.sort(self.keys)
 
     def keyed(self, keys: Sequence[Hashable], unique: bool) -> FrameAdapter:
+        """An adapter of the query whose positions follow these columns."""
         return LazyAdapter(self.query, list(dict.fromkeys(keys)), unique)
 
     def holds_the_same(self, other: FrameAdapter) -> bool:
         """An adapter with no keys stands for the data alone. Others must share their positions."""
-        if not isinstance(other, LazyAdapter) or not (
-            self.keys in (other.keys, ()) or not other.keys
-        ):
+        if not isinstance(other, LazyAdapter):
+            return False
+        if self.keys and other.keys and self.keys != other.keys:
             return False
         return self.snapshot() is other.snapshot() or self.snapshot() is other.in_order()
 
@@ -137,26 +148,21 @@ class LazyAdapter(PolarsAdapter):
         return self._with([name]).series(name, rows)
 
     def _with(self, names: Iterable[Hashable]) -> PolarsAdapter:
-        """The columns that are held, with these among them."""
+        """The columns that are held, after collecting the keys and any of these that are not."""
         with self._lock:
             old = [] if self._held is None else self._held.columns
             new = [name for name in dict.fromkeys([*self.keys, *names]) if name not in old]
-            if new or self._held is None:
-                self._held = PolarsAdapter(self._again(new) if old else self._first(new))
-                self._require_finite_dates([name for name in new if name in self.keys])
-            return self._held
-
-    def _require_finite_dates(self, names: list[Hashable]) -> None:
-        assert self._held is not None
-        for name in names:
-            series = self._held.series(name)
-            if series.dtype in (pl.Date, pl.Datetime) and len(series := series.drop_nulls()):
-                ticks = series.to_physical()
-                if max(-ticks.min(), ticks.max()) >= np.iinfo(ticks.to_numpy().dtype).max - 1:
-                    self._held = None
+            if self._held is not None and not new:
+                return self._held
+            held = PolarsAdapter(self._collect_more(new) if old else self._collect_first(new))
+            for name in new:
+                if name in self.keys and _has_infinite_dates(held.series(name)):
                     raise ValueError(infinite_date(name))
+            self._held = held
+            return held
 
-    def _first(self, names: list[Hashable]) -> Any:
+    def _collect_first(self, names: list[Hashable]) -> Any:
+        """A frame of the first columns to be read, whose sorting fixes the positions."""
         query = self.query
         for name in self.keys:
             query.require_collectable(name)
@@ -173,29 +179,31 @@ class LazyAdapter(PolarsAdapter):
         counted = PolarsQuery(counted.lazy()).sort(counted.columns[:-1]).collect()
         *keys, counts = counted.get_columns()
         self._require_room(len(counts), len(names))
-        return PolarsAdapter(
-            self.build(dict(zip(names, keys, strict=True)))
-        ), counts.to_numpy().astype(np.intp)
+        frame = self.build(dict(zip(names, keys, strict=True)))
+        return PolarsAdapter(frame), counts.to_numpy().astype(np.intp)
 
-    def _again(self, new: list[Hashable]) -> Any:
+    def _collect_more(self, new: list[Hashable]) -> Any:
+        """The held frame with `new` columns, whose rows are lined up by sorting in the same way."""
         assert self._held is not None
         held = self._held
         self._require_room(held.n, held.width + len(new))
         shared = list(self.keys) if self.has_row_order else held.columns
         fresh = PolarsAdapter(self._sorted(self.query.keep([*shared, *new]).collect()))
-        if not all(_agree(fresh.series(n), held.series(n), n in self.keys) for n in shared):
-            raise ValueError(
-                f"The {self.query.kind} no longer gives the rows that were split. If its source "
-                f"has changed, split it again. If it samples rows, call `{self.query.to_polars}` "
-                "on it first."
-            )
+        for name in shared:
+            if not _agree(fresh.series(name), held.series(name), is_key=name in self.keys):
+                raise ValueError(
+                    f"The {self.query.kind} no longer gives the rows that were split. If its "
+                    "source has changed, split it again. If it samples rows, call "
+                    f"`{self.query.to_polars}` on it first."
+                )
         return held.frame.hstack(fresh.take(slice(0, fresh.n), new))
 
     def _sorted(self, frame: Any) -> Any:
+        """The frame sorted by its columns from the left, of which a unique key needs no others."""
         if self.has_row_order and frame.to_series().is_sorted():
             return frame
-        sortable = [i for i, dtype in enumerate(frame.dtypes) if dtype != pl.Object]
-        return frame.sort([pl.nth(i) for i in sortable[: 1 if self.has_row_order else None]])
+        sortable = [pl.nth(i) for i, dtype in enumerate(frame.dtypes) if dtype != pl.Object]
+        return frame.sort(sortable[:1] if self.has_row_order else sortable)
 
     def _require_room(self, n: int, width: int) -> None:
         if not n:
@@ -215,19 +223,25 @@ class LazyAdapter(PolarsAdapter):
         self, pieces: Sequence[slice | Array], by: Sequence[Hashable], times: Sequence[Hashable]
     ) -> Query:
         """The rows of one segment that lie between the least and greatest `times` of any piece."""
-        parts = [PolarsAdapter(self.take(rows, [*dict.fromkeys([*by, *times])])) for rows in pieces]
+        names = list(dict.fromkeys([*by, *times]))
+        parts = [PolarsAdapter(self.take(rows, names)) for rows in pieces]
         equal = {name: parts[0].series(name)[:1] for name in by}
         boxes = [{name: _ends(part.series(name)) for name in times} for part in parts]
         return self.query.within(equal, boxes).sort(times)
 
     def at(self, rows: Array, written: Mapping[Hashable, Any]) -> Query:
-        """These rows, which hold each key's rows equally often, with a value each of `written`."""
+        """A query of the rows at these positions, as a join on their keys.
+
+        Rows that share their keys must be listed equally often. `written` is columns to add or
+        replace, with a value for each of `rows`.
+        """
         query = self.query
         if not isinstance(query, PolarsQuery):
             raise TypeError(
                 f"These splits cannot be written as filters on a {query.kind}. Make them from "
                 f"`data{query.to_polars}`."
             )
+        # The join brings all rows of a key, so only the first of them is listed.
         places = slice(None) if self.has_row_order else np.flatnonzero(self._leads[rows])
         keys = self.take(rows[places], self.keys)
         if not written and (rows[1:] > rows[:-1]).all():
@@ -258,16 +272,33 @@ class LazyAdapter(PolarsAdapter):
         return np.append(True, keys.select(changes).to_series().to_numpy()[1:])
 
 
+def _has_infinite_dates(series: Any) -> bool:
+    """Whether it holds an engine's infinite dates, which come as the most extreme integers."""
+    if series.dtype not in (pl.Date, pl.Datetime):
+        return False
+    ticks = series.drop_nulls().to_physical()
+    if not len(ticks):
+        return False
+    return bool(max(-ticks.min(), ticks.max()) >= np.iinfo(ticks.to_numpy().dtype).max - 1)
+
+
 def _agree(fresh: Any, held: Any, is_key: bool) -> bool:
-    """An engine adds floats up in any order, so a second run may differ in the last bits."""
-    if fresh.equals(held) or is_key or not held.dtype.is_float() or len(fresh) != len(held):
-        return bool(fresh.equals(held))
-    new, old = fresh.to_numpy(), held.to_numpy()
-    noise = np.finfo(old.dtype).eps ** 0.6 * np.abs(old[np.isfinite(old)]).mean()
-    return bool(np.isclose(new, old, np.finfo(old.dtype).eps ** 0.6, noise, equal_nan=True).all())
+    """Whether two runs gave the same column.
+
+    An engine adds floats up in any order, so those that are not keys may differ in the last bits.
+    """
+    if fresh.equals(held):
+        return True
+    if is_key or not held.dtype.is_float() or len(fresh) != len(held):
+        return False
+    old = held.to_numpy()
+    tolerance = np.finfo(old.dtype).eps ** 0.6
+    typical_size = np.abs(old[np.isfinite(old)]).mean()
+    return np.allclose(fresh.to_numpy(), old, tolerance, tolerance * typical_size, equal_nan=True)
 
 
 def _ends(series: Any) -> Any:
+    """A Series of the least value and the greatest."""
     return series.sort().gather([0, len(series) - 1])
 
 

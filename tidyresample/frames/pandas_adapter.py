@@ -14,6 +14,7 @@ from tidyresample.arrays.rows import Array, compact
 from tidyresample.frames.adapter import Categories, FrameAdapter, Implicit
 from tidyresample.frames.columns import (
     Column,
+    Kind,
     Times,
     from_distinct,
     in_utc,
@@ -50,31 +51,35 @@ class PandasAdapter(FrameAdapter):
         return Implicit.INDEX if name is None or name in self.places else name
 
     def _timed_levels(self) -> list[int]:
+        """The places of the index's levels of dates, or failing those, of durations."""
         levels = getattr(self.frame.index, "levels", [self.frame.index])
         dated = [place for place, level in enumerate(levels) if _holds_dates(level)]
         return dated or [place for place, level in enumerate(levels) if level.dtype.kind == "m"]
 
     def date_columns(self) -> Iterator[tuple[Hashable, Column]]:
-        frame, index = self.frame, self.frame.index
-        places = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "MOU"]
-        columns = [(self.columns[place], frame.iloc[:, place]) for place in places]
-        levels = [
-            (name, index.get_level_values(place).to_series())
-            for place, name in enumerate(index.names)
-            if name is not None
-        ]
-        for name, series in columns + levels:
+        for name, series in self._possible_dates():
             if _holds_dates(series) or spell_dates(series.iloc[:100].dropna().tolist()):
                 yield name, PandasAdapter(series.to_frame(str(name))).column(str(name))
+
+    def _possible_dates(self) -> Iterator[tuple[Hashable, Any]]:
+        """The columns of times, objects or text, and then the index's named levels."""
+        for place, dtype in enumerate(self.frame.dtypes):
+            if dtype.kind in "MOU":
+                yield self.columns[place], self.frame.iloc[:, place]
+        for place, name in enumerate(self.frame.index.names):
+            if name is not None:
+                yield name, self.frame.index.get_level_values(place).to_series()
 
     def index_hash(self) -> str:
         hashes = pd.util.hash_pandas_object(self.frame.index).to_numpy()
         return blake2b(hashes.tobytes(), digest_size=16).hexdigest()
 
     def reorders(self, other: FrameAdapter) -> bool:
-        mine, theirs = self.frame.index, getattr(other.frame, "index", self.frame.index)
+        mine = self.frame.index
+        theirs = getattr(other.frame, "index", mine)
         if mine.nlevels != theirs.nlevels:  # `groupby(...).apply` puts its keys before the labels
-            mine, theirs = mine.get_level_values(-1), theirs.get_level_values(-1)
+            mine = mine.get_level_values(-1)
+            theirs = theirs.get_level_values(-1)
         return not mine.equals(theirs) and bool(mine.isin(theirs).all())
 
     def mislabels(self, rows: object) -> bool:
@@ -107,6 +112,7 @@ class PandasAdapter(FrameAdapter):
         return _unlabelled(values if rows is None else values[rows].copy())
 
     def _values(self, name: Hashable) -> Any:
+        """The array behind a column or an index level, which is not a copy."""
         if name in self.places:
             holder = self._first_named(name)
         elif name is Implicit.INDEX:
@@ -128,12 +134,7 @@ class PandasAdapter(FrameAdapter):
             codes = series.cat.codes.to_numpy()
             return from_distinct(name, codes, dtype.categories.tolist(), label=True)
         if dtype.kind in "biuf":
-            plain = np.dtype({"b": bool, "i": np.int64, "u": np.uint64, "f": float}[dtype.kind])
-            kind: Any = "class" if dtype.kind == "b" else "number"
-            if isinstance(dtype, np.dtype):
-                return Column.of(series.to_numpy(), None, kind)
-            values = series.to_numpy(dtype=plain, na_value=plain.type(0))
-            return Column.of(values, series.isna().to_numpy(), kind)
+            return _numeric_column(series)
         if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
             times = self._moments(name)
             assert times is not None
@@ -152,8 +153,8 @@ class PandasAdapter(FrameAdapter):
         values = np.asarray(self._values(name))
         if values.dtype == object:
             values = pd.Series(values, dtype=object).infer_objects().to_numpy()
-        decimal = values.dtype == object and Decimal in set(map(type, values))
-        return self.floats(name) if decimal else values
+        has_decimals = values.dtype == object and Decimal in set(map(type, values))
+        return self.floats(name) if has_decimals else values
 
     def categories(self, name: Hashable) -> Categories | None:
         dtype = self._values(name).dtype
@@ -197,17 +198,19 @@ class PandasAdapter(FrameAdapter):
         if series.dtype.kind not in "mM":
             return _from_objects(name, series)
         zone = _zone(series)
+        to_wall = _wall_clock(zone) if zone else None
         if isinstance(series.dtype, pd.ArrowDtype):
             naive = series.dt.tz_convert("UTC").dt.tz_localize(None) if zone else series
-            return Times.of(np.asarray(naive.array.__arrow_array__()), zone and _wall_clock(zone))
+            return Times.of(np.asarray(naive.array.__arrow_array__()), to_wall)
         naive = series.dt.tz_convert(None) if zone else series
-        return Times.of(naive.to_numpy(), zone and _wall_clock(zone))
+        return Times.of(naive.to_numpy(), to_wall)
 
     def _parsing(self, name: Hashable) -> str:
         return f"df[{name!r}] = pd.to_datetime(df[{name!r}])"
 
     @staticmethod
     def build(columns: Mapping[Hashable, Any]) -> Any:
+        # The names come afterwards, since pandas would make levels out of tuples.
         frame = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
         frame.columns = pd.Index(list(columns), tupleize_cols=False)
         return frame
@@ -227,9 +230,8 @@ class PandasAdapter(FrameAdapter):
         if amounts.dtype.kind != "m":
             return pd.to_numeric(times) + amounts
         if times.dtype == object:
-            return pd.Series(
-                [in_utc(t) + pd.Timedelta(a) for t, a in zip(times, amounts, strict=True)]
-            )
+            pairs = zip(times, amounts, strict=True)
+            return pd.Series([in_utc(time) + pd.Timedelta(amount) for time, amount in pairs])
         return (times + pd.Series(amounts)).astype(times.dtype)
 
     def as_series(self, name: str, values: Array) -> Any:
@@ -259,10 +261,12 @@ class PandasAdapter(FrameAdapter):
     def labelled(self, frame: Any, rows: Array) -> Any:
         # A level with the name of a column would make `groupby` and `merge` ambiguous.
         index = self.frame.index[rows]
-        return frame.set_axis(index.set_names([None if n in frame else n for n in index.names]))
+        names = [None if name in frame else name for name in index.names]
+        return frame.set_axis(index.set_names(names))
 
     def labels(self) -> dict[Hashable, list[Any]]:
-        index, labels = self.frame.index, {}
+        index = self.frame.index
+        labels = {}
         for level, name in enumerate(index.names):
             name = "term" if name is None else name
             while name in self.places or name in labels:
@@ -272,14 +276,27 @@ class PandasAdapter(FrameAdapter):
 
     def is_labelled(self) -> bool:
         index = self.frame.index
-        return bool(index.names != [None] or (index.dtype.kind not in "iu" and self.n))
+        is_named = index.names != [None]
+        return bool(is_named or (self.n > 0 and index.dtype.kind not in "iu"))
+
+
+def _numeric_column(series: Any) -> Column:
+    """Read booleans or numbers, whether they are NumPy's or nullable."""
+    kind: Kind = "class" if series.dtype.kind == "b" else "number"
+    if isinstance(series.dtype, np.dtype):
+        return Column.of(series.to_numpy(), None, kind)
+    plain = np.dtype({"b": bool, "i": np.int64, "u": np.uint64, "f": float}[series.dtype.kind])
+    values = series.to_numpy(dtype=plain, na_value=plain.type(0))
+    return Column.of(values, series.isna().to_numpy(), kind)
 
 
 def _array_of(holder: Any) -> Any:
+    """The values of a Series or an Index, in NumPy's array or else in an extension array."""
     return holder.to_numpy() if isinstance(holder.dtype, np.dtype) else holder.array
 
 
 def _unlabelled(values: Any) -> Any:
+    """A Series of an array, in which objects stay objects."""
     return pd.Series(values, dtype=object if values.dtype == object else None, copy=False)
 
 
@@ -326,25 +343,24 @@ def _zone(series: Any) -> Any:
     return getattr(getattr(series.dtype, "pyarrow_dtype", series.dtype), "tz", None)
 
 
-def _wall_clock(zone: Any) -> Any:
+def _wall_clock(zone: Any) -> Callable[[Array], Array]:
+    """A function from datetime64 in UTC to what a clock in the zone shows."""
+
     def to_wall(moments: Array) -> Array:
-        return (
-            pd.DatetimeIndex(moments)
-            .tz_localize("UTC")
-            .tz_convert(zone)
-            .tz_localize(None)
-            .to_numpy()
-        )
+        local = pd.DatetimeIndex(moments).tz_localize("UTC").tz_convert(zone)
+        return local.tz_localize(None).to_numpy()
 
     return to_wall
 
 
 def _factorize(series: Any) -> tuple[Array, Any]:
+    """Each row's place among the distinct values, or -1 if it is missing; and those values."""
     distinct: Any
     if series.dtype == object or getattr(series.dtype, "storage", None) == "python":
-        # If all values are text, pandas compares them only up to a NUL character.
+        # If all values are text, pandas compares them only up to a NUL character. A None stops it.
         codes, distinct = pd.factorize(np.append(series.to_numpy(object), np.array([None])))
-        codes, distinct = codes[:-1], pd.Index(distinct, dtype=object, tupleize_cols=False)
+        codes = codes[:-1]
+        distinct = pd.Index(distinct, dtype=object, tupleize_cols=False)
     else:
         codes, distinct = pd.factorize(series)
     if _holds_dates(distinct) and any(getattr(value, "tzinfo", None) for value in distinct):
@@ -353,21 +369,27 @@ def _factorize(series: Any) -> tuple[Array, Any]:
 
 
 def _from_objects(name: Hashable, series: Any) -> Times | None:
+    """Read Python's dates, datetimes or timedeltas. None if the column holds anything else."""
     codes, distinct = _factorize(series)
     if all(isinstance(value, dt.timedelta) for value in distinct):
         return Times.of(pd.TimedeltaIndex(distinct).to_numpy()[codes])
     if not all(isinstance(value, dt.date) for value in distinct):
         return None
-    zones = {
-        str(zone): zone for zone in (getattr(value, "tzinfo", None) for value in series.unique())
-    }
-    if len(zones) > 1:
+    zone = _only_zone(name, series)
+    naive = [value.replace(tzinfo=None) if zone else value for value in distinct]  # in UTC
+    if any(getattr(value, "nanosecond", 0) for value in naive):
+        moments = pd.DatetimeIndex(naive).to_numpy()
+    else:  # NumPy's microseconds reach years that pandas' nanoseconds do not
+        moments = np.array(naive, "datetime64[us]")
+    return Times.of(moments[codes], _wall_clock(zone) if zone else None)
+
+
+def _only_zone(name: Hashable, series: Any) -> Any:
+    """The time zone that a column of Python's datetimes shares, which may be None."""
+    zones = [getattr(value, "tzinfo", None) for value in series.unique()]
+    if len(set(map(str, zones))) > 1:
         raise TypeError(
             f"`index` column {name!r} mixes time zones. Convert it to one, for example with "
             f"pd.to_datetime(df[{name!r}], utc=True)."
         )
-    (zone,) = zones.values()
-    naive = [value.replace(tzinfo=None) if zone else value for value in distinct]
-    fine = any(getattr(value, "nanosecond", 0) for value in naive)
-    moments = pd.DatetimeIndex(naive).to_numpy() if fine else np.array(naive, "datetime64[us]")
-    return Times.of(moments[codes], zone and _wall_clock(zone))
+    return zones[-1]

@@ -32,8 +32,8 @@ class PolarsAdapter(FrameAdapter):
         if not isinstance(other, PolarsAdapter) or self.frame.schema != other.frame.schema:
             return False
         # polars cannot compare columns of Python objects.
-        mine, theirs = (each.frame.select(pl.exclude(pl.Object)) for each in (self, other))
-        return bool(mine.equals(theirs))
+        comparable = pl.exclude(pl.Object)
+        return bool(self.frame.select(comparable).equals(other.frame.select(comparable)))
 
     def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any:
         frame = self.frame
@@ -45,11 +45,13 @@ class PolarsAdapter(FrameAdapter):
             return frame.slice(rows.start, rows.stop - rows.start)
         # polars would scan signed positions three times before it gathers.
         unsigned = rows.astype(np.promote_types(np.uint32, np.min_scalar_type(self.n)))
-        return (self._gatherable if columns is None else frame)[pl.Series(unsigned)]
+        if columns is None:
+            frame = self._gatherable
+        return frame[pl.Series(unsigned)]
 
     @cached_property
     def _gatherable(self) -> Any:
-        """Each gather from many chunks would cost about as much as joining them once."""
+        """The frame in few chunks. Each gather from many costs about as much as joining them."""
         return self.frame.rechunk() if self.frame.n_chunks() > _FEW_CHUNKS else self.frame
 
     def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
@@ -63,11 +65,7 @@ class PolarsAdapter(FrameAdapter):
         if dtype.is_nested():
             raise not_a_key(name)
         if dtype in (pl.Categorical, pl.Enum):
-            distinct = series.drop_nulls().unique()
-            codes = distinct.to_physical().to_numpy()
-            ranks = np.zeros(int(codes.max(initial=0)) + 1, dtype=np.int64)
-            ranks[codes] = distinct.cast(pl.String).rank("ordinal").to_numpy()
-            return Column.of(ranks[_physical(series)], missing, "class")
+            return Column.of(_alphabetical_ranks(series), missing, "class")
         if dtype == pl.String:
             ordered = series.cast(pl.Enum(series.drop_nulls().unique().sort()))
             return Column.of(_physical(ordered), missing, "class")
@@ -84,9 +82,9 @@ class PolarsAdapter(FrameAdapter):
 
     def array(self, name: Hashable) -> Array:
         series = self.series(name)
-        return np.asarray(
-            (series.cast(pl.Float64) if series.dtype.is_decimal() else series).to_numpy()
-        )
+        if series.dtype.is_decimal():
+            series = series.cast(pl.Float64)
+        return np.asarray(series.to_numpy())
 
     def categories(self, name: Hashable) -> Categories | None:
         series = self.series(name)
@@ -116,10 +114,7 @@ class PolarsAdapter(FrameAdapter):
 
     def date_columns(self) -> Iterator[tuple[Hashable, Column]]:
         for series in self.frame:
-            text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
-            if series.dtype in (pl.Date, pl.Datetime) or (
-                text and spell_dates(series.alias("")[:100].drop_nulls().to_list())
-            ):
+            if _holds_dates(series.alias("")):
                 yield series.name, self.column(series.name)
 
     def _moments(self, name: Hashable) -> Times | None:
@@ -156,12 +151,11 @@ class PolarsAdapter(FrameAdapter):
 
     def as_series(self, name: str, values: Array) -> Any:
         if isinstance(values, np.ma.MaskedArray):
-            return self.as_series(name, values.data).scatter(
-                np.ma.getmaskarray(values).nonzero()[0], None
-            )
-        return pl.Series(
-            name, values.tolist() if values.dtype == object else values, nan_to_null=True
-        )
+            masked_rows = np.flatnonzero(np.ma.getmaskarray(values))
+            return self.as_series(name, values.data).scatter(masked_rows, None)
+        if values.dtype == object:  # as a list, so that polars finds their type
+            return pl.Series(name, values.tolist(), nan_to_null=True)
+        return pl.Series(name, values, nan_to_null=True)
 
     def with_column(self, frame: Any, name: Hashable, values: Any) -> Any:
         return frame.with_columns(_series(str(name), values))
@@ -176,7 +170,23 @@ class PolarsAdapter(FrameAdapter):
         return pl.concat(frames, how="diagonal_relaxed", rechunk=True)
 
 
+def _holds_dates(series: Any) -> bool:
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return spell_dates(series[:100].drop_nulls().to_list())
+    return series.dtype in (pl.Date, pl.Datetime)
+
+
+def _alphabetical_ranks(series: Any) -> Array:
+    """For each row of a Categorical or an Enum, the rank of its text among those that occur."""
+    distinct = series.drop_nulls().unique()
+    codes = distinct.to_physical().to_numpy()
+    rank_of_code = np.zeros(int(codes.max(initial=0)) + 1, dtype=np.int64)
+    rank_of_code[codes] = distinct.cast(pl.String).rank("ordinal").to_numpy()
+    return rank_of_code[_physical(series)]
+
+
 def _is_plain_number(dtype: Any) -> bool:
+    """Whether NumPy has this type of number."""
     return bool(dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype)))
 
 
@@ -188,21 +198,17 @@ def _filled(series: Any) -> Array:
 
 
 def _physical(series: Any) -> Array:
+    """The numbers in which polars stores a column, with 0 for null."""
     physical = series.to_physical()
     return np.asarray((physical.fill_null(0) if physical.null_count() else physical).to_numpy())
 
 
 def _series(name: str, values: Any) -> Any:
+    """A Series of a Series, a list or an array."""
     if isinstance(values, pl.Series):
         return values.alias(name)
     if isinstance(values, list):
-        if set(map(type, values)) == {str}:  # ids and labels, of which there may be very many
-            return pl.Series(name, values, dtype=pl.String)
-        values = [None if is_missing(value) else value for value in values]
-        if set(map(type, values)) - {type(None)} not in ({np.datetime64}, {np.timedelta64}):
-            return pl.Series(name, [_python(value) for value in values], strict=False)
-        dtype = np.array([value for value in values if value is not None]).dtype
-        values = np.array(values, dtype)
+        return _from_list(name, values)
     if values.dtype == object:
         return pl.Series(name, values.tolist(), dtype=pl.Object)
     if values.dtype.kind in "mM" and values.dtype not in ("M8[D]", "M8[ns]", "m8[ns]"):
@@ -210,7 +216,19 @@ def _series(name: str, values: Any) -> Any:
     return pl.Series(name, values, nan_to_null=True)
 
 
+def _from_list(name: str, values: list[Any]) -> Any:
+    if set(map(type, values)) == {str}:  # ids and labels, of which there may be very many
+        return pl.Series(name, values, dtype=pl.String)
+    values = [None if is_missing(value) else value for value in values]
+    types = set(map(type, values)) - {type(None)}
+    if types in ({np.datetime64}, {np.timedelta64}):  # an array keeps their nanoseconds
+        dtype = np.array([value for value in values if value is not None]).dtype
+        return _series(name, np.array(values, dtype))
+    return pl.Series(name, [_python(value) for value in values], strict=False)
+
+
 def _python(value: Any) -> Any:
+    """A scalar of NumPy's or pandas' as the plain Python value that polars can read."""
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = _in_microseconds(value)  # in nanoseconds, `item` gives an integer
     if isinstance(value, dt.timedelta):  # older polars cannot read pandas' subclass

@@ -38,8 +38,8 @@ class DuckDBQuery(SqlQuery):
         return self.call("epoch_us", self.column(name))
 
     def remainder(self, name: Hashable, modulus: int) -> Expression:
-        wide = duckdb.sqltypes.HUGEINT
-        wide = duckdb.sqltypes.UHUGEINT if self._type(name) == duckdb.sqltypes.UHUGEINT else wide
+        is_unsigned = self._type(name) == duckdb.sqltypes.UHUGEINT
+        wide = duckdb.sqltypes.UHUGEINT if is_unsigned else duckdb.sqltypes.HUGEINT
         return self.column(name).cast(wide) % self.constant(modulus).cast(wide)
 
     def constant(self, value: float | str) -> Expression:

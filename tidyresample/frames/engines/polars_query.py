@@ -81,18 +81,19 @@ class PolarsQuery(Query):
 
     def among(self, keys: Any) -> Self:
         """The rows whose keys are in an eager frame."""
-        first = keys.to_series()
-        if keys.width == 1 and first.dtype.is_integer() and len(first) and not first.null_count():
-            low, high = first.min(), first.max()
-            if high - low < _MOST_SPAN_A_ROW * len(first) and max(-low, high) < 2**62:
-                # Row numbers are looked up several times faster than they are joined.
-                chosen = np.zeros(high - low + 3, dtype=bool)
-                chosen[first.cast(pl.Int64).to_numpy() - (low - 1)] = True
-                ids = self.column(first.name).cast(pl.Int64, strict=False)
-                look_up = partial(_look_up, chosen, low - 1)
-                return self.filter(ids.map_batches(look_up, pl.Boolean, is_elementwise=True))
+        if keys.width == 1 and _are_dense_ids(keys.to_series()):
+            return self._among_ids(keys.to_series())
         on = keys.columns
         return type(self)(self.native.join(keys.lazy(), on=on, how="semi", nulls_equal=True))
+
+    def _among_ids(self, ids: Any) -> Self:
+        """`among` by a table of flags, which is several times faster than a join."""
+        start = ids.min() - 1  # the table has a spare False at each end
+        chosen = np.zeros(ids.max() + 2 - start, dtype=bool)
+        chosen[ids.cast(pl.Int64).to_numpy() - start] = True
+        column = self.column(ids.name).cast(pl.Int64, strict=False)
+        look_up = partial(_look_up, chosen, start)
+        return self.filter(column.map_batches(look_up, pl.Boolean, is_elementwise=True))
 
     def drawn(self, draws: Any, on: Sequence[Hashable]) -> Self:
         """For each line of an eager frame in turn, the rows with its keys and its other values."""
@@ -102,11 +103,22 @@ class PolarsQuery(Query):
 
 
 def _key_numbers(name: Hashable, modulus: int, keys: Any) -> Any:
-    """Unsigned, because polars takes the remainders of those in half the time."""
+    """A batch's key numbers as unsigned integers, whose remainders take polars half the time."""
     numbers = PolarsAdapter(keys.to_frame(str(name))).key_numbers(name, modulus)
-    return pl.Series((numbers % modulus if numbers.min(initial=0) < 0 else numbers).view(np.uint64))
+    if numbers.min(initial=0) < 0:
+        numbers = numbers % modulus
+    return pl.Series(numbers.view(np.uint64))
+
+
+def _are_dense_ids(ids: Any) -> bool:
+    """Whether these are integers close enough together for a table of flags, like row numbers."""
+    if not ids.dtype.is_integer() or not len(ids) or ids.null_count():
+        return False
+    low = ids.min()
+    high = ids.max()
+    return bool(high - low < _MOST_SPAN_A_ROW * len(ids) and max(-low, high) < 2**62)
 
 
 def _look_up(chosen: Array, start: int, ids: Any) -> Any:
-    """Both ends of `chosen` are False, and stand for every id outside it."""
+    """Each id's flag, in a table that begins at `start`. Its ends stand for every id beyond."""
     return pl.Series(chosen.take(ids.fill_null(start).to_numpy() - start, mode="clip"))

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import narwhals as nw
 
+from tidyresample.frames.columns import is_missing
 from tidyresample.frames.hash_keys import not_hashable
 
 Expression: TypeAlias = Any  # a column in the engine's own type
@@ -20,7 +21,7 @@ KeyKind: TypeAlias = Literal["integer", "decimal", "float", "text", "uuid", "dat
 
 
 class Sum(NamedTuple):
-    """Of the product of `factors`, over the rows in which no column of `present` is missing."""
+    """A sum of the product of `factors`, over the rows that have every `present` column."""
 
     factors: tuple[tuple[Hashable, float], ...]  # each a column, and what is taken off it
     present: tuple[Hashable, ...]
@@ -54,12 +55,14 @@ class Query(ABC):
             raise ValueError(f"The {self.kind} already has a column {name!r}. Rename or drop it.")
 
     def spare_name(self) -> str:
+        """A name that no column has."""
         name = f"step{len(self.columns)}"
         while self.has_column(name):
             name += "_"
         return name
 
     def key_kind(self, name: Hashable) -> KeyKind:
+        """How a key column is turned into a number. A type that cannot be is an error."""
         dtype = self.schema[name]
         if dtype in (nw.Decimal, nw.UInt64, nw.Int128, nw.UInt128):
             return "decimal"
@@ -77,7 +80,7 @@ class Query(ABC):
         """Refuse a key whose values polars cannot hold exactly."""
 
     def require_numbers(self, name: Hashable) -> None:
-        """SQL would read a number out of text, where a frame refuses it."""
+        """Refuse a column of text, as a frame does. SQL would read numbers out of it."""
         if not (self.schema[name].is_numeric() or self.schema[name] == nw.Boolean):
             raise TypeError(
                 f"Column {name!r} must hold numbers, not {self.schema[name]}. Convert it."
@@ -101,6 +104,7 @@ class Query(ABC):
         return type(self)(self.native.select(*(each.alias(name) for name, each in columns.items())))
 
     def keep(self, names: Sequence[Hashable]) -> Self:
+        """Only these columns, in this order."""
         if list(names) == self.columns:
             return self
         return self.select({name: self.column(name) for name in names})
@@ -124,8 +128,7 @@ class Query(ABC):
 
     def having(self, keys: Sequence[Mapping[Hashable, Any]]) -> Self:
         """The rows that have any of these keys, whose values are polars Series of one value."""
-        same = (all_of([self._equals(name, value) for name, value in key.items()]) for key in keys)
-        return self.filter(reduce(operator.or_, same))
+        return self.filter(any_of([all_of(self._equalities(key)) for key in keys]))
 
     def within(
         self, equal: Mapping[Hashable, Any], boxes: Sequence[Mapping[Hashable, Any]]
@@ -137,15 +140,18 @@ class Query(ABC):
         inside = [
             all_of([self._between(name, ends) for name, ends in box.items()]) for box in boxes
         ]
-        same = [self._equals(name, value) for name, value in equal.items()]
-        return self.filter(all_of([*same, reduce(operator.or_, inside)]))
+        return self.filter(all_of([*self._equalities(equal), any_of(inside)]))
+
+    def _equalities(self, key: Mapping[Hashable, Any]) -> list[Expression]:
+        return [self._equals(name, value) for name, value in key.items()]
 
     def _between(self, name: Hashable, ends: Any) -> Expression:
-        low, high = self.literal(name, ends[:1]), self.literal(name, ends[1:])
+        low = self.literal(name, ends[:1])
+        high = self.literal(name, ends[1:])
         return (self.column(name) >= low) & (self.column(name) <= high)
 
     def _equals(self, name: Hashable, value: Any) -> Expression:
-        if value[0] is None or value[0] != value[0]:
+        if is_missing(value[0]):
             return self.is_missing(name)
         literal = self.literal(name, value)
         # The plain comparison reaches the scan, and the exact one undoes any collation.
@@ -172,16 +178,20 @@ class Query(ABC):
         terms = {f"sum{i}": each for i, each in enumerate(sums)}
         grouped = nw.from_native(self.select(keys | terms).native).group_by(*keys)
         totals = grouped.agg(nw.len(), *(nw.col(name).sum() for name in terms))
-        return type(self)((totals if limit is None else totals.head(limit)).to_native()).collect()
+        if limit is not None:
+            totals = totals.head(limit)
+        return type(self)(totals.to_native()).collect()
 
     def summand(self, of: Sum) -> Expression:
+        """What each row adds to a sum, which is 0 for a row that the sum leaves out."""
         factors = [self.floats(name) - self.constant(centre) for name, centre in of.factors]
         absent = [self.is_missing(name) for name in of.present]
         absent += [self.floats(name) == self.constant(0.0) for name in of.weights]
         product = reduce(operator.mul, factors) if factors else self.constant(1.0)
-        return self.choose(reduce(operator.or_, absent), self.constant(0.0), product)
+        return self.choose(any_of(absent), self.constant(0.0), product)
 
     def indicator(self, condition: Expression) -> Expression:
+        """1.0 where the condition holds, and otherwise 0.0."""
         return self.choose(condition, self.constant(1.0), self.constant(0.0))
 
     # The engine's own spellings
@@ -201,7 +211,7 @@ class Query(ABC):
 
     @abstractmethod
     def key_numbers(self, name: Hashable, modulus: int) -> Expression:
-        """As `FrameAdapter.key_numbers`. A key that has no number is an error when it is read."""
+        """The numbers of `FrameAdapter.key_numbers`. A key with none is an error once read."""
 
     @abstractmethod
     def constant(self, value: float) -> Expression: ...
@@ -237,9 +247,11 @@ class Steps:
     """A calculation that keeps each step in a column, so that the engine works it out once."""
 
     def __init__(self, query: Query) -> None:
-        self.query, self._own = query, query.columns
+        self.query = query
+        self._data_columns = query.columns
 
     def keep(self, values: Expression) -> Expression:
+        """Store a step in a new column, and give that column to use in its place."""
         name = self.query.spare_name()
         columns = [*self.query.columns, name]
         self.query = self.query.with_column(name, values)
@@ -247,20 +259,28 @@ class Steps:
         return self.query.column(name)
 
     def filter(self, condition: Expression) -> Query:
-        return self.query.filter_in_place(condition).keep(self._own)
+        """The data's rows that meet a condition on the steps."""
+        return self.query.filter_in_place(condition).keep(self._data_columns)
 
     def named(self, name: str, values: Expression) -> Query:
-        self.query.keep(self._own).require_new(name)
-        return self.query.select(
-            {each: self.query.column(each) for each in self._own} | {name: values}
-        )
+        """The data with one more column, which is worked out from the steps."""
+        self.query.keep(self._data_columns).require_new(name)
+        data = {column: self.query.column(column) for column in self._data_columns}
+        return self.query.select(data | {name: values})
 
     def repeat(self, conditions: Sequence[Expression]) -> Query:
-        """Each row once for each condition that it meets."""
-        one, none = self.query.constant(1), self.query.constant(0)
-        self.keep(reduce(operator.add, (self.query.choose(each, one, none) for each in conditions)))
-        return self.query.repeat(str(self.query.columns[-1])).keep(self._own)
+        """Each of the data's rows, once for each condition that it meets."""
+        one = self.query.constant(1)
+        zero = self.query.constant(0)
+        met = [self.query.choose(condition, one, zero) for condition in conditions]
+        self.keep(reduce(operator.add, met))
+        count_column = str(self.query.columns[-1])
+        return self.query.repeat(count_column).keep(self._data_columns)
 
 
 def all_of(conditions: Sequence[Expression]) -> Expression:
     return reduce(operator.and_, conditions)
+
+
+def any_of(conditions: Sequence[Expression]) -> Expression:
+    return reduce(operator.or_, conditions)

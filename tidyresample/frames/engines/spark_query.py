@@ -39,7 +39,8 @@ class SparkQuery(SqlQuery):
         return functions.conv(functions.md5(text.cast("BINARY")).substr(1, HEX_DIGITS), 16, 10)
 
     def microseconds(self, name: Hashable) -> Expression:
-        times, kind = self.column(name), self.native.schema[name].dataType.simpleString()
+        times = self.column(name)
+        kind = self.native.schema[name].dataType.simpleString()
         if kind == "timestamp":
             return functions.unix_micros(times)
         # From its fields, as a cast or a difference would go through the session's time zone.

@@ -39,29 +39,40 @@ class SqlQuery(Query):
         return self.column(name).cast("DOUBLE")
 
     def key_numbers(self, name: Hashable, modulus: int) -> Expression:
-        key, kind = self.column(name), self.key_kind(name)
-        number, faults = key, [(self.is_missing(name), missing_key(name))]
+        key = self.column(name)
+        kind = self.key_kind(name)
+        faults = [(self.is_missing(name), missing_key(name))]  # each a condition and its message
         if kind == "text":
             number = self.digest(key)
         elif kind == "uuid":
             digits = self.call("lower", self.call("hex", key))
-            groups = (self.call("substr", digits, *map(self.constant, at)) for at in _UUID_GROUPS)
-            number = self.digest(self.call("concat_ws", self.constant("-"), *groups))
+            number = self.digest(self._with_dashes(digits))
             faults.append((self.call("length", digits) != self.constant(32), not_a_uuid(name)))
         elif kind == "date":
             number = self.microseconds(name)
             faults.append((self.is_null(number), infinite_date(name)))
         elif kind == "decimal":
             number = self.remainder(name, modulus)
+        else:
+            number = key
         if kind == "float":
             faults.append((self.call("abs", key) >= self.constant(EXACT_FLOATS), not_whole(name)))
         if kind in ("decimal", "float") and not self.schema[name].is_integer():
             faults.append((key % self.constant(1) != self.constant(0), not_whole(name)))
-        numbers = number.cast("BIGINT")
+
         # A null would fail every filter, and its row would be on neither side.
+        checked = number.cast("BIGINT")
         for fault, message in reversed(faults):
-            numbers = self.choose(fault, self.error(message), numbers)
-        return numbers
+            checked = self.choose(fault, self.error(message), checked)
+        return checked
+
+    def _with_dashes(self, digits: Expression) -> Expression:
+        """A UUID's 32 hexadecimal digits, in the groups that it is written in."""
+        groups = [
+            self.call("substr", digits, self.constant(start), self.constant(length))
+            for start, length in _UUID_GROUPS
+        ]
+        return self.call("concat_ws", self.constant("-"), *groups)
 
     def literal(self, name: Hashable, value: Any) -> Expression:
         # As text, since a Python datetime would be read in the client's time zone. In UTC, since
@@ -78,25 +89,29 @@ class SqlQuery(Query):
     def constant(self, value: float | str) -> Expression: ...
 
     @abstractmethod
-    def call(self, function: str, *arguments: Expression) -> Expression: ...
+    def call(self, function: str, *arguments: Expression) -> Expression:
+        """A call of the SQL function of that name."""
 
     @abstractmethod
     def typed(self, name: Hashable, text: str) -> Expression:
         """The text, cast to the type of that column."""
 
     @abstractmethod
-    def bytewise(self, text: Expression) -> Expression: ...
+    def bytewise(self, text: Expression) -> Expression:
+        """The text without its collation."""
 
     @abstractmethod
-    def digest(self, text: Expression) -> Expression: ...
+    def digest(self, text: Expression) -> Expression:
+        """`hash_keys.digest` of the text, in a form that casts to an integer."""
 
     @abstractmethod
     def microseconds(self, name: Hashable) -> Expression:
-        """Since 1970, or null for an infinite date."""
+        """A date's microseconds since 1970, or null if it is infinite."""
 
     @abstractmethod
     def remainder(self, name: Hashable, modulus: int) -> Expression:
-        """Of a column whose whole numbers may need more than 64 bits."""
+        """The remainders of a column whose whole numbers may need more than 64 bits."""
 
     @abstractmethod
-    def error(self, message: str) -> Expression: ...
+    def error(self, message: str) -> Expression:
+        """An expression that stops the query with this message, if any row reaches it."""

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tidyresample.arrays.rows import Rows
+from tidyresample.arrays.rows import Mask, Rows
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.formulas import code
 
 
 def integer_columns(factors: Sequence[Any]) -> set[str]:
     """The columns whose integers stay so: those that name levels, and are in no other code."""
-    naming, computing = set(), set()
+    naming = set()
+    computing = set()
     for factor in filter(code.is_code, factors):
         if code.declares_classes(factor) or code.spells_numbers(factor):
             naming |= code.variables(factor)
@@ -92,3 +93,13 @@ def _blank(kind: str | None, n: int) -> Any:
     dtypes = {"text": text, "booleans": "boolean", "dates": "M8[ns]", "durations": "m8[ns]"}
     blank = pd.Series([None] * n, dtype=dtypes.get(str(kind), float))
     return blank.to_numpy() if isinstance(blank.dtype, np.dtype) else blank.array
+
+
+def missing_rows(values: Any) -> Mask:
+    """The rows in which a column is missing, or any of several columns."""
+    import pandas as pd
+
+    if isinstance(values, dict):
+        return np.asarray(np.any([missing_rows(column) for column in values.values()], axis=0))
+    missing = np.asarray(pd.isna(values.array if isinstance(values, pd.Series) else values))
+    return missing if missing.ndim == 1 else np.asarray(missing.any(axis=1))

@@ -72,7 +72,8 @@ class Assembly:
             unknown[factor] = unknown[factor] | (of_row < 0)
 
         def columns_of(scoped_factor: Any) -> Array:
-            factor, reduced = scoped_factor.factor.factor, scoped_factor.reduced
+            factor = scoped_factor.factor.factor
+            reduced = scoped_factor.reduced
             if factor in places:
                 return self._contrasts[factor].table(reduced).take(places[factor], axis=1)
             try:
@@ -98,7 +99,8 @@ class Assembly:
 
 def _columns(factor: Evaluated, reduced: bool, spec: Any) -> Array:
     """The columns of a factor that has no fitted levels, as (column, row)."""
-    values, metadata = factor.values, factor.metadata
+    values = factor.values
+    metadata = factor.metadata
     if metadata is not None and metadata.encoder is not None:  # `hashed` keeps its own levels
         values = np.asarray(metadata.encoder(values, reduced, [], {}, spec))
     if isinstance(values, dict):

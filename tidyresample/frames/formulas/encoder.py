@@ -12,8 +12,9 @@ from tidyresample.arrays.rows import Array, Mask, Rows, compact, size
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.formulas import code
 from tidyresample.frames.formulas.columns import as_fitted, integer_columns, read_columns
+from tidyresample.frames.formulas.compiling import state_key
 from tidyresample.frames.formulas.design import Assembly
-from tidyresample.frames.formulas.evaluation import Evaluation, Learned, state_key
+from tidyresample.frames.formulas.evaluation import Evaluation, Learned
 from tidyresample.frames.schema import Schema
 
 
@@ -110,10 +111,11 @@ def _old_key(key: str, stored_keys: list[str]) -> str:
     """
     pattern = ""
     for place, piece in enumerate(key.split("`")):
-        is_quoted = place % 2 == 1
-        pattern += (
-            "_?" + re.sub(r"\W", "_", piece) + "(_[a-z]{10})?" if is_quoted else re.escape(piece)
-        )
+        if place % 2 == 0:
+            pattern += re.escape(piece)
+        else:  # a name that stood between backticks
+            prefix = "_" if piece[0].isdigit() else ""
+            pattern += prefix + re.sub(r"\W", "_", piece) + "(_[a-z]{10})?"
     for stored_key in stored_keys:
         if re.fullmatch(pattern, stored_key):
             return stored_key

@@ -80,7 +80,8 @@ def _with_stand_ins(text: str) -> str:
     from formulaic.parser.algos import tokenize
     from formulaic.parser.types import Token
 
-    pieces, rest = [], text
+    pieces = []
+    rest = text
     for token in tokenize(text):
         if token.kind is Token.Kind.PYTHON and "`" in token.token:
             before, _, rest = rest.partition(token.token)
@@ -89,6 +90,7 @@ def _with_stand_ins(text: str) -> str:
 
 
 def _requoted(factor: Any) -> Any:
+    """The factor with its backticks again, since its text names the design's columns."""
     from formulaic.parser.types import Factor
 
     return Factor(code.with_backticks(factor.expr), eval_method="python")
