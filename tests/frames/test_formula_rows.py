@@ -97,7 +97,7 @@ def test_each_term_predicts_a_row_alone_as_among_others(place):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 200))]
+    "seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 200))]
 )
 def test_random_formulas_predict_a_row_alone_as_among_others(seed):
     rng = np.random.default_rng(seed)

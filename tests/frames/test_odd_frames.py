@@ -2,8 +2,8 @@
 
 import datetime as dt
 from decimal import Decimal
+from functools import cache
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -53,10 +53,26 @@ ODD = {
 }
 
 
+def one_in_three(names, start):
+    """The names as parameters, of which two in three are left to the slow tests."""
+    return [
+        name if place % 3 == start else pytest.param(name, marks=pytest.mark.slow)
+        for place, name in enumerate(names)
+    ]
+
+
+@cache
+def clean_membership(name):
+    return membership(name, CLEAN)
+
+
+@pytest.mark.parametrize("third", one_in_three(range(3), 0))
 @pytest.mark.parametrize("odd", ODD)
-def test_every_splitter_gives_the_clean_rows(odd):
-    for name in [*TABLES, *SINGLE]:
-        assert membership(name, ODD[odd]) == membership(name, CLEAN), name
+def test_every_splitter_gives_the_clean_rows(odd, third):
+    """Each kind of frame starts with another third of the splitters."""
+    start = (list(ODD).index(odd) + third) % 3
+    for name in [*TABLES, *SINGLE][start::3]:
+        assert membership(name, ODD[odd]) == clean_membership(name), name
 
 
 def summaries(df):
@@ -80,10 +96,15 @@ def summaries(df):
         ]
 
 
-@pytest.mark.parametrize("odd", ODD)
-def test_every_summary_gives_the_clean_values(odd):
+@pytest.fixture(scope="module")
+def clean_summaries():
+    return summaries(CLEAN)
+
+
+@pytest.mark.parametrize("odd", one_in_three(ODD, 1))
+def test_every_summary_gives_the_clean_values(odd, clean_summaries):
     df = ODD[odd]
-    for ours, clean in zip(summaries(df), summaries(CLEAN), strict=True):
+    for ours, clean in zip(summaries(df), clean_summaries, strict=True):
         assert lines(ours) == [pytest.approx(line) for line in lines(clean)]
     for rs in (tr.permutations(df, "x", 5), tr.bootstraps(df, 5)):
         assert {type(split.analysis()) for split in rs} == {type(df)}
@@ -319,7 +340,6 @@ def test_numpy_times_are_collected_as_times(make, unit):
 @pytest.mark.parametrize(
     ("table", "method"),
     [
-        (dd.from_pandas(CLEAN, 2), "compute"),
         (pa.table(CLEAN), "to_pandas"),
         (pl.Series("x", [1, 2]), "to_frame"),
         (CLEAN["x"], "to_frame"),

@@ -85,6 +85,7 @@ def test_splits_follow_the_page(make, keys, seed):
     assert holdouts[1].analysis_rows.tolist() == np.flatnonzero(below).tolist()
 
 
+@pytest.mark.slow
 def test_the_pages_sql_gives_the_same_splits():
     rng, n = np.random.default_rng(1), 2000
     orders = pl.DataFrame(

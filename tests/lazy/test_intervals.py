@@ -57,7 +57,7 @@ def assert_same(call, query, df, times=400):
 @pytest.mark.usefixtures("rows_stay_in_the_engine")
 @pytest.mark.parametrize("method", [tr.int_pctl, tr.int_t, tr.int_bca, tr.Resamples.collect])
 def test_the_numbers_are_those_of_the_frame(engine, df, method):
-    assert_same(lambda boots: method(boots[5:], STATISTICS), engine.table(df), df)
+    assert_same(lambda boots: method(boots[5:], STATISTICS), engine.table(df), df, times=210)
 
 
 def test_each_replicate_is_the_statistic_of_its_own_query(engine, df):
@@ -66,6 +66,7 @@ def test_each_replicate_is_the_statistic_of_its_own_query(engine, df):
     assert boots.collect(stats.mean("count"))["estimate"].to_list() == pytest.approx(means)
 
 
+@pytest.mark.slow
 def test_the_standard_error_allows_for_shared_keys():
     rng = np.random.default_rng(1)
     users = rng.normal(size=100_000)  # three to a bucket

@@ -4,21 +4,27 @@ import re
 import subprocess
 import sys
 
-import dask.dataframe as dd
 import polars as pl
 import pytest
 
 import tidyresample as tr
 from tests.lazy.engines import sides
 
+
+def in_dask(df):
+    import dask.dataframe as dd
+
+    return dd.from_pandas(df.to_pandas(), npartitions=2)
+
+
 OTHERS = {
     "pyarrow": lambda df: df.to_arrow(),
     "pyarrow batch": lambda df: df.to_arrow().to_batches()[0],
     "pyarrow stream": lambda df: df.to_arrow().to_reader(),
-    "dask": lambda df: dd.from_pandas(df.to_pandas(), npartitions=2),
 }
 
 
+@pytest.mark.slow
 def test_no_engine_is_imported_unless_it_is_used():
     script = (
         "import sys, polars as pl, tidyresample as tr;"
@@ -38,9 +44,13 @@ def test_a_missing_extra_is_named(duck, df, monkeypatch):
         tr.hash_vfold_cv(table, "g")
 
 
-@pytest.mark.parametrize("kind", OTHERS)
-def test_the_advised_conversion_works(df, kind):
-    data = OTHERS[kind](df)
+@pytest.mark.parametrize(
+    "convert",
+    [*OTHERS.values(), pytest.param(in_dask, marks=pytest.mark.slow)],
+    ids=[*OTHERS, "dask"],
+)
+def test_the_advised_conversion_works(df, convert):
+    data = convert(df)
     with pytest.raises(TypeError, match="must be a pandas or polars DataFrame") as error:
         tr.hash_vfold_cv(data, "g", v=2)
     advice = re.findall("`(.+?)`", str(error.value))[-1]

@@ -57,6 +57,7 @@ def test_work_is_done_where_no_thread_can_start(make, monkeypatch):
     assert work() == expected
 
 
+@pytest.mark.slow
 def test_a_thread_may_outlive_the_main_one():
     script = """
 import threading, polars as pl, tidyresample as tr

@@ -10,6 +10,7 @@ import tidyresample as tr
 from tests import catalogue
 from tests.support import numbered, quiet, sides
 from tidyresample.arrays.rows import positions
+from tidyresample.core import reader
 from tidyresample.table.resamples import splits_of
 
 
@@ -31,13 +32,19 @@ def test_bulk_answers_are_those_of_single_splits(make, name):
 
 
 @pytest.mark.parametrize("splitter", [tr.bootstraps, tr.mc_cv])
-@pytest.mark.parametrize(("n", "times"), [(300, 1200), (3000, 150), (70_000, 5)])
-def test_frames_read_in_order_are_those_read_backwards(make, splitter, n, times):
+@pytest.mark.parametrize(("n", "times"), [(30, 70), (300, 30), (3000, 5)])
+def test_frames_read_in_order_are_those_read_backwards(make, splitter, n, times, monkeypatch):
+    """With these limits, the splits take several draws, and a draw several gathers."""
+    monkeypatch.setattr(reader, "_POSITIONS_AT_ONCE", 2**12)
+    monkeypatch.setattr(reader, "_CELLS_AT_ONCE", 2**10)
+    monkeypatch.setattr(reader, "_MOST_SPLITS", 32)
     rs = splitter(numbered(make, n), times=times, seed=1)
     backwards = sides(rs[::-1])[::-1]
-    assert [tuple(frame["row"].to_list() for frame in split) for split in rs] == backwards
+    for _ in range(2):  # the second pass finds the last gather's pieces taken
+        assert [tuple(frame["row"].to_list() for frame in split) for split in rs] == backwards
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_does_not_wait_for_its_parents_thread(make):
