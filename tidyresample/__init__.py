@@ -14,7 +14,8 @@ _EXPORTS = {
     "fitting.final.model": ["FinalModel"],
     "fitting.final.pickles": ["load"],
     "fitting.final.refit": ["refit"],
-    "fitting.fit": ["bind_fits", "fit_resamples", "tune_grid"],
+    "fitting.bind": ["bind_fits"],
+    "fitting.fit": ["fit_resamples", "tune_grid"],
     "fitting.learners.formula": ["LeastSquaresFit"],
     "fitting.learners.formula_encoder": ["FormulaEncoder"],
     "fitting.metrics.metric": ["Metric"],
@@ -85,10 +86,10 @@ _EXPORTS = {
 if _typing.TYPE_CHECKING:  # the same names, for type checkers, editors and PyInstaller
     from . import stats as stats
     from .checks import ResampleWarning as ResampleWarning
+    from .fitting.bind import bind_fits as bind_fits
     from .fitting.final.model import FinalModel as FinalModel
     from .fitting.final.pickles import load as load
     from .fitting.final.refit import refit as refit
-    from .fitting.fit import bind_fits as bind_fits
     from .fitting.fit import fit_resamples as fit_resamples
     from .fitting.fit import tune_grid as tune_grid
     from .fitting.learners.formula import LeastSquaresFit as LeastSquaresFit

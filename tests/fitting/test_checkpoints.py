@@ -32,6 +32,7 @@ print(tr.collect_predictions(fits).to_csv(), tr.collect_metrics(fits).to_csv())
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="it kills a process group")
 @pytest.mark.parametrize("n_jobs", ["1", "2"])
 def test_a_killed_run_resumes(tmp_path, n_jobs):
@@ -49,7 +50,7 @@ def test_a_killed_run_resumes(tmp_path, n_jobs):
     kept = len(list(tmp_path.glob("kept/*.fit")))
     assert 0 < kept < 12
     assert run("kept").stdout == whole.stdout != b""
-    assert len((tmp_path / "calls").read_text()) == 12 - kept
+    assert len((tmp_path / "calls").read_text()) == 12 - kept + 2  # one of each is redone
 
 
 def predictions(make, folder, data=DATA, seed=1, model=None, target="y", features="x", **options):
@@ -110,6 +111,28 @@ def test_a_damaged_or_foreign_file_is_not_used(make, tmp_path, damage):
     own, other = sorted(tmp_path.iterdir())
     own.write_bytes(damage(own.read_bytes(), other.read_bytes()))
     assert predictions(make, tmp_path) == expected
+
+
+def test_an_unseeded_model_resumes(make, tmp_path):
+    def noisy(train, new):
+        return new["x"] + np.random.default_rng().normal(size=len(new))
+
+    data = {name: np.tile(values, 20) for name, values in DATA.items()}
+    first = predictions(make, tmp_path, data, model=noisy)
+    assert predictions(make, tmp_path, data, model=noisy) == first
+
+
+def test_a_file_that_a_model_reads_counts_as_a_change(make, tmp_path):
+    path = str(tmp_path / "shift")
+
+    def model(train, new):
+        return new["x"] + np.loadtxt(path) + np.random.default_rng().normal(0, 1e-3, len(new))
+
+    scores = []
+    for shift in (0, 100):
+        np.savetxt(path, [shift])
+        scores.append(predictions(make, tmp_path / "fits", model=model, metrics="mae")[1][0][1])
+    assert scores[0] < 2 < 98 < scores[1]
 
 
 def test_a_failure_is_not_kept(make, tmp_path):

@@ -108,8 +108,9 @@ def test_a_skipped_segment_is_an_unknown_key(make):
         tr.refit(tr.fit_resamples(rs, *model)) for model in (["y ~ x"], [Ridge(), "y", "x"])
     ):
         for method in (final.predict, final.score):
-            with pytest.raises(ValueError, match="No model was fitted for 'shop' of 'tiny'"):
-                method(df)
+            with pytest.warns(tr.ResampleWarning, match="No model was fitted for 'shop' of 'tiny'"):
+                values = col(method(df), "prediction" if method == final.predict else "estimate")
+            assert values.count(None) == (1 if method == final.predict else 2)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,8 @@ KINDS = [(name, by) for name in POOLED for by in (None, "kind")]
 
 def model_of(name, by, **settings):
     model, own = POOLED[name]
-    return tr.workflow(model, by=by, min_rows=MIN_ROWS if by else 1, **own, **settings)
+    segments = {"by": by, "min_rows": MIN_ROWS, "fallback": True} if by else {}
+    return tr.workflow(model, **segments, **own, **settings)
 
 
 def by_hand(fitted, held, by, weights=None):

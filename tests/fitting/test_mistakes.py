@@ -129,7 +129,7 @@ MISTAKES = [
         ),
         "must be lower for a better model",
     ),
-    (lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge, "x"), r"such as Ridge\(\)"),
+    (lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge, "x"), r"Call it: `Ridge\(\)`"),
     (
         lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge(), "x", ["x", "g"]),
         "must not hold the target",

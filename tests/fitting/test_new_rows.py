@@ -65,7 +65,7 @@ def test_numbers_that_arrive_as_categories_are_numbers():
         ([1, 2, 3], ["1", "2"], "numbers .* text"),
         (list("123"), [1, 2], "text .* numbers"),
         ([True, False, True], [2], "booleans .* numbers"),
-        ([dt.date(2024, 1, day) for day in (1, 2, 3)], ["2024-01-01"], "dates .* text"),
+        ([dt.date(2024, 1, day) for day in (1, 2, 3)], ["01/02/2024"], "dates .* text"),
     ],
 )
 def test_another_kind_of_value_is_refused(make, model, old, new, kinds):
@@ -178,11 +178,63 @@ def test_times_that_lost_their_zone_are_refused():
         final(df, "y ~ I(k.dt.hour)").predict(HOURS.to_frame())
 
 
-@pytest.mark.parametrize("keys", [["00", "01"], [False, True]])
-def test_a_key_of_another_kind_does_not_go_to_the_fallback(make, keys):
-    folds = tr.vfold_cv(make({"k": keys * 9, "y": [1.0, 5.0] * 9}), 2, by="k", seed=1)
-    with pytest.raises(TypeError, match="here it holds numbers"):
-        tr.refit(tr.fit_resamples(folds, "y ~ 1"), fallback=True).predict(make({"k": [0, 1]}))
+def by_key(df):
+    return tr.fit_resamples(tr.vfold_cv(df, 2, by="k", seed=1), "y ~ 1", metrics="mae")
+
+
+@pytest.mark.parametrize(
+    ("keys", "new"),
+    [
+        (["00", "05"], [0, 5]),
+        ([False, True], [0, 1]),
+        (["false", "true"], [False, True]),
+        ([0.1, 1 / 3], np.array([0.1, 1 / 3], dtype=np.float32)),
+        (np.array([0.1, 1 / 3], dtype=np.float32), [0.1, 1 / 3]),
+        ([dt.date(2024, 1, 1), dt.date(2024, 1, 2)], ["2024-01-01", "2024-01-02"]),
+    ],
+)
+def test_a_key_in_another_form_reaches_its_own_model(make, keys, new):
+    fits = by_key(
+        make({"k": np.tile(keys, 9) if hasattr(keys, "dtype") else keys * 9, "y": [1.0, 5.0] * 9})
+    )
+    assert predicted(tr.refit(fits, fallback=True), make({"k": new})) == pytest.approx([1, 5])
+    refitted = tr.refit(fits, data=make({"k": new, "y": [2.0, 7.0]}))
+    assert predicted(refitted, make({"k": keys})) == pytest.approx([2, 7])
+
+
+@pytest.mark.parametrize(
+    ("keys", "new", "message"),
+    [
+        (["5", "05"], [5], "here it holds numbers"),
+        (["east", "west"], [0], "here it holds numbers"),
+        (DAYS[:2].to_list(), [dt.datetime(2024, 1, 1, tzinfo=dt.UTC)], "time zone"),
+        (DAYS[:2].to_list(), [dt.datetime(2024, 1, 1, 9)], "times of day"),
+    ],
+)
+def test_a_key_that_is_in_doubt_does_not_go_to_the_fallback(make, keys, new, message):
+    final = tr.refit(by_key(make({"k": keys * 9, "y": [1.0, 5.0] * 9})), fallback=True)
+    with pytest.raises(TypeError, match=message):
+        final.predict(make({"k": new}))
+
+
+def test_a_column_is_not_judged_by_its_first_value():
+    fitted = final(pd.DataFrame({"k": list("123") * 30, "y": Y}), ONE_HOT)
+    with pytest.raises(TypeError, match="'k' holds values that cannot be compared"):
+        fitted.predict(pd.DataFrame({"k": ["1", 2]}))
+
+
+def test_a_zone_from_dateutil_is_kept(make):
+    hours = pd.date_range("2024-01-01", periods=48, freq="h", tz="dateutil/Europe/Paris")
+    fitted = final(pd.DataFrame({"k": hours, "y": hours.hour}), "y ~ I(k.dt.hour)")
+    new = make({"k": list(hours[:2].tz_convert("UTC").to_pydatetime())})
+    assert predicted(fitted, new) == pytest.approx([0, 1], abs=1e-9)
+
+
+def test_other_rows_are_refitted_with_the_categories_that_were_scored(make):
+    df = pd.DataFrame({"k": pd.Categorical([4, 6, 8] * 30), "y": Y})
+    fits = tr.fit_resamples(tr.vfold_cv(df, 2, seed=1), "y ~ k")
+    refitted = tr.refit(fits, data=make({"k": [4, 6, 8], "y": [1, 9, 2]}))
+    assert predicted(refitted, df[:3]) == pytest.approx([1, 9, 2])
 
 
 def test_a_model_of_polars_text_predicts_pandas():

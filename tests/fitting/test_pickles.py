@@ -17,6 +17,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import tidyresample as tr
 from tests.fitting.saved_by_0_2_0.make import data, fits
+from tests.fitting.saved_by_0_3_0 import make as release_0_3
 from tests.support import col
 from tidyresample.fitting.learners.sklearn_parts import sklearn_version, threshold_of
 from tidyresample.fitting.metrics.catalogue import scorer_parts
@@ -25,11 +26,14 @@ FOLDER = Path(__file__).with_name("saved_by_0_2_0")
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 
 
-def assert_answers(final, name):
-    df = data()
+FOLDER_0_3 = FOLDER.with_name("saved_by_0_3_0")
+ANSWERS_0_3 = json.loads((FOLDER_0_3 / "answers.json").read_text())
+
+
+def assert_answers(final, answers, df):
     for found, expected in (
-        (final.predict(df[::7]), ANSWERS[name]["predict"]),
-        (final.score(df), ANSWERS[name]["score"]),
+        (final.predict(df[::7]), answers["predict"]),
+        (final.score(df), answers["score"]),
     ):
         assert list(found) == list(expected)
         for column, values in expected.items():
@@ -57,13 +61,38 @@ def our_names(pickled):
 def test_a_pickle_from_0_2_0_opens_whole(name, tmp_path):
     assert (sklearn.__version__, formulaic.__version__) == ("1.9.1", "1.2.2")
     final = tr.load(FOLDER / f"{name}.pickle")
-    assert_answers(final, name)
+    assert_answers(final, ANSWERS[name], data())
     (tmp_path / "again").write_bytes(pickle.dumps(final))
-    assert_answers(tr.load(tmp_path / "again"), name)
+    assert_answers(tr.load(tmp_path / "again"), ANSWERS[name], data())
     assert our_names(pickle.dumps(final)) <= {
         "tidyresample.FinalModel",
         "tidyresample.LeastSquaresFit",
     }
+
+
+@pytest.mark.manual
+@pytest.mark.parametrize("name", ANSWERS_0_3)
+def test_a_pickle_from_0_3_0_opens_whole(name):
+    path = FOLDER_0_3 / f"{name}.pickle"
+    saved_again = pickle.dumps(tr.load(path))
+    for final in (tr.load(path), pickle.loads(path.read_bytes()), pickle.loads(saved_again)):
+        assert_answers(final, ANSWERS_0_3[name], release_0_3.rows_for(name))
+        assert len(final.tidy())
+
+
+def test_a_new_final_model_answers_as_release_0_3_0_did():
+    for name, final in release_0_3.finals(release_0_3.data()).items():
+        assert_answers(final, ANSWERS_0_3[name], release_0_3.rows_for(name))
+
+
+@pytest.mark.manual
+def test_a_migrated_fallback_stands_beside_the_models():
+    workflow = tr.load(FOLDER_0_3 / "workflow.pickle")
+    assert list(workflow.models) == ["even", "odd"]
+    assert list(workflow.fallback.coefficients) == ["Intercept", "x"]
+    shops = tr.load(FOLDER_0_3 / "fallback.pickle")
+    df = release_0_3.data()
+    assert shops.predict(df.astype({"shop": int})).equals(shops.predict(df))
 
 
 @pytest.mark.manual
@@ -81,7 +110,7 @@ def test_a_new_pickle_names_only_public_classes():
     for name, table in fits(data()).items():
         pickled = pickle.dumps(tr.refit(table))
         assert {"tidyresample.FinalModel"} <= our_names(pickled) <= public
-        assert_answers(pickle.loads(pickled), name)
+        assert_answers(pickle.loads(pickled), ANSWERS[name], data())
 
 
 def test_a_metric_that_cannot_be_pickled_is_left_out(make):

@@ -211,7 +211,7 @@ def test_the_validation_set_goes_through_the_earlier_steps(folds, name):
         split.analysis_rows[each] for each in (inner.analysis_rows, inner.assessment_rows)
     )
     x, y = split["model"][-1].valid_
-    assert (len(split["model"][-1].x_), y.tolist()) == (80, Y[aside].tolist())
+    assert (len(split["model"][-1].x_), y.to_list()) == (80, Y[aside].tolist())
     assert x == pytest.approx(StandardScaler().fit(X[fitted]).transform(X[aside]))
 
 

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
 import tidyresample as tr
-from tests.support import col, lines, only, take
+from tests.support import col, lines, only, quiet, take
 
 RNG = np.random.default_rng(0)
 N = 130
@@ -55,7 +55,8 @@ def test_a_segment_of_one_class_is_predicted_by_the_pooled_model(make):
     df = make(DATA | {"up": np.where((Y > 0) & (STORE != "b"), "yes", "no").tolist()})
     flow = tr.workflow(LogisticRegression(), features="x", by="store", min_rows=5)
     final = tr.refit(tr.fit_resamples(tr.vfold_cv(df, 3, seed=1), flow, "up"))
-    assert list(final.models[None]) == ["a", "c", "<pooled>"]
+    assert list(final.models) == ["a", "c"]
+    assert final.fallback.classes_.tolist() == ["no", "yes"]
     found = np.array(col(final.predict(df), "probability_yes"))[STORE == "b"]
     pooled = LogisticRegression().fit(X[:, None], col(df, "up"))
     assert found == pytest.approx(pooled.predict_proba(X[STORE == "b", None])[:, 1])
@@ -85,15 +86,84 @@ def test_a_segments_inner_splits_keep_groups_whole(make):
     assert all(a.isdisjoint(b) for a, b in zip(seen[::2], seen[1::2], strict=True))
 
 
-def test_each_segments_coefficients_are_collected(folds):
-    table = tr.fit_resamples(folds[:1], MODELS, keep_models=True).collect("model")
+def test_a_kept_workflow_maps_keys_to_models(folds):
+    kept = tr.fit_resamples(folds[:1], MODELS, keep_models=True)[0]["model"]
     rows = folds[0].analysis_rows
-    own = rows[STORE[rows] == "a"]
-    found = {
-        (model, term): value for model, term, value in lines(table, "model", "term", "estimate")
-    }
-    assert found["each: a", "x"] == pytest.approx(np.polyfit(X[own], Y[own], 1)[0])
-    assert found["each: <pooled>", "x"] == pytest.approx(found["pooled", "x"])
+    of_a = rows[STORE[rows] == "a"]
+    assert list(kept["each"]) == ["a", "b", "c"]
+    assert kept["each"]["a"].coefficients["x"] == pytest.approx(np.polyfit(X[of_a], Y[of_a], 1)[0])
+    assert kept["each"].fallback.coefficients == pytest.approx(kept["pooled"].coefficients)
+
+
+def test_a_segment_may_have_any_name(make):
+    df = make(DATA | {"store": np.where(STORE == "a", "<pooled>", STORE).tolist()})
+    final = tr.refit(fit(df, by="store"), fallback=True)
+    slope = np.polyfit(X[STORE == "a"], Y[STORE == "a"], 1)[0]
+    assert final.models["<pooled>"].coefficients["x"] == pytest.approx(slope)
+
+
+@pytest.mark.parametrize("classes", [["no", "yes"], [False, True], [3, 7]])
+def test_without_a_fallback_a_row_with_no_model_has_no_class(make, classes):
+    df = make(DATA | {"up": np.array(classes)[(Y > 0) * 1].tolist()})
+    flow = tr.workflow(LogisticRegression(), features="x", by="store", min_rows=9, fallback=False)
+    with pytest.warns(tr.ResampleWarning, match="No prediction for"):
+        fits = fit(df, flow, "up", metrics=["accuracy", "matthews_corrcoef"])
+    with quiet():
+        final = tr.refit(fits)
+        tables = [tr.collect_predictions(fits, summarize=True), final.predict(df)]
+        alone = final.predict(take(df, [N - 1]))
+        accuracy = only(final.score(df, metrics="accuracy"))["estimate"]
+    for table in tables:
+        assert set(col(table, "prediction")[:126]) == set(classes)
+        assert col(table, "prediction")[126:] == [None] * 4
+    assert lines(alone) == [(None, None, None)]
+    is_right = np.equal(col(tables[1], "prediction"), col(df, "up"))
+    assert accuracy == pytest.approx(is_right[:126].mean())
+
+
+def test_a_final_models_fallback_predicts_what_a_segments_model_cannot(make):
+    kind = np.where((STORE == "b") & (X > 0), "rare", "usual")
+    df = take(make(DATA | {"kind": kind.tolist()}), range(126))
+    final = tr.refit(fit(df, "y ~ kind", by="store"), fallback=True)
+    new = make({"store": ["a"], "kind": ["rare"]})
+    assert col(final.predict(new), "prediction") == pytest.approx([Y[kind == "rare"].mean()])
+
+
+def test_further_columns_are_kept(make):
+    def limits(train, new):
+        x = new["x"].to_numpy()
+        return {"x": x, "prediction": x, "lower": x - 1, "how": ["guess"] * len(x)}
+
+    df = make(DATA)
+    fits = fit(df, tr.workflow(limits, by="store"))
+    for table in (tr.collect_predictions(fits, summarize=True), tr.refit(fits).predict(df)):
+        assert list(table.columns)[-3:] == ["prediction", "lower", "how"]
+        assert col(table, "lower") == pytest.approx(X - 1)
+        assert set(col(table, "how")) == {"guess"}
+
+
+def test_rows_that_were_sorted_and_renumbered_are_refused():
+    def model(train, new):
+        return new["x"].rename("prediction").sort_values().reset_index()
+
+    with pytest.raises(ValueError, match="'index' holds the assessment rows' labels in another"):
+        fit(pd.DataFrame(DATA), model)
+
+
+def test_some_splits_score_as_if_only_they_were_fitted(folds):
+    sliced = tr.fit_resamples(folds, "y ~ x")[:2]
+    alone = tr.fit_resamples(folds[:2], "y ~ x")
+    scores = col(tr.collect_metrics(tr.bind_fits({"a": sliced, "b": alone})), "estimate")
+    assert scores[:2] == pytest.approx(scores[2:])
+
+
+def test_fits_are_bound_after_a_column_is_added(make):
+    before = fit(make({"x": X, "y": Y}), "y ~ .")
+    after = fit(make({"x": X, "y": Y, "square": X**2}), "y ~ x + square")
+    bound = tr.bind_fits({"before": before, "after": after})
+    assert col(tr.refit(bound, model="before").tidy(), "term") == ["Intercept", "x"]
+    assert col(tr.refit(bound, model="after").tidy(), "term") == ["Intercept", "x", "square"]
+    assert "square" in tr.collect_predictions(bound, columns="square").columns
 
 
 def test_a_formula_makes_an_estimators_features_from_the_analysis_rows(folds):
@@ -193,7 +263,7 @@ def test_a_forecast_is_joined_on_its_series_and_date(make, by):
 
 def test_a_functions_keywords_are_tuned(folds):
     fits = tr.tune_grid(
-        folds, lambda train, new, slope=0: new["x"] * slope, {"slope": [0, 2, 9]}, "y"
+        folds, lambda train, new, slope: new["x"] * slope, {"slope": [0, 2, 9]}, "y"
     )
     assert only(tr.select_best(fits))["slope"] == 2
 
@@ -260,8 +330,8 @@ def test_refit_takes_a_frame_of_choices(make):
         "a": 2,
         "b": 1,
         "c": 1,
-        "<pooled>": 1,
     }
+    assert len(final.fallback.coefficients) == 1
     found = final.predict(make({"store": ["tiny", "b", "new"], "x": [0.0] * 3}))
     assert col(found, "prediction") == pytest.approx([Y.mean(), Y[STORE == "b"].mean(), Y.mean()])
     assert lines(tr.refit(fits, model=tr.select_best(fits)).score(rs[0].analysis())) == lines(
@@ -345,7 +415,11 @@ MISTAKES = {
     ),
     "`fallback` has no effect": lambda df: tr.refit(fit(df), fallback=True),
     "`data` names 'x'": lambda df: tr.refit(fit(df), data=df[["y"]]),
-    "`fallback=True`": lambda df: tr.refit(fit(take(df, range(126)), by="store")).predict(df),
+    "`fallback` has no effect without `by`. Name": lambda df: tr.workflow(Ridge(), fallback=False),
+    "needs more arguments": lambda df: fit(df, lambda train, new, slope: new["x"]),
+    "chooses by the target": lambda df: tr.refit(
+        fit(df, MODELS), model=type(df)({"y": [1.0], "model": ["each"]})
+    ),
 }
 
 
@@ -386,7 +460,10 @@ def test_a_series_is_never_put_on_other_rows_by_its_labels(finish):
 
     df = pd.DataFrame(PANEL | {"x": PANEL["y"]})
     rs = tr.rolling_origin(df.sort_values("day", ignore_index=True), initial=18, index="day")
-    assert col(tr.refit(tr.fit_resamples(rs, model, "y")).predict(df), "prediction") == col(df, "x")
+    later = df.assign(day=df["day"] + pd.Timedelta(days=20))
+    final = tr.refit(tr.fit_resamples(rs, model, "y"))
+    assert col(final.predict(later), "prediction") == col(df, "x")
+    assert col(final.predict(later[20:]), "prediction") == col(df[20:], "x")
     newest_first = df[19::-1].reset_index(drop=True)
     with pytest.raises(ValueError, match="labels in another order"):
         tr.fit_resamples(tr.initial_time_split(newest_first, index="day"), model, "y")

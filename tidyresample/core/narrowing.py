@@ -1,6 +1,7 @@
 """A few segments of a lazy table as a table of their own, so that no other rows are collected."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
@@ -22,6 +23,10 @@ from tidyresample.core.selection import Selection
 from tidyresample.plans.derived import Moved
 
 _MOST_SEGMENTS = 100  # each is one more condition in the query
+# Each table's narrowed readers that results still hold. Runs must share one to share positions.
+_NARROWED: WeakKeyDictionary[LazyReader, WeakValueDictionary[bytes, LazyReader]] = (
+    WeakKeyDictionary()
+)
 
 
 def narrowed(splits: Selection) -> Selection:
@@ -40,10 +45,13 @@ def narrowed(splits: Selection) -> Selection:
         return splits
 
     kept_splits = ranges(layout.plan.starts[kept], layout.counts[kept])
-    if layout.design.hashed and layout.scheme.planner:
+    in_use = _NARROWED.setdefault(reader, WeakValueDictionary())
+    narrow = in_use.get(kept.tobytes())
+    if narrow is None and layout.design.hashed and layout.scheme.planner:
         narrow = _planned_again(reader, kept, layout.scheme.planner)
-    else:
+    elif narrow is None:
         narrow = _moved(reader, kept, kept_splits)
+    in_use[kept.tobytes()] = narrow
     numbers = kept_splits.searchsorted(positions(splits.numbers))
     return replace(splits, reader=narrow, numbers=numbers)
 

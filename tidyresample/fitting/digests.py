@@ -1,16 +1,13 @@
-"""A digest of an object and of all that it depends on, so that equal digests mean equal work."""
+"""A digest of an object, its parts and the user's code in it. Equal digests mean equal work."""
 
 import copyreg
-import dis
 import hashlib
-import re
+import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
-from importlib import import_module, metadata
-from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, cast
@@ -19,137 +16,125 @@ import numpy as np
 
 # What Python adds to a class, and which says nothing about what the class does.
 _BOOKKEEPING = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+_SCALARS = (type(None), bool, int, float, complex, str, bytes)
 
 
 class Unknowable(TypeError):
     """What an object depends on cannot be read from it."""
 
 
-def digest(value: Any, lasting: bool = True) -> str:
-    """A `lasting` digest holds in another process: it covers code, and installed code's version."""
-    hasher, seen = hashlib.sha256(), dict[int, tuple[int, Any]]()
+def digest(value: Any) -> str:
+    return Digester()(value)
 
-    def add(value: Any) -> None:
-        if value is None or type(value) in (bool, int, float, complex, str, bytes):
+
+@dataclass
+class Digester:
+    """A `lasting` digest holds in another process, as it covers code and not only its identity."""
+
+    lasting: bool = True
+    # Candidates all hold the same frozen estimator, which may be large.
+    _frozen: dict[Any, str] = field(default_factory=dict)
+
+    def __call__(self, value: Any) -> str:
+        hasher = hashlib.sha256()
+        self._add(value, hasher, {})
+        return hasher.hexdigest()
+
+    def _add(self, value: Any, hasher: Any, open_depths: dict[int, int]) -> None:
+        """Feed a value to the hasher. `open_depths` has the id of each value that it lies in."""
+        if type(value) in _SCALARS:
             hasher.update(ascii(value).encode() + b",")
-        elif id(value) in seen:  # it holds itself
-            add(("again", seen[id(value)][0]))
+        elif isinstance(value, memoryview):
+            hasher.update(value)
+        elif id(value) in open_depths:  # it holds itself
+            self._add(("again", open_depths[id(value)]), hasher, open_depths)
         else:
-            seen[id(value)] = len(seen), value
+            open_depths[id(value)] = len(open_depths)
             hasher.update(type(value).__name__.encode() + b"(")
-            for part in _parts(value, lasting):
-                hasher.update(part) if isinstance(part, memoryview) else add(part)
+            for part in self._parts(value):
+                self._add(part, hasher, open_depths)
             hasher.update(b")")
-            del seen[id(value)]
+            del open_depths[id(value)]
 
-    add(value)
-    return hasher.hexdigest()
+    def _parts(self, value: Any) -> Iterable[Any]:
+        """What a value is made of, in an order that does not vary."""
+        from sklearn.frozen import FrozenEstimator
 
+        if type(value) in (list, tuple):
+            return cast(Iterable[Any], value)
+        if type(value) in (dict, MappingProxyType):
+            return cast(Iterable[Any], value.items())
+        if type(value) in (set, frozenset):
+            return sorted(map(self, value))
+        if type(value) is np.ndarray:
+            data = value.tolist() if value.dtype == object else memoryview(value.tobytes())
+            return str(value.dtype), value.shape, data
+        if type(value) is FrozenEstimator:
+            if value not in self._frozen:
+                self._frozen[value] = self(value.estimator) if self.lasting else str(id(value))
+            return [self._frozen[value]]
+        if isinstance(value, type | FunctionType | ModuleType):
+            return _parts_of_code(value) if self.lasting else [id(value)]
+        if is_dataclass(value) and type(value).__module__.startswith("tidyresample"):
+            uncached = [getattr(value, each.name) for each in fields(value) if each.compare]
+            return type(value), uncached
+        if isinstance(value, CodeType):
+            names = value.co_names, value.co_varnames
+            return value.co_code, value.co_consts, names, value.co_argcount
+        if isinstance(value, property):
+            return value.fget, value.fset
+        if isinstance(value, staticmethod | classmethod):
+            return [value.__func__]
+        return self._pickled_parts(value)
 
-def _parts(value: Any, lasting: bool) -> Iterable[Any]:
-    if type(value) in (list, tuple):
-        return cast(Iterable[Any], value)
-    if type(value) in (dict, MappingProxyType):
-        return cast(Iterable[Any], value.items())
-    if type(value) in (set, frozenset):
-        return sorted(digest(each, lasting) for each in value)
-    if type(value) is np.ndarray:
-        plain = value.dtype != object
-        return (
-            str(value.dtype),
-            value.shape,
-            memoryview(value.tobytes()) if plain else value.tolist(),
-        )
-    if isinstance(value, type | FunctionType | ModuleType):
-        return _of_code(value) if lasting else [id(value)]
-    if is_dataclass(value) and type(value).__module__.startswith("tidyresample"):  # less any cache
-        return type(value), [getattr(value, each.name) for each in fields(value) if each.compare]
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_argcount
-    if isinstance(value, property):
-        return value.fget, value.fset
-    if isinstance(value, staticmethod | classmethod):
-        return [value.__func__]
-    try:
-        reduced = copyreg.dispatch_table.get(type(value), lambda each: each.__reduce_ex__(4))(value)
-    except TypeError as error:
-        raise Unknowable(str(error)) from None
-    if isinstance(reduced, str):
-        return _of_global(value, reduced) if lasting else [id(value)]
-    return [list(each) if isinstance(each, Iterator) else each for each in reduced]
-
-
-def _of_global(value: Any, name: str) -> Iterable[Any]:
-    """Of what pickles by its name alone, such as compiled code or a cached function."""
-    if version := _version(getattr(value, "__module__", None) or type(value).__module__):
-        return name, version
-    if hasattr(value, "__wrapped__"):
-        return type(value), value.__wrapped__
-    raise Unknowable(f"{name} is not installed, and its code cannot be read")
+    def _pickled_parts(self, value: Any) -> Iterable[Any]:
+        try:
+            reducer = copyreg.dispatch_table.get(type(value))
+            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+        except TypeError as error:
+            raise Unknowable(str(error)) from None
+        if not isinstance(reduced, str):
+            return [list(part) if isinstance(part, Iterator) else part for part in reduced]
+        # It pickles by its name alone, as compiled code and a cached function do.
+        return [reduced, getattr(value, "__wrapped__", None)] if self.lasting else [id(value)]
 
 
-def _of_code(value: Any) -> Iterable[Any]:
+def _parts_of_code(value: Any) -> Iterable[Any]:
+    """A module or installed code goes by its name. The user's own goes by what it does."""
     if isinstance(value, ModuleType):
-        if version := _version(value.__name__):
-            return value.__name__, version
-        raise Unknowable(f"the module {value.__name__!r} is not installed, so it has no version")
+        return [value.__name__]
     name = value.__qualname__
     if isinstance(value, type):
-        version = _version(value.__module__)
-        own = {key: each for key, each in vars(value).items() if key not in _BOOKKEEPING}
-        return (value.__module__, name, version) if version else (name, value.__bases__, own)
+        if _is_installed(value.__module__):
+            return value.__module__, name
+        members = {key: each for key, each in vars(value).items() if key not in _BOOKKEEPING}
+        return name, value.__bases__, members
     try:
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
     except ValueError:
         raise Unknowable(f"{name} uses a variable that has no value yet") from None
     # A decorator's wrapper has the name of one module and the globals of another.
-    if version := _version(value.__globals__.get("__name__", "")):
-        is_own = "<locals>" not in name and _version(value.__module__ or "")
-        return value.__module__, name, version, None if is_own else cells
-    given = [*cells, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
-    imported = [
-        import_module(each) if find_spec(each) else each for each in _imports(value.__code__)
-    ]
-    return value.__code__, given, _globals(value, given), imported, vars(value)
+    if _is_installed(value.__globals__.get("__name__", "")):
+        may_wrap = "<locals>" in name or not _is_installed(value.__module__ or "")
+        return value.__module__, name, cells if may_wrap else None
+    defaults = value.__defaults__, value.__kwdefaults__
+    names = sorted(_names_in(value.__code__) & value.__globals__.keys())
+    used_globals = {name: value.__globals__[name] for name in names}
+    return value.__code__, cells, defaults, used_globals, vars(value)
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for inner in code.co_consts:
-        yield from _codes(inner) if isinstance(inner, CodeType) else ()
-
-
-def _globals(function: FunctionType, given: list[Any]) -> dict[str, Any]:
-    """Those that it names in its code, or in text that may be run, as in `query("x > @cut")`."""
-    codes, scope = list(_codes(function.__code__)), function.__globals__
-    names = {name for code in codes for name in code.co_names} & scope.keys()
-    values = [*given, *map(scope.get, names), *(each for code in codes for each in code.co_consts)]
-    texts = (each for each in values if isinstance(each, str) and each != function.__doc__)
-    # A lone word is the name of a column far more often than it is code.
-    names.update(w for text in texts if not text.isidentifier() for w in re.findall(r"\w+", text))
-    return {name: scope[name] for name in sorted(names & scope.keys())}
-
-
-def _imports(code: CodeType) -> list[str]:
-    steps = (step for each in _codes(code) for step in dis.get_instructions(each))
-    return [step.argval.partition(".")[0] for step in steps if step.opname == "IMPORT_NAME"]
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(each) for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*inner)
 
 
 @cache
-def _version(module: str) -> str:
-    """Empty for code that can be edited with no change of version."""
-    package, file = module.partition(".")[0], getattr(sys.modules.get(module), "__file__", None)
-
-    def lies_in(folder: Any) -> bool:
-        """A user's module may have the name of an installed one. Compiled parts have no file."""
-        return file is None or Path(file).resolve().is_relative_to(Path(folder).resolve())
-
-    if package == "tidyresample":
-        return str(sys.modules[package].__version__)
-    if package in sys.stdlib_module_names:
-        return sys.version if lies_in(sysconfig.get_path("stdlib")) else ""
-    found = map(metadata.distribution, _distributions().get(package, ()))
-    return ", ".join(each.version for each in found if lies_in(each.locate_file("")))
-
-
-_distributions = cache(metadata.packages_distributions)
+def _is_installed(module: str) -> bool:
+    """Whether a module is ours, Python's or a package's, and so is not the user's to edit."""
+    if module == "__main__" or module not in sys.modules:
+        return False
+    file = getattr(sys.modules[module], "__file__", None)
+    if file is None or module.partition(".")[0] == "tidyresample":
+        return True
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return any(Path(file).resolve().is_relative_to(Path(each).resolve()) for each in folders)

@@ -1,8 +1,7 @@
-"""The functions that give a table with results: `fit_resamples`, `tune_grid` and `bind_fits`."""
+"""The functions that fit models on a table: `fit_resamples` and `tune_grid`."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,23 +12,20 @@ from tidyresample.arrays.rows import Mask, count_within, offsets_of, ranges
 from tidyresample.core.narrowing import narrowed
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.checkpoints import Checkpoint
-from tidyresample.fitting.digests import Unknowable, digest
-from tidyresample.fitting.grid import combinations_of
+from tidyresample.fitting.grid import Entry, entries_of
 from tidyresample.fitting.learners.base import Learner, with_truth
-from tidyresample.fitting.learners.estimator import with_shared_steps
-from tidyresample.fitting.learners.training import FitParams, Params
+from tidyresample.fitting.learners.fit_params import FitParams, Params
+from tidyresample.fitting.learners.sharing import with_shared_work
 from tidyresample.fitting.metrics.metric import Metric
 from tidyresample.fitting.metrics.reading import read_metrics
-from tidyresample.fitting.outcomes import Outcomes
 from tidyresample.fitting.racing import race
-from tidyresample.fitting.results import FIT, Candidate, Label, Results, results_of
+from tidyresample.fitting.results import FIT, Candidate, Results
 from tidyresample.fitting.run import run
 from tidyresample.fitting.summaries.ranking import verdict
 from tidyresample.fitting.task import Task
 from tidyresample.fitting.workflows import read_learners
 from tidyresample.frames.adapter import Names
 from tidyresample.keywords import explains_keywords
-from tidyresample.reports.membership import fingerprint
 from tidyresample.running.notes import Note
 from tidyresample.running.runner import OnError, Runner, report
 from tidyresample.splitters.manual import manual_rset
@@ -57,9 +53,6 @@ def fit_resamples(
 ) -> Resamples[FrameT]:
     """Fit a model afresh on each split, and keep its scores and predictions.
 
-    The result is the table with a `fit` column, which `collect_metrics`, `collect_predictions`,
-    `select_best`, `compare_models` and `refit` read.
-
     Parameters
     ----------
     rs : table, or one split
@@ -79,7 +72,9 @@ def fit_resamples(
         A function `(train, new)` gets two frames, and `new` lacks the target. It returns a value
         for each row of `new`, or a frame. Columns that identify rows of `new`, such as a series and
         a date, are joined on, and other rows are dropped. The one other column is the prediction,
-        or else `prediction` and any `probability_<class>` are. NaN is left out as a formula's is.
+        or else `prediction` and any `probability_<class>` are, and further columns are kept. NaN is
+        left out as a formula's is. On time splits, values with no dates are taken as the series'
+        next steps, so after a gap the function is called again with the gap's rows in `new` too.
     target : name or list of names
         A formula needs neither this nor `features`. With several, built-in metrics average over
         them as scikit-learn's do, and a metric of your own gets them all as a matrix.
@@ -107,14 +102,30 @@ def fit_resamples(
         The share of the analysis rows that such a function gets. They are not fitted on, and
         are chosen as `internal_calibration_split` does, with a classifier's target as the strata.
     keep_models : bool
-        Keep each fitted model, or dict of them, in a `model` column. For formulas,
-        `collect("model")` then gives the coefficients. A function's model is its training rows.
+        Keep each fitted model, or dict of them, in a `model` column. `collect("model")`
+        then gives their coefficients or importances. A function's model is its training rows.
     checkpoint : path, optional
         A folder in which to keep each finished fit, so that an interrupted run carries on. A fit
-        is used again only for the same data, rows, model, code and settings. Files that your own
-        code reads are not checked, and a model whose code cannot be read is refused.
-    n_jobs, progress, on_error
-        As for the methods of `Resamples`.
+        is used again only for the same data, rows, model, code and settings. One stored fit of
+        each model is made again, and if it comes out differently, all of that model's are.
+    n_jobs : int, optional
+        Workers, through joblib; -1 for all cores.
+    progress : bool, optional
+        Show a progress bar. By default, only for slow work in a terminal or notebook.
+    on_error : {"raise", "record"}
+        Raise a model's exception with the split's id attached, or go on and keep it for `notes()`.
+
+    Returns
+    -------
+    Resamples
+        The table with a `fit` column, which `collect_metrics`, `collect_predictions`,
+        `select_best`, `compare_models` and `refit` read.
+
+    See Also
+    --------
+    collect_metrics : The scores, as a frame.
+    tune_grid : Try several settings of one model.
+    workflow : Give one model settings of its own, such as a fit for each segment.
 
     Examples
     --------
@@ -126,24 +137,15 @@ def fit_resamples(
     1    rsq      0.92        NaN  8         0
     """
     checks.require_extra("sklearn", "models")
-    named = isinstance(estimator, Mapping) and estimator
-    models = {str(name): each for name, each in estimator.items()} if named else {None: estimator}
+    if isinstance(estimator, Mapping) and estimator:
+        entries = [Entry(str(name), model) for name, model in estimator.items()]
+    else:
+        entries = [Entry(None, estimator)]
+    params = FitParams.read(fit_params, validation)
     options = _Options(
-        target,
-        features,
-        metrics,
-        pos_label,
-        weights,
-        FitParams.read(fit_params, validation),
-        keep_models,
-        checkpoint,
+        target, features, metrics, pos_label, weights, params, keep_models, checkpoint
     )
-    return _fit(
-        rs,
-        [(label, model, {}) for label, model in models.items()],
-        options,
-        Runner(n_jobs, progress, on_error),
-    )
+    return _fit(rs, entries, options, Runner(n_jobs, progress, on_error))
 
 
 @explains_keywords
@@ -168,10 +170,10 @@ def tune_grid(
 ) -> Resamples[FrameT]:
     """Fit and score a model with each setting of some parameters, on the same splits.
 
-    The result is that of `fit_resamples` for several models. Each has a `model` label, such as
-    "alpha=0.1", and `collect_metrics` and `select_best` give each parameter a column. That column
-    is text if the values are of mixed kinds, and takes a trailing underscore if its name is one of
-    ours, such as `metric`.
+    Leading steps that candidates share are fitted once for each split. So is a model whose
+    candidates differ only in the number of trees, for LightGBM, XGBoost and scikit-learn's gradient
+    boosting, or in the threshold of a `FixedThresholdClassifier`. The scores are those of separate
+    fits. With DART, early stopping, `fit_params` or `keep_models`, the fits are separate.
 
     Parameters
     ----------
@@ -179,13 +181,26 @@ def tune_grid(
         A dict of lists gives every combination, as does each in a list of them. A sampler, a frame
         or a list of dicts with single values gives one candidate for each setting. The names are
         an estimator's parameters (`step__parameter` in a pipeline), a function's keywords, or a
-        workflow's `min_rows`. Leading steps that candidates share are fitted once for each split.
+        workflow's `min_rows`.
     race : bool
         Score every candidate on three splits. From then on, after each split, drop those that a
         one-sided paired t test at 5% puts behind their segment's leader. A dropped candidate cannot
         win, and its `n` says how far it ran. The metric is the one that `select_best` would use.
     rs, estimator, target, features, and the rest
         As in `fit_resamples`, for one model.
+
+    Returns
+    -------
+    Resamples
+        The table with a `fit` column, as from `fit_resamples`. Each candidate has a `model` label,
+        such as "alpha=0.1", and `collect_metrics` and `select_best` give each parameter a column.
+        That column is text unless the values are all text, all booleans or all numbers. It takes a
+        trailing underscore if its name is one of ours, such as `metric`.
+
+    See Also
+    --------
+    select_best : The best candidate and its score.
+    refit : Fit it on all the rows.
 
     Examples
     --------
@@ -205,20 +220,11 @@ def tune_grid(
             "`estimator` must be one model, not a dict. Tune each, and join the results with "
             "`bind_fits`."
         )
+    params = FitParams.read(fit_params, validation)
     options = _Options(
-        target,
-        features,
-        metrics,
-        pos_label,
-        weights,
-        FitParams.read(fit_params, validation),
-        keep_models,
-        checkpoint,
-        checks.flag("race", race),
+        target, features, metrics, pos_label, weights, params, keep_models, checkpoint, race
     )
-    return _fit(
-        rs, list(combinations_of(estimator, grid)), options, Runner(n_jobs, progress, on_error)
-    )
+    return _fit(rs, entries_of(estimator, grid), options, Runner(n_jobs, progress, on_error))
 
 
 class _Options(NamedTuple):
@@ -236,6 +242,7 @@ class _Options(NamedTuple):
 def read_task(
     splits: Selection, learners: Sequence[Learner], target: Names, weights: Names
 ) -> Task:
+    """The one outcome that all the learners predict, with its weights."""
     source = splits.source
     splits.layout.design.require_assessment()
     if isinstance(target, str) and "~" in target and not source.has_key(target):
@@ -244,198 +251,130 @@ def read_task(
             "`tr.workflow(estimator, formula=...)`."
         )
     task = Task(source, weighted_by=() if weights is None else (source.name("weights", weights),))
-    own = {learner: learner.target(task) for learner in learners}
-    named = [
-        source.names("target", target),
-        *((name,) for name in own.values() if name is not None),
-    ]
-    choices = [names for names in dict.fromkeys(named) if names]
-    if not choices:
+    outcome_of = {learner: learner.target(task) for learner in learners}  # None unless a formula
+    of_formulas = [(outcome,) for outcome in outcome_of.values() if outcome is not None]
+    task.targets = _only_outcome([source.names("target", target), *of_formulas])
+    if None in outcome_of.values() and not all(map(source.has_key, task.targets)):
+        raise ValueError(
+            f"Only a formula can compute the outcome {task.targets[0]!r}. Add it to the data as a "
+            "column, and have every model predict that."
+        )
+    formulas_last = sorted(learners, key=lambda learner: outcome_of[learner] is not None)
+    return with_truth(task, formulas_last)
+
+
+def _only_outcome(named: Sequence[tuple[Hashable, ...]]) -> tuple[Hashable, ...]:
+    outcomes = [names for names in dict.fromkeys(named) if names]
+    if not outcomes:
         raise TypeError("`target` must name the column to predict. Only a formula needs none.")
-    if len(choices) > 1:
-        listed = checks.listing(each[0] if len(each) == 1 else list(each) for each in choices)
+    if len(outcomes) > 1:
+        listed = checks.listing(names[0] if len(names) == 1 else list(names) for names in outcomes)
         raise ValueError(
             f"The models must predict one outcome, not {listed}, or their scores could not be "
             "compared. A formula needs no `target`: its outcome is before the `~`."
         )
-    if None in own.values() and not all(map(source.has_key, choices[0])):
-        raise ValueError(
-            f"Only a formula can compute the outcome {choices[0][0]!r}. Add it to the data as a "
-            "column, and have every model predict that."
-        )
-    task.targets = choices[0]
-    return with_truth(task, sorted(learners, key=lambda each: own[each] is not None))
+    return outcomes[0]
 
 
 def _fit(
     rs: Resamples[FrameT] | Split[FrameT],
-    models: Sequence[tuple[Label, Any, Mapping[str, Any]]],
+    entries: Sequence[Entry],
     options: _Options,
     runner: Runner,
 ) -> Resamples[FrameT]:
-    """Each model comes with its label, and with the parameters that a grid gave it."""
     if isinstance(rs, ThreeWaySplit):
         raise TypeError("Pass `validation_set(split)`, which keeps the testing rows out of it.")
+    is_race = checks.flag("race", options.race)
     table = manual_rset([rs], [rs.id]) if isinstance(rs, Split) else rs
     splits = narrowed(splits_of(table))
-    results = replace(
-        _planned(splits, models, options), assesses_test_set=isinstance(rs, InitialSplit)
-    )
+    results = _planned(splits, entries, options)
+    results = replace(results, assesses_test_set=isinstance(rs, InitialSplit))
     checkpoint = None
     if options.checkpoint is not None:
         checkpoint = Checkpoint.open(options.checkpoint, results, splits, runner.on_error)
-    results, notes = (race if options.race and len(splits) else run)(
-        results, splits, runner, checkpoint
-    )
-    report(splits, notes, named=len(models) > 1)
-    return _with_results(table, splits, results, notes)
+    fit_all = race if is_race and len(splits) else run
+    results, notes = fit_all(results, splits, runner, checkpoint)
+    report(splits, notes, named=len(entries) > 1)
+    return with_results(table, splits, results, notes)
 
 
-def _planned(
-    splits: Selection, models: Sequence[tuple[Label, Any, Mapping[str, Any]]], options: _Options
-) -> Results:
-    """With no outcomes yet, after every check that needs no fit."""
-    labels, given, parameters = zip(*models, strict=True)
-    learners = read_learners(given, splits, options.features, options.weights, options.params)
-    task, pooled = read_task(splits, learners, options.target, options.weights), _pooled(splits)
+def _planned(splits: Selection, entries: Sequence[Entry], options: _Options) -> Results:
+    """The results with no outcomes yet, after every check that needs no fit."""
+    models = [entry.model for entry in entries]
+    learners = read_learners(models, splits, options.features, options.weights, options.params)
+    task = read_task(splits, learners, options.target, options.weights)
+    scored_together = _are_scored_together(splits)
     keep_models = checks.flag("keep_models", options.keep_models)
-    chosen, metrics = None if options.metrics is None else read_metrics(options.metrics), []
-    for i, learner in enumerate(learners):
+    asked = None if options.metrics is None else read_metrics(options.metrics)
+
+    prepared = []
+    metrics_of_each = []
+    for learner in learners:
         learner = learner.with_classes(task, options.pos_label)
-        own = _default_metrics(learner, pooled.any()) if chosen is None else chosen
-        metrics.append(task.checked(own, learner.classes, pooled, splits.layout))
-        learners[i] = learner.prepared(task, splits, own, keep_models)
-    candidates = dict(
-        zip(labels, map(Candidate, with_shared_steps(learners), metrics, parameters), strict=True)
-    )
+        metrics = _default_metrics(learner, scored_together) if asked is None else asked
+        checked = task.checked(metrics, learner.classes, scored_together, splits.layout)
+        metrics_of_each.append(checked)
+        prepared.append(learner.prepared(task, splits, metrics, keep_models))
+    lines = zip(entries, with_shared_work(prepared), metrics_of_each, strict=True)
+    candidates = {
+        entry.label: Candidate(learner, metrics, entry.parameters)
+        for entry, learner, metrics in lines
+    }
     return Results(
-        task, candidates, pooled, keep_models, has_default_metrics=chosen is None, verdict=verdict
+        task,
+        candidates,
+        scored_together,
+        keep_models,
+        has_default_metrics=asked is None,
+        verdict=verdict,
     )
 
 
-def _with_results(
+def with_results(
     table: Resamples[FrameT], splits: Selection, results: Results, notes: list[Note]
 ) -> Resamples[FrameT]:
-    """Replace the table's earlier fits, models and notes with these."""
+    """The table, with these fits, models and notes in place of any earlier ones."""
+    columns = {**splits.results, FIT: [results] * len(splits)}
+    replaced_steps = {FIT}
     earlier = next(iter(splits.results.get(FIT, ())), None)
-    columns, steps = {**splits.results, FIT: [results] * len(splits)}, {FIT}
     if isinstance(earlier, Results):
-        steps.update(map(str, earlier.candidates))
+        replaced_steps.update(map(str, earlier.candidates))
         if earlier.keep_models:
             del columns["model"]
     if results.keep_models:
-        by_split = zip(*(each.models for each in results.outcomes.values()), strict=True)
-        models = [dict(zip(results.outcomes, own, strict=True)) for own in by_split]
-        columns["model"] = [each.get(None, each) for each in models]
-    kept = [note for note in notes_of(table) if note.step not in steps]
-    new = dict(zip(splits_of(table).numbers, splits.numbers, strict=True)) if kept else {}
-    kept = [note._replace(number=int(new[note.number])) for note in kept]
-    return Resamples(replace(splits, results=columns), [*kept, *notes])
+        columns["model"] = _kept_models(results)
+    other_notes = [note for note in notes_of(table) if note.step not in replaced_steps]
+    if other_notes:  # a narrowed table numbers its splits anew
+        numbers = dict(zip(splits_of(table).numbers, map(int, splits.numbers), strict=True))
+        other_notes = [note._replace(number=numbers[note.number]) for note in other_notes]
+    return Resamples(replace(splits, results=columns), [*other_notes, *notes])
 
 
-def _default_metrics(learner: Learner, pooled: bool | np.bool_) -> list[Metric]:
+def _kept_models(results: Results) -> list[Any]:
+    """For each split, its lone model, or a dict of its models by label."""
+    if None in results.outcomes:
+        return list(results.outcomes[None].models)
+    by_split = zip(*(outcomes.models for outcomes in results.outcomes.values()), strict=True)
+    return [dict(zip(results.outcomes, models, strict=True)) for models in by_split]
+
+
+def _default_metrics(learner: Learner, scored_together: Mask) -> list[Metric]:
     n_classes = len(learner.classes.labels)
-    ranked = n_classes == 2 and not pooled and learner.ranks_rows
-    return read_metrics(["accuracy", *["roc_auc"] * ranked] if n_classes else ["rmse", "rsq"])
+    if not n_classes:
+        return read_metrics(["rmse", "rsq"])
+    can_rank = n_classes == 2 and learner.ranks_rows and not scored_together.any()
+    return read_metrics(["accuracy", "roc_auc"] if can_rank else ["accuracy"])
 
 
-def _pooled(splits: Selection) -> Mask:
+def _are_scored_together(splits: Selection) -> Mask:
     """A score of one or two rows means little, so such a segment's splits are scored together."""
     layout = splits.layout
-    counts = layout.counts
-    pooled = counts > 0
+    together = np.asarray(layout.counts > 0)
     if layout.design.exhaustive or layout.design.replicates:
-        return pooled & layout.design.exhaustive
+        return together & layout.design.exhaustive
     # The first split nearly always settles it, and sizes may cost a draw each.
-    for most in (1, layout.plan.count):
-        lengths = np.minimum(counts, most) * pooled
-        sizes = layout.plan.sizes(ranges(layout.plan.starts[:-1], lengths), "assessment")
-        pooled &= count_within(sizes != 1, offsets_of(lengths)) == 0
-    return pooled
-
-
-@explains_keywords
-def bind_fits(*fits: Resamples[FrameT] | Mapping[str, Resamples[FrameT]]) -> Resamples[FrameT]:
-    """Join results from the same splits and target, to compare their models or choose among them.
-
-    Parameters
-    ----------
-    fits : tables from `fit_resamples` or `tune_grid`, or dicts of them
-        A dict's key is the label of a lone model, and goes before the labels of several.
-
-    Examples
-    --------
-    >>> folds = tr.vfold_cv(cars, v=4, seed=1)
-    >>> flat, line = tr.fit_resamples(folds, "mpg ~ 1"), tr.fit_resamples(folds, "mpg ~ weight")
-    >>> tr.select_best(tr.bind_fits({"flat": flat, "line": line}))["model"].tolist()
-    ['line']
-    """
-    named = [
-        pair
-        for each in fits
-        for pair in (each.items() if isinstance(each, Mapping) else [(None, each)])
-    ]
-    if not named:
-        raise ValueError(
-            "`bind_fits` needs tables from `fit_resamples` or `tune_grid`, and got none."
-        )
-    first, splits = named[0][1], splits_of(named[0][1], "fits")
-    parts, notes = [], []
-    candidates, outcomes = dict[Label, Candidate](), dict[Label, Outcomes]()
-    for name, table in named:
-        own = splits_of(table, "fits")
-        parts.append(part := results_of(own, "bind_fits"))
-        _require_alike(splits, own, parts[0].task, part.task)
-        numbers = dict(zip(own.numbers, map(int, splits.numbers), strict=True))
-        for old, candidate in part.candidates.items():
-            label = old or candidate.learner.name
-            if name is not None:
-                label = f"{name}: {label}" if len(part.candidates) > 1 else str(name)
-            if label in candidates:
-                raise ValueError(
-                    f"Two models have the label {label!r}. Name the tables in a dict, as in "
-                    '`bind_fits({"old": fits, "new": others})`.'
-                )
-            candidates[label], outcomes[label] = candidate, part.outcomes[old]
-            noted = (note for note in notes_of(table) if note.step == (old or FIT))
-            notes += [note._replace(number=numbers[note.number], step=label) for note in noted]
-    _require_one_meaning(candidates.values())
-    results = replace(
-        parts[0],
-        candidates=candidates,
-        outcomes=outcomes,
-        keep_models=all(part.keep_models for part in parts),
-        assesses_test_set=any(part.assesses_test_set for part in parts),
-        has_default_metrics=all(part.has_default_metrics for part in parts),
-    )
-    return _with_results(first, splits, results, notes)
-
-
-def _require_alike(splits: Selection, others: Selection, task: Task, other: Task) -> None:
-    if not splits.source.holds_the_same(others.source):
-        difference = "data"
-    elif (task.targets, task.weighted_by) != (other.targets, other.weighted_by):
-        difference = "targets or `weights`"
-    elif splits.layout.keys != others.layout.keys or fingerprint(splits) != fingerprint(others):
-        difference = "splits"
-    else:
-        return
-    raise ValueError(
-        f"These results are from different {difference}, so their scores cannot be compared. Fit "
-        "every model on one table, with the same `target` and `weights`."
-    )
-
-
-def _require_one_meaning(candidates: Iterable[Candidate]) -> None:
-    meanings = dict[str, Any]()
-    for learner, metrics, _ in candidates:
-        for each in metrics:
-            event = learner.classes.event if each.needs_event else each.pos_label
-            meaning: Any = each.function, each.options, each.methods, each.sign, each.naive, event
-            with suppress(Unknowable):
-                meaning = digest(meaning)
-            if meanings.setdefault(each.name, meaning) != meaning:
-                raise ValueError(
-                    f"These results mean different things by {each.name!r}: its function, its "
-                    "settings or `pos_label` differ. Score them alike, or give each its own name."
-                )
+    for most_splits in (1, layout.plan.count):
+        n_inspected = np.where(together, np.minimum(layout.counts, most_splits), 0)
+        sizes = layout.plan.sizes(ranges(layout.plan.starts[:-1], n_inspected), "assessment")
+        together &= count_within(sizes != 1, offsets_of(n_inspected)) == 0
+    return together

@@ -13,7 +13,7 @@ from tidyresample.arrays.codes import factorize
 from tidyresample.arrays.rows import Array
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.fit import read_task
-from tidyresample.fitting.learners.training import FitParams
+from tidyresample.fitting.learners.fit_params import FitParams
 from tidyresample.fitting.metrics.metric import Metric
 from tidyresample.fitting.metrics.reading import read_function
 from tidyresample.fitting.metrics.responses import Classes, Predictions

@@ -7,7 +7,9 @@ from enum import IntEnum
 import numpy as np
 
 from tidyresample.arrays.rows import Array, Mask, Positions, RowSets, ranges
-from tidyresample.fitting.metrics.responses import Responses, joined_responses
+from tidyresample.fitting.metrics.responses import Responses, joined_responses, take_responses
+
+_FIELDS_BY_SPLIT = ("status", "models", "thresholds", "scores", "raised")
 
 
 class Status(IntEnum):
@@ -32,25 +34,29 @@ class Outcomes:
 
     @classmethod
     def blank(cls, count: int, n_metrics: int, status: Status = Status.WAITING) -> "Outcomes":
-        """With no predictions yet. Whoever makes it fills in its arrays."""
+        """Outcomes with no predictions yet. Whoever makes them fills in the arrays."""
         return cls(
-            np.full(count, status, dtype=np.int8),
-            RowSets(np.empty(0, np.intp), np.zeros(count + 1, np.intp)),
-            {},
-            np.empty(count, dtype=object),
-            np.full(count, np.nan),
-            np.full((count, n_metrics), np.nan),
-            np.zeros((count, n_metrics), dtype=bool),
+            status=np.full(count, status, dtype=np.int8),
+            held=RowSets(np.empty(0, np.intp), np.zeros(count + 1, np.intp)),
+            responses={},
+            models=np.empty(count, dtype=object),
+            thresholds=np.full(count, np.nan),
+            scores=np.full((count, n_metrics), np.nan),
+            raised=np.zeros((count, n_metrics), dtype=bool),
         )
 
     @classmethod
     def chained(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
         if len(parts) == 1:
             return parts[0]
+        by_split = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in _FIELDS_BY_SPLIT
+        }
         return cls(
             held=RowSets.chained([part.held for part in parts]),
             responses=joined_responses([part.responses for part in parts]),
-            **{name: np.concatenate([vars(part)[name] for part in parts]) for name in _BY_SPLIT},
+            **by_split,
         )
 
     @property
@@ -62,24 +68,22 @@ class Outcomes:
         return replace(self, scores=np.full(shape, np.nan), raised=np.zeros(shape, dtype=bool))
 
     def take(self, places: Positions) -> "Outcomes":
+        """The outcomes of the splits at these places."""
         if np.array_equal(places, np.arange(len(self.status))):
             return self
         sizes = self.held.sizes[places]
-        chosen = ranges(self.held.offsets[places], sizes)
+        lines = ranges(self.held.offsets[places], sizes)
         return Outcomes(
-            held=RowSets.sized(self.held.rows[chosen], sizes),
-            responses={output: values[chosen] for output, values in self.responses.items()},
-            **{name: vars(self)[name][places] for name in _BY_SPLIT},
+            held=RowSets.sized(self.held.rows[lines], sizes),
+            responses=take_responses(self.responses, lines),
+            **{name: getattr(self, name)[places] for name in _FIELDS_BY_SPLIT},
         )
 
     def updated(self, places: Positions, new: "Outcomes") -> "Outcomes":
-        """With the new outcomes for the splits at these ascending places."""
+        """These outcomes, with the new ones for the splits at some ascending places."""
         count = len(self.status)
         if len(places) == count:
             return new
         order = np.arange(count)
         order[places] = count + np.arange(len(places))
         return Outcomes.chained([self, new]).take(order)
-
-
-_BY_SPLIT = ("status", "models", "thresholds", "scores", "raised")

@@ -45,7 +45,7 @@ def race(
         for label in results.candidates
     }
     results = replace(results, splits=replace(splits, results={}), outcomes=outcomes)
-    score_together(results, splits)
+    score_together(results)
     while not state.running.all():
         wronged = state.dropped_wrongly(results)
         if not wronged.any():
@@ -127,7 +127,7 @@ class _Race:
                 new = part.outcomes[label].take(np.flatnonzero(is_new))
                 outcomes[label] = outcomes[label].updated(places[is_new], new)
         results = replace(results, outcomes=outcomes)
-        score_together(results, self.splits)
+        score_together(results)
         return results
 
     def _fit(self, places: Positions, entered: Mask) -> Results:

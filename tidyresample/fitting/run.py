@@ -1,29 +1,28 @@
 """The one way to fit candidates on splits and score them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from itertools import product
-from typing import Any
+from itertools import chain, groupby
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, RowSets, count_within
-from tidyresample.core.selection import OneSplit, Selection
-from tidyresample.fitting.checkpoints import Checkpoint, read_fit, write_fit
-from tidyresample.fitting.metrics.batched import variances
+from tidyresample.arrays.rows import count_within
+from tidyresample.core.selection import Selection
+from tidyresample.fitting.checkpoints import Checkpoint
+from tidyresample.fitting.jobs import Fit, Job, fit_candidate, sample_of
+from tidyresample.fitting.log import FIT, Label, Log
 from tidyresample.fitting.metrics.metric import Metric
-from tidyresample.fitting.metrics.responses import Predictions, is_unpredicted
+from tidyresample.fitting.metrics.responses import is_unpredicted
 from tidyresample.fitting.outcomes import Outcomes, Status
-from tidyresample.fitting.results import FIT, Label, Results
-from tidyresample.fitting.task import Sample, Training
-from tidyresample.running.notes import Note, recording
-from tidyresample.running.runner import Runner, blame
-from tidyresample.splitters.inner import AnalysisSet
+from tidyresample.fitting.results import Results
+from tidyresample.fitting.scoring import is_batched, is_called
+from tidyresample.running.notes import Note
+from tidyresample.running.runner import Runner
 
-_NOTHING_TO_ASSESS = "Nothing to assess, so it was skipped."
+_JOBS_A_WORKER = 2  # at least, so that none stands idle for long
 
 
 def run(
@@ -31,255 +30,157 @@ def run(
     splits: Selection,
     runner: Runner,
     checkpoint: Checkpoint | None = None,
-    labels: Sequence[Sequence[Label]] | None = None,
+    entered: Sequence[Sequence[Label]] | None = None,
 ) -> tuple[Results, list[Note]]:
     """The results with an outcome for each of the splits, and what was noted.
 
-    If `labels` lists the candidates to fit in each split, the others are dropped there.
+    If `entered` lists the candidates to fit in each split, the others are dropped there.
     """
-    splits, log = replace(splits, results={}), _Log(runner.on_error == "record")
-    outcomes = {
-        label: _in_batches(results, label, splits, runner, log) for label in results.candidates
-    }
-    for label, own in outcomes.items() if labels else ():
-        own.status[[label not in each for each in labels or ()]] = Status.DROPPED
-    outcomes = _one_by_one(results, outcomes, splits, runner, log, checkpoint)
-    results = replace(results, splits=splits, outcomes=outcomes)
+    splits = replace(splits, results={})
+    results = replace(results, splits=splits)
+    log = Log(records=runner.on_error == "record")
+    outcomes = {label: _start(results, label, runner, log) for label in results.candidates}
+    if entered:
+        for label, started in outcomes.items():
+            started.status[[label not in labels for labels in entered]] = Status.DROPPED
+
+    jobs = list(_jobs(results, splits, outcomes, runner.workers))
+    fits: dict[tuple[int, Label], Fit] = {}
+    if jobs:
+        work = partial(_do_job, results, log.records, checkpoint)
+        for job, done in zip(jobs, runner.batches(work, jobs, FIT, "split"), strict=True):
+            fits.update(((job.split.number, label), fit) for label, fit in done.items())
+    results = replace(results, outcomes=_with_fits(outcomes, results, fits, log))
+
     for caution in dict.fromkeys(log.cautions):
         checks.warn(caution)
     if not results.is_final:
-        score_together(results, splits)
-        log.notes += _unpredicted(results)
+        score_together(results)
+        log.notes += _notes_of_unpredicted_rows(results)
+        log.notes += _notes_of_empty_splits(results)
     return results, log.notes
+
+
+def score_together(results: Results) -> None:
+    """Fill in the scores that take all splits at once, as "rsq" compares a split with the rest."""
+    for label in results.outcomes:
+        results.scoring(label).fill(is_batched)
 
 
 def rescored(
     results: Results, splits: Selection, metrics: Mapping[Label, Sequence[Metric]], argument: str
 ) -> Results:
     """The stored predictions, scored by other metrics. An error names the `argument` that asked."""
-    candidates, outcomes = {}, {}
+    candidates = {}
+    outcomes = {}
     for label, candidate in results.candidates.items():
-        learner, given = candidate.learner, results.outcomes[label].responses
-        own = results.task.checked(metrics[label], learner.classes, results.pooled, splits.layout)
-        for metric in own:
+        classes = candidate.learner.classes
+        checked = results.task.checked(metrics[label], classes, results.pooled, splits.layout)
+        for metric in checked:
             metric.require_no_model(argument)
-            if given and not (given.keys() & metric.methods or results.has_default_metrics):
-                raise ValueError(
-                    f"{metric.name!r} needs `{'` or `'.join(metric.methods)}`, which was not kept "
-                    f"for {label or learner.name}. Fit again with it among the `metrics`."
-                )
-        candidates[label], outcomes[label] = (
-            candidate._replace(metrics=own),
-            results.outcomes[label].unscored(len(own)),
-        )
+            _require_kept(results, label, metric)
+        candidates[label] = candidate._replace(metrics=checked)
+        outcomes[label] = results.outcomes[label].unscored(len(checked))
     results = replace(results, candidates=candidates, outcomes=outcomes)
-    for label, batched in product(outcomes, (False, True)):
-        _score(results, label, splits, _Log(record=False), batched)
+    for label in outcomes:
+        results.scoring(label).fill(lambda metric: True)
     return results
 
 
-def score_together(results: Results, splits: Selection) -> None:
-    """Fill in the scores that take all splits at once, as "rsq" compares a split with the rest."""
-    for label in results.outcomes:
-        _score(results, label, splits, _Log(record=False), batched=True)
+def _require_kept(results: Results, label: Label, metric: Metric) -> None:
+    kept = results.outcomes[label].responses
+    if kept and not (kept.keys() & metric.methods or results.has_default_metrics):
+        name = label or results.candidates[label].learner.name
+        raise ValueError(
+            f"{metric.name!r} needs `{'` or `'.join(metric.methods)}`, which was not kept "
+            f"for {name}. Fit again with it among the `metrics`."
+        )
 
 
-@dataclass
-class _Log:
-    record: bool
-    notes: list[Note] = field(default_factory=list)
-    cautions: list[str] = field(default_factory=list)
-
-    @contextmanager
-    def step(self, number: int, label: Label, metric: str = "") -> Iterator[None]:
-        """Keep a failure to its own model or metric."""
-        if self.record:
-            with recording(self.notes, number, label or FIT, metric and f"{metric}: "):
-                yield
-            return
-        try:
-            yield
-        except Exception as error:
-            if metric or label:
-                error.add_note(f"Raised by {metric or label}.")
-            raise
-
-
-def _in_batches(
-    results: Results, label: Label, splits: Selection, runner: Runner, log: _Log
-) -> Outcomes:
-    """What the learner can fit with no call for each split. The rest are left waiting."""
+def _start(results: Results, label: Label, runner: Runner, log: Log) -> Outcomes:
+    """A candidate's outcomes, which are all waiting unless it fits many splits at once."""
     learner, metrics, _ = results.candidates[label]
-    own = learner.fit_splits(results.task, splits, runner, results.keep_models)
-    own = own.unscored(len(metrics))
-    _score(replace(results, outcomes={label: own}), label, splits, log, batched=False)
-    return own
+    assert results.splits is not None
+    batched = learner.fit_splits(results.task, results.splits, runner, results.keep_models)
+    if batched is None:
+        return Outcomes.blank(len(results.splits), len(metrics))
+    outcomes = batched.unscored(len(metrics))
+    replace(results, outcomes={label: outcomes}).scoring(label, log).fill(is_called)
+    return outcomes
 
 
-def _one_by_one(
-    results: Results,
-    outcomes: dict[Label, Outcomes],
-    splits: Selection,
-    runner: Runner,
-    log: _Log,
-    checkpoint: Checkpoint | None,
-) -> dict[Label, Outcomes]:
+def _jobs(
+    results: Results, splits: Selection, outcomes: Mapping[Label, Outcomes], workers: int
+) -> Iterator[Job]:
     """A split goes to a worker once for all its candidates, unless that leaves workers idle."""
-    order = sorted(outcomes, key=lambda label: results.candidates[label].learner.sharing)
-    waiting = np.array([outcomes[label].status == Status.WAITING for label in order])
-    places = np.flatnonzero(waiting.any(axis=0))
-    pieces = -(-2 * runner.workers // max(len(places), 1)) if runner.workers > 1 else 1
-    jobs = [
-        (place, [order[i] for i in piece])
-        for place in places.tolist()
-        for piece in np.array_split(np.flatnonzero(waiting[:, place]), pieces)
-        if len(piece)
-    ]
-    if not jobs:
-        return outcomes
-    some = splits[np.array([place for place, _ in jobs])]
-    some = replace(some, results={"labels": [labels for _, labels in jobs]})
-    done, notes = runner.run(some, partial(_fit_split, results, log.record, checkpoint), FIT)
-    log.notes += dict.fromkeys(notes)
-    found = {
-        (place, label): each
-        for (place, _), own in zip(jobs, done, strict=True)
-        for label, each in (own or {}).items()
-    }
-    for place, label in product(places.tolist(), outcomes):
-        own = found[place, label][1] if (place, label) in found else _Log(log.record)
-        log.notes += own.notes
-        log.cautions += own.cautions
-    updated = {}
-    for label, old in outcomes.items():
-        own_places = np.flatnonzero(old.status == Status.WAITING)
-        failed = Outcomes.blank(1, old.scores.shape[1], Status.FAILED), log
-        new = [found.get((place, label), failed)[0] for place in own_places.tolist()]
-        updated[label] = old.updated(own_places, Outcomes.chained(new)) if new else old
+    sharing = {label: each.learner.leaf.sharing for label, each in results.candidates.items()}
+    labels = sorted(outcomes, key=lambda label: sharing[label].turn)
+    is_waiting = np.array([outcomes[label].status == Status.WAITING for label in labels])
+    places = np.flatnonzero(is_waiting.any(axis=0)).tolist()
+    for place in places:
+        waiting = [labels[i] for i in np.flatnonzero(is_waiting[:, place]).tolist()]
+        # The submodels of one fit stay in one job.
+        families = [list(f) for _, f in groupby(waiting, lambda x: sharing[x].family or [x])]
+        n_jobs = math.ceil(_JOBS_A_WORKER * workers / len(places)) if workers > 1 else 1
+        length = math.ceil(len(families) / n_jobs)
+        for start in range(0, len(families), length):
+            yield Job(splits.split(place), list(chain(*families[start : start + length])))
+
+
+def _do_job(
+    results: Results, records: bool, checkpoint: Checkpoint | None, job: Job
+) -> dict[Label, Fit]:
+    sample = sample_of(results, job.split)
+    fits = {}
+    for label in job.labels:
+        fit = checkpoint.read(label, sample) if checkpoint else None
+        if fit is None:
+            fit = fit_candidate(results, label, sample, records)
+            if checkpoint and fit.outcomes.done[0]:
+                checkpoint.write(label, sample, fit)
+        fits[label] = fit
+    return fits
+
+
+def _with_fits(
+    outcomes: Mapping[Label, Outcomes],
+    results: Results,
+    fits: Mapping[tuple[int, Label], Fit],
+    log: Log,
+) -> dict[Label, Outcomes]:
+    """The outcomes, with the fits in place of those that were waiting. Their logs join `log`."""
+    for number in dict.fromkeys(number for number, _ in fits):
+        for label in outcomes:
+            if (number, label) in fits:
+                log.extend(fits[number, label].log)
+    updated = dict(outcomes)
+    for label, started in outcomes.items():
+        places = np.flatnonzero(started.status == Status.WAITING)
+        if len(places):
+            new = [fits[number, label].outcomes for number in results.numbers[places].tolist()]
+            updated[label] = started.updated(places, Outcomes.chained(new))
     return updated
 
 
-def _fit_split(
-    results: Results, record: bool, checkpoint: Checkpoint | None, split: OneSplit
-) -> dict[Label, tuple[Outcomes, _Log]]:
-    task, rows, done = results.task, split.rows("assessment"), {}
-    training = Training(
-        task, AnalysisSet(split), None if results.keep_models else rows, results.is_final
-    )
-    sample, is_pooled = (
-        Sample(task, rows, training),
-        bool(results.pooled.any() and results.pooled[split.segment]),
-    )
-    for label in split.results["labels"]:
-        path = checkpoint and checkpoint.path(label, training, is_pooled)
-        if path and (stored := read_fit(path)):
-            own, log = stored
-            log.notes = [note._replace(number=split.number) for note in log.notes]
-        else:
-            own, log = _fit_candidate(results, label, sample, is_pooled, _Log(record))
-            if path and own.done.all():
-                write_fit(path, (own, log))
-        done[label] = own, log
-    return done
-
-
-def _fit_candidate(
-    results: Results, label: Label, sample: Sample, is_pooled: bool, log: _Log
-) -> tuple[Outcomes, _Log]:
-    (learner, metrics, _), training = results.candidates[label], sample.training
-    assert training is not None
-    own, number = Outcomes.blank(1, len(metrics), Status.FAILED), training.analysis.split.number
-    if not len(sample.rows):
-        return Outcomes.blank(1, len(metrics), Status.EMPTY), log
-    with log.step(number, label):
-        model = learner.fit(training)
-        if not results.is_final:
-            own = _assess(results, label, model, sample, is_pooled, log)
-        own.status[0], own.models[0] = Status.DONE, model if results.keep_models else None
-    log.notes += (
-        Note(number, label or FIT, "fallback", "PooledModel", text) for text in sample.remarks
-    )
-    log.cautions += training.cautions
-    sample.remarks.clear()
-    training.cautions.clear()
-    return own, log
-
-
-def _assess(
-    results: Results, label: Label, model: Any, sample: Sample, is_pooled: bool, log: _Log
-) -> Outcomes:
-    """Predict, and give the scores that take a call each. The others come later, all at once."""
-    assert sample.training is not None
-    learner, metrics, _ = results.candidates[label]
-    responses = learner.predict(model, sample, [metric.methods for metric in metrics])
-    own = replace(
-        Outcomes.blank(1, len(metrics)), held=RowSets.of([sample.rows]), responses=responses
-    )
-    every = results.task.predictions(own.held, responses, learner.classes)
-    counted, own.raised[:] = learner.scored_rows(every), True
-    for place, metric in enumerate(metrics):
-        with log.step(sample.training.analysis.split.number, label, metric.name):
-            if not results.has_default_metrics:
-                learner.require_response(model, responses, metric)
-            if metric.of_sets:
-                metric.require_usable(counted)
-            elif is_pooled or not len(counted.truth):
-                pass
-            elif metric.takes_model:
-                own.scores[0, place] = metric.score_model(model, learner.features(sample), every)
-            else:
-                own.scores[0, place] = metric.score(counted)
-            own.raised[0, place] = False
-    own.thresholds[0] = learner.threshold(model)
-    return own
-
-
-def _score(results: Results, label: Label, splits: Selection, log: _Log, batched: bool) -> None:
-    """Fill in the scores of the metrics that take all splits at once, or else of the others."""
-    own, metrics = results.outcomes[label], results.candidates[label].metrics
-    places = [i for i, metric in enumerate(metrics) if bool(metric.of_sets) == batched]
-    if not (places and own.done.any()):
-        return
-    held, unscored = results.predictions(label), results.pooled[splits.segment_places()] | ~own.done
-
-    @contextmanager
-    def step(column: int, place: int) -> Iterator[None]:
-        own.raised[place, column] = True
-        try:
-            with log.step(int(splits.numbers[place]), label, metrics[column].name):
-                yield
-                own.raised[place, column] = False
-        except Exception as error:
-            blame(error, splits.split(place), FIT)
-            raise
-
-    for i in places:
-        kept = results.predictions(label, metrics[i]) if metrics[i].naive else held
-        kept = kept.without(unscored | own.raised[:, i])
-        spread = partial(_variances, splits)
-        own.scores[:, i] = metrics[i].scores(kept, len(splits), spread, partial(step, i))
-
-
-def _variances(splits: Selection, held: Predictions) -> Array:
-    """For each split, the variance of all that its segment's regular splits assess."""
-    # An apparent split counts only where there is no other.
-    sets = 2 * splits.segment_places() + (splits.own_numbers() < 0)
-    found = variances(held, sets[held.sets], 2 * len(splits.layout.segments))
-    return np.where(np.isnan(found[sets & ~1]), found[sets], found[sets & ~1])
-
-
-def _unpredicted(results: Results) -> Iterator[Note]:
-    warning = partial(Note, kind="warning", category="ResampleWarning")
-    for label, own in results.outcomes.items():
+def _notes_of_unpredicted_rows(results: Results) -> Iterator[Note]:
+    for label, outcomes in results.outcomes.items():
         reason = results.candidates[label].learner.abstains
-        if reason and own.responses:
-            counts = count_within(is_unpredicted(own.responses), own.held.offsets)
-            for number, count, n in (
-                np.array([results.numbers, counts, own.held.sizes]).T[counts > 0].tolist()
-            ):
-                rows = f"{count:,} of {checks.counted(n, 'assessment row')}"
-                message = f"No prediction for {rows}, which the scores leave out. {reason}"
-                yield warning(number, label or FIT, message=message)
-    empty = np.all([own.status == Status.EMPTY for own in results.outcomes.values()], axis=0)
-    for number in results.numbers[empty].tolist():
-        yield warning(number, FIT, message=_NOTHING_TO_ASSESS)
+        if not (reason and outcomes.responses):
+            continue
+        counts = count_within(is_unpredicted(outcomes.responses), outcomes.held.offsets)
+        numbers = results.numbers
+        sizes = outcomes.held.sizes
+        for place in np.flatnonzero(counts):
+            rows = f"{counts[place]:,} of {checks.counted(sizes[place], 'assessment row')}"
+            message = f"No prediction for {rows}, which the scores leave out. {reason}"
+            yield _warning(int(numbers[place]), label, message)
+
+
+def _notes_of_empty_splits(results: Results) -> Iterator[Note]:
+    is_empty = np.all([each.status == Status.EMPTY for each in results.outcomes.values()], axis=0)
+    for number in results.numbers[is_empty].tolist():
+        yield _warning(number, None, "Nothing to assess, so it was skipped.")
+
+
+def _warning(number: int, label: Label, message: str) -> Note:
+    return Note(number, label or FIT, "warning", "ResampleWarning", message)

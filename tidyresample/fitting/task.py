@@ -1,9 +1,8 @@
-"""What learners work on: a frame's columns, a target, and the rows of one fit or prediction."""
+"""What learners work on: a frame's columns, a target and any weights."""
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
@@ -15,35 +14,38 @@ from tidyresample.core.layout import Layout
 from tidyresample.core.segments import Segments
 from tidyresample.fitting.metrics.metric import Metric
 from tidyresample.fitting.metrics.reading import checked_metrics
-from tidyresample.fitting.metrics.responses import Classes, Predictions, Responses
+from tidyresample.fitting.metrics.responses import Classes, Predictions, Responses, without_further
 from tidyresample.frames import wrap
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.formulas import Formula
-from tidyresample.frames.schema import require_columns
+from tidyresample.frames.schema import decimals_as_floats, require_columns
 from tidyresample.plans.streams import Stream
-from tidyresample.splitters.inner import AnalysisSet, PartOfAnalysis
 
-Form: TypeAlias = Literal["frame", "matrix", "column", "pairwise"]
+# How an estimator takes its features. "pandas" is a pandas frame, whatever the data's library.
+Form: TypeAlias = Literal["frame", "pandas", "matrix", "column", "pairwise"]
 # Each call gives a new copy, since an estimator may overwrite what it is given.
 Fresh: TypeAlias = Callable[[], Any]
 T = TypeVar("T")
 
 
 class Features:
-    """Those of the whole data. Each form of them is made on its first use."""
+    """The feature columns of the whole data, cached as a frame, a matrix or a single column."""
 
     def __init__(self, source: FrameAdapter, names: tuple[Hashable, ...]) -> None:
-        self._source, self._names = source, names
+        self._source = source
+        self._names = names
 
-    def gather(self, form: Form, rows: Array, fitted: Array) -> Fresh:
-        """A pairwise form has a column for each of the `fitted` rows."""
-        if form == "frame":
-            return partial(deepcopy, self._frame.take(compact(rows)))
+    def gather(self, form: Form, rows: Array, fitted_rows: Array) -> Fresh:
+        """The features of some rows. A pairwise form has a column for each of `fitted_rows`."""
+        if form in ("frame", "pandas"):
+            frame = self._frame if form == "frame" else self._pandas_frame
+            return partial(deepcopy, frame.take(compact(rows)))
         if form == "pairwise":
-            return partial(np.copy, self._matrix[np.ix_(rows, fitted)])
+            return partial(np.copy, self._matrix[np.ix_(rows, fitted_rows)])
         if form == "column":
             return self._column[rows].copy
-        return partial(self._matrix.T.take(rows, axis=1).T.copy, "F")
+        by_column = self._matrix.T.take(rows, axis=1)
+        return partial(by_column.T.copy, "F")
 
     @cached_property
     def are_finite(self) -> bool:
@@ -55,12 +57,13 @@ class Features:
 
     @cached_property
     def _frame(self) -> FrameAdapter:
-        source, names = self._source, self._names
-        frame = source.take(slice(0, source.n), names)
-        for name in () if self.are_numeric else names:
-            if isinstance(source.first_value(name), Decimal):
-                frame = source.with_column(frame, name, source.floats(name))
-        return wrap(frame)
+        source = self._source
+        columns = wrap(source.take(slice(0, source.n), self._names))
+        return decimals_as_floats(columns)
+
+    @cached_property
+    def _pandas_frame(self) -> FrameAdapter:
+        return wrap(self._frame.frame.to_pandas())
 
     @cached_property
     def _matrix(self) -> Array:
@@ -100,8 +103,10 @@ class Task(Remembering):
         return np.prod(columns, axis=0) if columns else None
 
     def also_weighted_by(self, names: tuple[Hashable, ...]) -> "Task":
+        if not names:
+            return self
         reweighted = partial(replace, self, weighted_by=self.weighted_by + names)
-        return self.once(("weights", names), reweighted) if names else self
+        return self.once(("weights", names), reweighted)
 
     def features(self, names: tuple[Hashable, ...]) -> Features:
         return self.once(("features", names), partial(Features, self.source, names))
@@ -110,69 +115,56 @@ class Task(Remembering):
         return self.once((text, reserved), partial(Formula, text, self.source, reserved))
 
     def segments(self, by: tuple[Hashable, ...]) -> tuple[Segments, Positions]:
-        """Those of the whole frame, and the one that each row is in."""
-        require_columns(self.source, by, "to choose each row's model")
-        segments = self.once(("segments", by), partial(Segments.read, self.source, by, Stream()))
-        return segments, self.once(("rows", by), partial(segments.of_rows, self.source.n))
+        """The segments of the whole frame, and the one that each row is in."""
+
+        def read() -> tuple[Segments, Positions]:
+            require_columns(self.source, by, "to choose each row's model")
+            segments = Segments.read(self.source, by, Stream())
+            return segments, segments.of_rows(self.source.n)
+
+        return self.once(("segments", by), read)
 
     def series(self, metric: Metric, by: tuple[Hashable, ...]) -> tuple[Segments, Positions]:
-        """Those that a scaled error is scaled in, as `segments` gives them."""
+        """The series that a scaled error is scaled in, as `segments` gives them."""
         assert metric.naive is not None
-        return self.segments(
-            tuple(dict.fromkeys(by + self.source.names("series", metric.naive["series"])))
-        )
+        named = self.source.names("series", metric.naive["series"])
+        return self.segments(tuple(dict.fromkeys(by + named)))
 
     def checked(
-        self, metrics: Sequence[Metric], classes: Classes, pooled: Mask, layout: Layout
+        self, metrics: Sequence[Metric], classes: Classes, scored_together: Mask, layout: Layout
     ) -> list[Metric]:
-        for metric in (each for each in metrics if each.naive):
-            if classes.labels or not layout.design.forecasts:
-                raise ValueError(
-                    f"{metric.name!r} is for forecasts of numbers, on splits such as "
-                    "`rolling_origin` "
-                    'makes. Otherwise use "mae" or "rmse".'
-                )
-            times = [self.source.times(name).keys for name in layout.keys.index]
-            cells = cross(
-                [factorize(each) for each in (self.series(metric, layout.keys.by)[1], *times)]
+        """The metrics, ready for this task and these splits, or else an error."""
+        for metric in metrics:
+            if metric.naive:
+                self._require_series(metric, classes, layout)
+        is_weighted = bool(self.weighted_by)
+        n_targets = len(self.targets)
+        return checked_metrics(metrics, classes, n_targets, is_weighted, scored_together.any())
+
+    def predictions(self, sets: RowSets, responses: Responses, classes: Classes) -> Predictions:
+        """A model's responses for these sets of rows, beside their truth and weights."""
+        weights = None if self.weights is None else self.weights[sets.rows]
+        return Predictions(
+            truth=self.truth[sets.rows],
+            responses=without_further(responses),
+            classes=classes,
+            weights=weights,
+            sets=segment_of(sets.sizes),
+            places=np.arange(len(sets.rows)),
+        )
+
+    def _require_series(self, metric: Metric, classes: Classes, layout: Layout) -> None:
+        """A scaled error needs forecasts of numbers, and one row for each time in a series."""
+        if classes.labels or not layout.design.forecasts:
+            raise ValueError(
+                f"{metric.name!r} is for forecasts of numbers, on splits such as `rolling_origin` "
+                'makes. Otherwise use "mae" or "rmse".'
             )
-            if times and cells.sizes.max() > 1:
+        _, series_of_row = self.series(metric, layout.keys.by)
+        for name in layout.keys.index:
+            cells = cross([factorize(series_of_row), factorize(self.source.times(name).keys)])
+            if cells.sizes.max() > 1:
                 raise ValueError(
                     f"{metric.name!r} needs one row for each time in a series, and some times have "
                     "several. Name the series, as in `scaled_error(series=...)`."
                 )
-        return checked_metrics(
-            metrics, classes, len(self.targets), bool(self.weighted_by), pooled.any()
-        )
-
-    def predictions(self, sets: RowSets, responses: Responses, classes: Classes) -> Predictions:
-        """For these sets of rows."""
-        truth, places = self.truth[sets.rows], np.arange(len(sets.rows))
-        weights = None if self.weights is None else self.weights[sets.rows]
-        return Predictions(truth, responses, classes, weights, segment_of(sets.sizes), places)
-
-
-@dataclass(eq=False)
-class Training(Remembering):
-    """The rows of one fit, with the design that inner splits must follow."""
-
-    task: Task
-    analysis: AnalysisSet
-    assessed: Positions | None = None  # all that the model will predict, unless it is kept
-    is_final: bool = False
-    cautions: list[str] = field(default_factory=list)  # each is issued once for the whole run
-
-    def part(self, places: Positions) -> "Training":
-        """The same for the rows at these places."""
-        part = partial(replace, self, analysis=PartOfAnalysis(self.analysis, places))
-        return self.once(places.tobytes(), part)
-
-
-@dataclass(eq=False)
-class Sample(Remembering):
-    """Rows to predict, and the rows that the model was fitted to if they are of the same frame."""
-
-    task: Task
-    rows: Positions
-    training: Training | None = None
-    remarks: list[str] = field(default_factory=list)  # for `notes()`, of rows that fell back

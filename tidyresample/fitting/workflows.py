@@ -1,28 +1,40 @@
 """A model with settings of its own, and the learner that any model becomes."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
-from tidyresample import checks
+from tidyresample import checks, hints
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.learners.base import Learner
 from tidyresample.fitting.learners.estimator import EncodedLearner, EstimatorLearner
+from tidyresample.fitting.learners.fit_params import VALIDATION, FitParams, Params
 from tidyresample.fitting.learners.formula import FormulaLearner
 from tidyresample.fitting.learners.formula_encoder import encoded
-from tidyresample.fitting.learners.function import FunctionLearner, Mode
+from tidyresample.fitting.learners.function import FunctionLearner, Mode, takes_two_frames
 from tidyresample.fitting.learners.segmented import SegmentedLearner
 from tidyresample.fitting.learners.sklearn_parts import is_estimator
-from tidyresample.fitting.learners.training import VALIDATION, FitParams, Params
 from tidyresample.frames import is_frame, is_series
-from tidyresample.frames.adapter import Names
-from tidyresample.frames.formula_syntax import check_formula
+from tidyresample.frames.adapter import FrameAdapter, Names
+from tidyresample.frames.formulas import check_formula
 from tidyresample.keywords import explains_keywords
+
+# The settings that each kind of model has no use for.
+_UNUSED = {
+    "an estimator": ("mode",),
+    "a formula": ("features", "formula", "fit_params", "mode"),
+    "a function": ("formula", "fit_params"),
+}
 
 
 @dataclass(frozen=True)
 class Workflow:
-    """A model with settings of its own, as `workflow` returns it."""
+    """A model with settings of its own, as `workflow` returns it.
+
+    See Also
+    --------
+    workflow : Make one.
+    """
 
     model: Any
     features: Names = None
@@ -32,20 +44,19 @@ class Workflow:
     fit_params: Params | None = None
     fit_weights: Names = None
     mode: Mode | None = None
+    fallback: bool | None = None
 
     if not TYPE_CHECKING:  # which would then allow any attribute
 
         def __getattr__(self, name: str) -> NoReturn:
-            raise AttributeError(
-                f"A workflow has no `{name}`. Give it to `fit_resamples`, and then call `refit`."
-            )
+            raise hints.no_attribute(self, name, hints.WORKFLOW)
 
     def __repr__(self) -> str:
-        given = (
-            each.name for each in fields(self)[1:] if getattr(self, each.name) is not each.default
-        )
-        settings = "".join(f", {name}={getattr(self, name)!r}" for name in given)
-        return f"workflow({self.model!r}{settings})"
+        arguments = [repr(self.model)]
+        for setting in fields(self)[1:]:
+            if (value := getattr(self, setting.name)) is not setting.default:
+                arguments.append(f"{setting.name}={value!r}")
+        return f"workflow({', '.join(arguments)})"
 
 
 @explains_keywords
@@ -56,27 +67,31 @@ def workflow(
     formula: str | None = None,
     by: Names = None,
     min_rows: int = 1,
+    fallback: bool | None = None,
     fit_params: Params | None = None,
     fit_weights: Names = None,
     mode: Mode | None = None,
 ) -> Workflow:
     """Give one model settings of its own, such as a fit for each segment.
 
-    The result goes wherever an estimator goes.
-
     Parameters
     ----------
     model : estimator, formula or function
-        As in `fit_resamples`.
+        A scikit-learn estimator, a formula such as "y ~ x", or a function of `(train, new)`.
     features : name or list of names, optional
         In place of those that `fit_resamples` is given.
     formula : str, optional
         Make an estimator's features from the terms of a formula, whose outcome is the target.
     by : name or list of names, optional
-        Fit a model to each segment of each analysis set. The same model fitted to all the rows
-        predicts a segment that is new, has under `min_rows` rows or has only one class, and any
-        row that its segment's model cannot. `notes()` counts those rows. The fitted model is a dict
-        by key, in which the model of all rows is "<pooled>".
+        Fit a model to each segment of each analysis set. A kept model then maps each segment's
+        key to its model, and has the model of all rows as `.fallback`.
+    min_rows : int
+        A segment with fewer rows, or with only one class, gets no model of its own.
+    fallback : bool, optional
+        Whether the same model, fitted to all the rows, predicts a segment that has no model, and
+        any row that its segment's model cannot. `notes()` counts those rows. Without it, they have
+        no prediction. It is on for estimators and formulas. It is off for functions, because a
+        forecaster of one series gives nonsense on all of them at once.
     fit_params : dict or function, optional
         In place of those that `fit_resamples` is given.
     fit_weights : column name, optional
@@ -84,6 +99,16 @@ def workflow(
         multiply any `weights`, and no model sees the column as a feature.
     mode : {"classification", "regression"}, optional
         What a function does. By default it classifies if the target is not numeric.
+
+    Returns
+    -------
+    Workflow
+        It goes wherever an estimator goes.
+
+    See Also
+    --------
+    fit_resamples : Fit and score it.
+    select_best : Choose between it and other models, for each segment if you like.
 
     Examples
     --------
@@ -96,26 +121,23 @@ def workflow(
     for name, value in {"features": features, "by": by, "fit_weights": fit_weights}.items():
         if is_series(value) or is_frame(value):
             raise TypeError(f"`{name}` takes the names of columns, and not their values.")
-    if checks.integer("min_rows", min_rows) > 1 and by is None:
-        raise ValueError("`min_rows` has no effect without `by`. Name the segments, or drop it.")
+    min_rows = checks.integer("min_rows", min_rows)
+    if fallback is not None:
+        fallback = checks.flag("fallback", fallback)
+    if by is None and (min_rows > 1 or fallback is not None):
+        name = "min_rows" if min_rows > 1 else "fallback"
+        raise ValueError(f"`{name}` has no effect without `by`. Name the segments, or drop it.")
     if mode is not None:
         checks.one_of("mode", mode, get_args(Mode))
     if formula is not None:
         check_formula(formula)
-    given = {"features": features, "formula": formula, "fit_params": fit_params, "mode": mode}
-    for name in _UNUSED[kind] + ("features",) * (formula is not None):
-        if given[name] is not None:
-            subject = "a model with a `formula`" if name == "features" and formula else kind
-            raise ValueError(f"`{name}` has no effect on {subject}. Leave it out.")
-    return Workflow(model, features, formula, by, int(min_rows), fit_params, fit_weights, mode)
-
-
-# The settings that each kind of model has no use for.
-_UNUSED = {
-    "an estimator": ("mode",),
-    "a formula": ("features", "formula", "fit_params", "mode"),
-    "a function": ("formula", "fit_params"),
-}
+    flow = Workflow(model, features, formula, by, min_rows, fit_params, fit_weights, mode, fallback)
+    for name in _UNUSED[kind]:
+        if getattr(flow, name) is not None:
+            raise ValueError(f"`{name}` has no effect on {kind}. Leave it out.")
+    if formula is not None and features is not None:
+        raise ValueError("`features` has no effect on a model with a `formula`. Leave it out.")
+    return flow
 
 
 def as_workflow(model: Any) -> Workflow:
@@ -125,65 +147,88 @@ def as_workflow(model: Any) -> Workflow:
 def read_learners(
     models: Sequence[Any], splits: Selection, features: Names, weights: Names, params: FitParams
 ) -> list[Learner]:
-    """The other arguments hold for the models that have no settings of their own."""
-    source, flows = (
-        splits.source,
-        [as_workflow(each) for each in models if not isinstance(each, Learner)],
-    )
-    if features is not None and all(each.formula or isinstance(each.model, str) for each in flows):
+    """A learner for each model. The other arguments hold for those with no setting of their own."""
+    source = splits.source
+    flows = [as_workflow(model) for model in models if not isinstance(model, Learner)]
+    _require_use(flows, features, params)
+    # Weights that balance classes give the target away, so they are hidden from every model.
+    weighted = (flow for flow in flows if flow.fit_weights is not None)
+    hidden = tuple(dict.fromkeys(source.name("fit_weights", flow.fit_weights) for flow in weighted))
+    reserved = (*splits.layout.keys.identifying, *source.names("weights", weights), *hidden)
+    defaults = _Defaults(source, features, params, reserved, hidden)
+    return [
+        model if isinstance(model, Learner) else _learner_of(as_workflow(model), defaults)
+        for model in models
+    ]
+
+
+@dataclass(frozen=True)
+class _Defaults:
+    """What all the models of one call have in common."""
+
+    source: FrameAdapter
+    features: Names
+    params: FitParams
+    reserved: tuple[Hashable, ...]
+    hidden: tuple[Hashable, ...]
+
+
+def _learner_of(flow: Workflow, defaults: _Defaults) -> Learner:
+    model = flow.model
+    by = defaults.source.names("by", flow.by)
+    features = defaults.features if flow.features is None else flow.features
+    params = defaults.params
+    if flow.fit_params is not None:
+        params = FitParams.read(flow.fit_params, float(params.validation))
+    if params.arguments and not is_estimator(model):
+        raise ValueError(
+            f"{_kind_of(model).capitalize()} takes no `fit_params`. Give them to the estimator "
+            "alone, with `tr.workflow(estimator, fit_params=...)`."
+        )
+    common: Any = {
+        "reserved": defaults.reserved + by,
+        "fit_weights": defaults.source.names("fit_weights", flow.fit_weights),
+    }
+    learner: Learner
+    if flow.formula is not None:
+        pipeline = encoded(model, flow.formula)
+        learner = EncodedLearner(pipeline, None, params, text=flow.formula, **common)
+    elif is_estimator(model):
+        learner = EstimatorLearner(model, features, params, **common)
+    elif isinstance(model, str):
+        learner = FormulaLearner(model, **common)
+    else:
+        learner = FunctionLearner(model, features, flow.mode, defaults.hidden, **common)
+    if not by:
+        return learner
+    has_fallback = flow.fallback
+    if has_fallback is None:
+        has_fallback = not isinstance(learner, FunctionLearner)
+    return SegmentedLearner(learner, by, flow.min_rows, has_fallback, **common)
+
+
+def _require_use(flows: Sequence[Workflow], features: Names, params: FitParams) -> None:
+    """Refuse an argument that none of the models would use."""
+    if features is not None and all(flow.formula or isinstance(flow.model, str) for flow in flows):
         raise ValueError("A formula names its own features. Leave `features` out.")
-    validates = any(callable(each.fit_params or params.given) for each in flows)
+    validates = any(callable(flow.fit_params or params.arguments) for flow in flows)
     if params.validation != VALIDATION and not validates:
         raise ValueError(
             "`validation` has no effect unless `fit_params` is a function of the validation set, "
             "(X_valid, y_valid). Pass one, or drop `validation`."
         )
-    # Weights that balance classes give the target away, so they are hidden from every model.
-    hidden = tuple(
-        source.name("fit_weights", f.fit_weights) for f in flows if f.fit_weights is not None
-    )
-    reserved = (
-        *splits.layout.keys.identifying,
-        *source.names("weights", weights),
-        *dict.fromkeys(hidden),
-    )
-
-    def read(flow: Workflow) -> Learner:
-        model, by = flow.model, source.names("by", flow.by)
-        names = features if flow.features is None else flow.features
-        own = (
-            params
-            if flow.fit_params is None
-            else FitParams.read(flow.fit_params, float(params.validation))
-        )
-        shared: Any = {
-            "reserved": reserved + by,
-            "fit_weights": source.names("fit_weights", flow.fit_weights),
-        }
-        if own.given and not is_estimator(model):
-            raise ValueError(
-                f"{_kind_of(model).capitalize()} takes no `fit_params`. Give them to the estimator "
-                "alone, with `tr.workflow(estimator, fit_params=...)`."
-            )
-        if flow.formula is not None:
-            learner: Learner = EncodedLearner(
-                encoded(model, flow.formula), None, own, text=flow.formula, **shared
-            )
-        elif is_estimator(model):
-            learner = EstimatorLearner(model, names, own, **shared)
-        elif isinstance(model, str):
-            learner = FormulaLearner(model, **shared)
-        else:
-            learner = FunctionLearner(model, names, flow.mode, hidden, **shared)
-        return SegmentedLearner(learner, by, flow.min_rows, **shared) if by else learner
-
-    return [each if isinstance(each, Learner) else read(as_workflow(each)) for each in models]
 
 
 def _kind_of(model: Any) -> str:
-    if is_estimator(model) or isinstance(model, str):
-        return "a formula" if isinstance(model, str) else "an estimator"
-    if callable(model) and not isinstance(model, type) and checks.takes(model, 2):
+    if isinstance(model, str):
+        return "a formula"
+    if is_estimator(model):
+        return "an estimator"
+    if isinstance(model, type) and hasattr(model, "fit"):
+        raise TypeError(
+            f"A model must be an estimator, and not its class. Call it: `{model.__name__}()`."
+        )
+    if callable(model) and not isinstance(model, type) and takes_two_frames(model):
         return "a function"
     raise TypeError(
         'A model must be a scikit-learn estimator such as Ridge(), a formula such as "y ~ x", a '

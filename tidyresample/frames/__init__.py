@@ -27,6 +27,11 @@ def wrap(frame: Any) -> FrameAdapter:
     return adapter_of(library)(frame)
 
 
+def blank_frame(library: str) -> FrameAdapter:
+    """An empty frame, by which to make columns and frames of that library."""
+    return wrap(adapter_of(library).build({}))
+
+
 @cache
 def adapter_of(library: str) -> type[FrameAdapter]:
     # Imported on use, so that either library works without the other.

@@ -1,162 +1,208 @@
-"""What a model's columns held when it was fitted, so that new rows are read the same way."""
+"""The one reader of new rows. It gives each column the type that it had when a model was fitted."""
 
-import datetime as dt
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Number
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any
 
-import narwhals as nw
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.frames import adapter_of, wrap
+from tidyresample.arrays.codes import factorize
+from tidyresample.arrays.rows import Array, Mask, Positions
+from tidyresample.frames import adapter_of, blank_frame, wrap
 from tidyresample.frames.adapter import Categories, FrameAdapter
-from tidyresample.frames.columns import key_text
-
-_KINDS: dict[str, Any] = {
-    "booleans": bool | np.bool_,
-    "durations": dt.timedelta | np.timedelta64,
-    "numbers": Number,
-    "text": str,
-    "dates": dt.date | np.datetime64,
-    "other objects": object,
-}
-TimeType: TypeAlias = tuple[str, Any, str | None]  # the dtype's name, its unit and its zone
+from tidyresample.frames.column_types import ColumnType, Kind
+from tidyresample.frames.conversions import as_fitted, in_storage, widened
 
 
 @dataclass(frozen=True)
 class Schema:
     library: str
-    kinds: Mapping[Hashable, str | None]  # None if it is not known
-    categories: Mapping[Hashable, Categories]
-    times: Mapping[Hashable, TimeType]
+    types: Mapping[Hashable, ColumnType]
 
     @classmethod
-    def of(cls, source: FrameAdapter, names: Sequence[Hashable]) -> "Schema":
-        categories = {name: found for name in names if (found := source.categories(name))}
-        kinds = {name: kind_of_value(source.first_value(name)) for name in names}
-        timed = (name for name in names if kinds[name] in ("dates", "durations"))
-        times = {name: own for name in timed if (own := _time_type(_series(source, name)))}
-        return cls(source.library, kinds, categories, times)
+    def of(
+        cls, source: FrameAdapter, names: Sequence[Hashable], keys: Sequence[Hashable] = ()
+    ) -> "Schema":
+        """The types of these columns. The values of any that are among the `keys` are kept too."""
+        return cls(source.library, {name: _type_of(source, name, name in keys) for name in names})
+
+    @cached_property
+    def kinds(self) -> dict[Hashable, Kind | None]:
+        return {name: fitted.kind for name, fitted in self.types.items()}
 
     @property
     def state(self) -> dict[str, Any]:
         """For a pickle, which then names nothing of ours."""
-        return vars(self) | {"categories": {n: tuple(each) for n, each in self.categories.items()}}
+        types = {name: fitted.state for name, fitted in self.types.items()}
+        return {"library": self.library, "types": types}
 
     @classmethod
     def restored(cls, state: Mapping[str, Any]) -> "Schema":
-        categories = {name: Categories(*each) for name, each in state["categories"].items()}
-        return cls(state["library"], state["kinds"], categories, state["times"])
+        types = state["types"] if "types" in state else _types_of_format_2(state)
+        return cls(state["library"], {n: ColumnType.restored(each) for n, each in types.items()})
 
-    def conform(self, source: FrameAdapter) -> FrameAdapter:
-        """A new frame, with these columns as they were fitted. Any that cannot be is an error."""
-        require_columns(source, list(self.kinds), "to predict from")
-        # Estimators read the two libraries alike only where they hold plain numbers.
-        if self.categories or set(self.kinds.values()) - {"numbers", None}:
-            source = in_library(source, self.library, list(self.kinds))
+    def only(self, names: Sequence[Hashable]) -> "Schema":
+        """The schema of these columns. Any that it does not know are read as they come."""
+        return Schema(self.library, {name: self.types.get(name, ColumnType()) for name in names})
+
+    def conform(self, source: FrameAdapter, purpose: str = "to predict from") -> FrameAdapter:
+        """The frame, with these columns as they were fitted. Any that cannot be is an error.
+
+        A frame of the other library comes back in the fitted one, with these columns alone.
+        """
+        require_columns(source, list(self.types), purpose)
+        schema = replace(self, library=source.library) if self._suits_either_library else self
+        if source.library != schema.library:
+            columns = {name: schema._read(source, name) for name in self.types}
+            return wrap(adapter_of(schema.library).build(columns))
+        unlike = _library(schema.library).unlike(source.frame, self._checked_types)
+        unlike = [name for name in unlike if self._must_convert(source, name)]
+        if not unlike:
+            return source
         frame = source.snapshot()
-        for name in self.kinds:
-            if (column := self._conformed(source, name)) is not None:
-                frame = source.with_column(frame, name, column)
-        for name, fitted in self.times.items():
-            if _time_type(times := _series(wrap(frame), name)) != fitted and name in source.places:
-                frame = source.with_column(frame, name, _converted(name, times, fitted))
+        for name in unlike:
+            frame = source.with_column(frame, name, schema._read(source, name))
         return wrap(frame)
 
-    def _conformed(self, source: FrameAdapter, name: Hashable) -> Any:
-        """None if the column can stay as it is."""
-        fitted, given = self.categories.get(name), source.categories(name)
-        kinds = {self.kinds[name], kind_of_value(source.first_value(name))} - {None}
-        if len(kinds) < 2 and fitted == given:
-            return None
+    def column(self, name: Hashable, values: list[Any]) -> Any:
+        """The values as a Series of that column's type, with None as a missing value."""
+        fitted = self.types.get(name, ColumnType())
+        if fitted.kind in ("numbers", "booleans") and self.library == "pandas":
+            fitted = replace(fitted, marker="NA")  # so that integers stay whole
+        is_present = np.array([value is not None for value in values])
+        codes = np.where(is_present, is_present.cumsum() - 1, -1)
+        return self._write(list(compress(values, is_present)), codes, fitted)
+
+    @cached_property
+    def _checked_types(self) -> dict[Hashable, ColumnType]:
+        """The columns of which enough is known to convert others."""
+        return {n: t for n, t in self.types.items() if t.kind not in (None, "other objects")}
+
+    @cached_property
+    def _suits_either_library(self) -> bool:
+        """Whether all that is known is that the columns held plain numbers."""
+        return all(each in (ColumnType(), ColumnType("numbers")) for each in self.types.values())
+
+    def _must_convert(self, source: FrameAdapter, name: Hashable) -> bool:
+        """An earlier release kept no dtype, so its columns stay as they are if all else agrees."""
+        fitted = self.types[name]
+        if fitted.dtype is not None:
+            return True
+        new = described(source, name)
+        return (new.kind, new.categories, new.time) != (fitted.kind, fitted.categories, fitted.time)
+
+    def _read(self, source: FrameAdapter, name: Hashable) -> Any:
+        """One column of new rows, as a Series of the fitted library and type."""
+        fitted = self.types[name]
+        if name not in self._checked_types:
+            values = source.values(name, np.arange(source.n))
+            return adapter_of(self.library).build({"values": values})["values"]
         column = source.column(name)
-        present = slice(None) if column.missing is None else np.flatnonzero(~column.missing)
-        _, firsts, places = np.unique(column.values[present], True, True)
-        values = source.values(name, np.arange(source.n)[present][firsts])
-        codes = np.full(source.n, -1)
-        codes[present] = places
-        if len(kinds) > 1:
-            values = self._matched(name, values, str(kind_of_value(source.first_value(name))))
-        if fitted is None:
-            return source.new_series(values + [None] * (column.missing is not None), codes)
-        levels = {
-            level: code for code, level in enumerate(dict.fromkeys([*fitted.levels, *values]))
-        }
-        codes = np.array([*map(levels.__getitem__, values), -1])[codes]
-        return source.categorical(codes, Categories(list(levels), fitted.ordered))
+        missing = np.zeros(source.n, dtype=bool) if column.missing is None else column.missing
+        is_plain = column.kind == "number" and column.ranked is None
+        if is_plain and fitted.kind == "numbers" and not fitted.categories:
+            numbers = np.where(missing, column.values.dtype.type(0), column.values)
+            if _is_float32(source, name):
+                numbers = widened(numbers.astype(np.float32), fitted)
+            return self._write_numbers(numbers, missing, fitted)
+        values, codes = _distinct(source, name)
+        if values and _is_float32(source, name):
+            values = widened(np.array(values, dtype=np.float32), fitted).tolist()
+        return self._write(as_fitted(name, values, fitted), codes, fitted)
 
-    def _matched(self, name: Hashable, values: list[Any], given: str) -> list[Any]:
-        """Values of another kind, as the fitted ones that a file would write in the same way."""
-        kind = self.kinds[name]
-        known: dict[Any, list[Any]] = {
-            "booleans": [False, True],
-            "numbers": [0, 1] * (given == "booleans"),
-        }
-        levels = self.categories[name].levels if name in self.categories else known.get(kind, [])
-        by_text = {_text(level): level for level in levels}
-        if unknown := [value for value in values if _text(value) not in by_text]:
-            raise TypeError(
-                f"Column {name!r} held {kind} when the model was fitted, but here it holds "
-                f"{given}, such as {checks.listing(unknown[:1])}. Convert it to {kind}."
-            )
-        return [by_text[_text(value)] for value in values]
+    def _write(self, values: list[Any], codes: Positions, fitted: ColumnType) -> Any:
+        """`values[codes]` as a Series of the fitted type, in which the code -1 is missing."""
+        blank = blank_frame(self.library)
+        missing = codes < 0
+        if fitted.categories:
+            levels = list(dict.fromkeys([*fitted.categories.levels, *values]))
+            place_of = {level: place for place, level in enumerate(levels)}
+            places = np.array([*map(place_of.__getitem__, values), -1])
+            return blank.categorical(places[codes], Categories(levels, fitted.categories.ordered))
+        if fitted.kind in ("numbers", "booleans"):
+            numbers = np.array([*values, False])  # the last stands in for a missing value
+            numbers = numbers.astype(float) if numbers.dtype == object else numbers
+            return self._write_numbers(numbers[codes], missing, fitted)
+        values = [*values, None] if missing.any() else values
+        return blank.new_series(_library(self.library).of_values(values, fitted), codes)
 
-
-def _series(source: FrameAdapter, name: Hashable) -> nw.Series[Any]:
-    series: nw.Series[Any] = nw.from_native(source.series(name), series_only=True)
-    return series
+    def _write_numbers(self, numbers: Array, missing: Mask, fitted: ColumnType) -> Any:
+        return _library(self.library).of_numbers(in_storage(numbers, fitted), missing, fitted)
 
 
-def _time_type(times: nw.Series[Any]) -> TimeType | None:
-    dtype = times.dtype
-    if not isinstance(dtype, nw.Date | nw.Datetime | nw.Duration):
-        return None
-    return (
-        type(dtype).__name__,
-        getattr(dtype, "time_unit", None),
-        getattr(dtype, "time_zone", None),
-    )
+def described(source: FrameAdapter, name: Hashable) -> ColumnType:
+    """A column's type, judged by its dtype or else by all of its values."""
+    column: ColumnType = _library(source.library).describe(source.series(name))
+    return column
 
 
-def _converted(name: Hashable, times: nw.Series[Any], fitted: TimeType) -> Any:
-    """An estimator may see a time as a count of its units, and a formula may read its clock."""
-    (kind, unit, zone), own_zone = fitted, getattr(times.dtype, "time_zone", None)
-    if times.null_count() < len(times) and (zone is None) != (own_zone is None):
-        raise TypeError(
-            f"Column {name!r} had the time zone {zone} when the model was fitted, but here it has "
-            f"{own_zone}. Give it the zone that it had."
-        )
-    if kind == "Duration":
-        return times.cast(nw.Duration(unit)).to_native()
-    if zone and own_zone:
-        times = times.dt.convert_time_zone(zone)
-    return times.cast(nw.Date() if kind == "Date" else nw.Datetime(unit, zone)).to_native()
-
-
-def in_library(source: FrameAdapter, library: str, names: Sequence[Hashable] = ()) -> FrameAdapter:
-    """The frame as it is, or else these columns of it in the other library. By default all."""
-    if source.library == library:
-        return source
-    columns = {name: source.values(name, np.arange(source.n)) for name in names or source.columns}
-    return wrap(adapter_of(library).build(columns))
+def decimals_as_floats(source: FrameAdapter) -> FrameAdapter:
+    """The frame as an estimator can take it."""
+    names = _library(source.library).decimal_columns(source.frame)
+    frame = source.snapshot() if names else source.frame
+    for name in names:
+        frame = source.with_column(frame, name, source.floats(name))
+    return wrap(frame)
 
 
 def require_columns(source: FrameAdapter, names: Sequence[Hashable], purpose: str) -> None:
-    """Of a new frame, for a fitted model."""
+    """Refuse a new frame that lacks one of a fitted model's columns, or has it twice."""
     if lacking := [name for name in names if not source.has_key(name)]:
         raise ValueError(
-            f"`frame` lacks {checks.listing(lacking)}, which the model needs {purpose}. Give it "
-            "the columns that the model was fitted with."
+            f"The new frame lacks {checks.listing(lacking)}, which the model needs {purpose}. "
+            "Give it the columns that the model was fitted with."
         )
     source.names("frame", names or None)
 
 
-def kind_of_value(value: Any) -> str | None:
-    kinds = (kind for kind, types in _KINDS.items() if isinstance(value, types))
-    return None if value is None else next(kinds)
+def _library(name: str) -> Any:
+    """The module that describes and makes that library's columns. It is imported on first use."""
+    if name == "pandas":
+        from tidyresample.frames import pandas_types
+
+        return pandas_types
+    from tidyresample.frames import polars_types
+
+    return polars_types
 
 
-def _text(value: Any) -> str:
-    return key_text(int(value) if isinstance(value, _KINDS["booleans"]) else value)
+def _type_of(source: FrameAdapter, name: Hashable, is_key: bool) -> ColumnType:
+    column = described(source, name)
+    if is_key:
+        column = replace(column, keys=_distinct(source, name)[0])
+    if column.kind != "numbers" or column.categories:
+        return column
+    floats = source.floats(name)
+    with np.errstate(over="ignore"):
+        fits = np.array_equal(floats.astype(np.float32), floats, equal_nan=True)
+    return replace(column, fits_float32=fits)
+
+
+def _is_float32(source: FrameAdapter, name: Hashable) -> bool:
+    no_rows = source.series(name, slice(0, 0))
+    return bool(_library(source.library).describe(no_rows).storage == "float32")
+
+
+def _distinct(source: FrameAdapter, name: Hashable) -> tuple[list[Any], Positions]:
+    """A column's distinct values, and each row's place among them, or -1 if it is missing."""
+    column = source.column(name)
+    codes = factorize(column.values, column.missing)
+    values = source.values(name, codes.examples())
+    if column.missing is None:
+        return values, codes.of_row
+    return values[:-1], np.where(column.missing, -1, codes.of_row)
+
+
+def _types_of_format_2(state: Mapping[str, Any]) -> dict[Hashable, dict[str, Any]]:
+    """Release 0.3.0 kept a table each of kinds, categories and times, and no dtypes."""
+    return {
+        name: {
+            "kind": kind,
+            "categories": state["categories"].get(name),
+            "time": state["times"].get(name),
+        }
+        for name, kind in state["kinds"].items()
+    }

@@ -71,10 +71,12 @@ class Runner:
         report(splits, notes, "Use `rs.assign(...)` and `notes()` to see them all.")
         return values
 
-    def batches(self, function: Callable[[T], R], batches: Sequence[T], step: str) -> list[R]:
-        """The function's value for each batch of splits."""
+    def batches(
+        self, function: Callable[[T], R], batches: Sequence[T], step: str, unit: str = "batch"
+    ) -> list[R]:
+        """The function's value for each batch of work, which a progress bar counts in `unit`."""
         outcomes = self._spread(partial(map, function), batches)
-        return list(self.with_progress(outcomes, len(batches), step, "batch"))
+        return list(self.with_progress(outcomes, len(batches), step, unit))
 
     def _spread(self, work: Callable[[Any], Iterable[Any]], items: Any) -> Iterator[Any]:
         """What `work` yields for all of the items, or in the workers for each slice of them."""

@@ -1,108 +1,39 @@
-"""A model for each segment, to which new rows are routed by their keys."""
+"""The deployed model: it reads new rows as its own were read, and routes them by their keys."""
 
-import pickle
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 
-from tidyresample import checks
-from tidyresample.arrays.rows import Array, Positions, RowSets, inverse
-from tidyresample.core.segments import Segments
-from tidyresample.fitting.learners.base import Learner
-from tidyresample.fitting.learners.estimator import EncodedLearner, EstimatorLearner
-from tidyresample.fitting.learners.formula import FormulaLearner
-from tidyresample.fitting.learners.function import FunctionLearner
-from tidyresample.fitting.learners.segmented import POOLED, Routes, SegmentedLearner
-from tidyresample.fitting.metrics.batched import with_kernel
-from tidyresample.fitting.metrics.catalogue import restored_metric, saved_metric
+from tidyresample import checks, hints
+from tidyresample.arrays.rows import Array
+from tidyresample.fitting.final import formats
+from tidyresample.fitting.final.evaluation import metrics_for, scores_by_segment
+from tidyresample.fitting.final.winners import Winner
+from tidyresample.fitting.learners.routing import Leaf, Router, shown_key
+from tidyresample.fitting.learners.training import Sample
 from tidyresample.fitting.metrics.metric import Metric
 from tidyresample.fitting.metrics.responses import (
     Classes,
-    Predictions,
     Responses,
-    Wanted,
     is_unpredicted,
-    joined_responses,
     labels_in,
     prediction_columns,
+    probability_names,
 )
-from tidyresample.fitting.metrics.scaled import with_scales
-from tidyresample.fitting.task import Sample, Task
-from tidyresample.frames import open_frame
-from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.fitting.task import Task
+from tidyresample.fitting.terms import TermTable
+from tidyresample.frames import blank_frame, collected, open_frame, open_table
+from tidyresample.frames.adapter import FrameAdapter, Names
+from tidyresample.frames.columns import key_text
 from tidyresample.frames.engines import open_query
 from tidyresample.frames.engines.query import Query
-from tidyresample.frames.schema import Schema, kind_of_value, require_columns
+from tidyresample.frames.schema import Schema, require_columns
+from tidyresample.keywords import explains_keywords
 from tidyresample.reports.output import Ours, build_frame
 from tidyresample.table.resamples import FrameT
-
-FORMAT = 2
-_LEARNERS = {
-    each.kind: each
-    for each in (
-        EncodedLearner,
-        EstimatorLearner,
-        FormulaLearner,
-        FunctionLearner,
-        SegmentedLearner,
-    )
-}
-
-
-@dataclass(eq=False)
-class Winner:
-    """A candidate that won somewhere."""
-
-    learner: Learner
-    # Pickled metrics are opened only to score, since they may be code.
-    stored: Sequence[Metric] | bytes
-
-    @property
-    def metrics(self) -> Sequence[Metric]:
-        if isinstance(self.stored, bytes):
-            return list(map(restored_metric, pickle.loads(self.stored)))
-        return self.stored
-
-    @property
-    def state(self) -> dict[str, Any]:
-        import cloudpickle  # which can pickle a lambda
-
-        metrics = self.stored
-        if not isinstance(metrics, bytes):
-            metrics = cloudpickle.dumps(list(filter(_pickles, map(saved_metric, metrics))))
-        return {"learner": cloudpickle.dumps(self.learner.state), "metrics": metrics}
-
-    @classmethod
-    def restored(cls, state: Mapping[str, Any]) -> "Winner":
-        return cls(_learner(pickle.loads(state["learner"])), state["metrics"])
-
-
-def _learner(state: Mapping[str, Any]) -> Learner:
-    inner: Any = {"inner": _learner(state["inner"])} if "inner" in state else {}
-    return _LEARNERS[state["kind"]](**state["fields"], **inner, classes=Classes(**state["classes"]))
-
-
-def _pickles(metric: Mapping[str, Any]) -> bool:
-    import cloudpickle
-
-    try:
-        cloudpickle.dumps(metric)
-    except (TypeError, pickle.PicklingError) as error:
-        checks.warn(f"The metric {metric['name']!r} is left out of the pickle: {error}")
-        return False
-    return True
-
-
-class _RoutedRows(NamedTuple):
-    """The segments of a new frame that one candidate won, with their models and rows."""
-
-    winner: Winner
-    segments: Positions
-    models: list[Any]
-    rows: RowSets
 
 
 @dataclass(eq=False, repr=False)
@@ -110,217 +41,234 @@ class FinalModel:
     """A fitted model for each segment, from `refit`.
 
     It pickles without the training data, unless the model is a function, which needs them.
+
+    See Also
+    --------
+    refit : Make one.
+    load : Open one that was pickled.
     """
 
     __module__ = "tidyresample"  # the name that pickles give it
 
     _targets: tuple[Hashable, ...]
     _weighted_by: tuple[Hashable, ...]
-    _schema: Schema
-    _by: tuple[Hashable, ...]
-    _keys: Sequence[Any]
-    _models: Array  # for each key
-    _won: Positions  # for each key, the number of its winner
-    _winners: Mapping[int, Winner]
+    _inputs: tuple[Hashable, ...]  # the columns that it predicts from and routes by
+    _schema: Schema  # of those, the target and the weights
+    _winners: Sequence[Winner]
+    _router: Router
     _verdict: str
 
     @property
     def models(self) -> dict[Any, Any]:
-        """The fitted models by key: a value, a tuple for several `by` columns, or None for none.
+        """The fitted models by segment. A key is a value, a tuple of several, or None for all rows.
 
-        A fallback's key is "<pooled>".
+        The table's `by` columns come first in a key, and then a workflow's.
         """
-        return dict(zip(self._keys, self._models, strict=True))
+        by_key = {}
+        for leaf in self._leaves:
+            is_of_a_segment = set(self._router.by) <= set(leaf.keys)
+            if is_of_a_segment and (leaf.keys or not leaf.is_fallback):
+                by_key[shown_key(tuple(leaf.keys.values()))] = leaf.fitted.model
+        return by_key
 
+    @property
+    def fallback(self) -> Any:
+        """The model of all rows, which predicts a segment that has no model, or else None."""
+        of_all_rows = (leaf for leaf in self._leaves if leaf.is_fallback and not leaf.keys)
+        return next((leaf.fitted.model for leaf in of_all_rows), None)
+
+    @explains_keywords
     def predict(self, frame: FrameT) -> FrameT:
-        """A `prediction` for each row, in order, and a `probability_<class>` for each class.
+        """Predict each row of a frame with the model of its segment.
 
-        Each row goes to the model of its `by` keys, and a key that has no model is an error unless
-        there is a fallback. A pandas frame's index is kept.
+        Columns are read as they were fitted, whatever their library, dtype or missing marker. A row
+        with no model and no fallback has a missing prediction, and you are warned.
 
-        The rows of a lazy table have no order, so it comes back as a query with these columns
-        after its own. The engine predicts each batch of rows when the query is run.
+        Returns
+        -------
+        frame
+            A row for each of `frame`'s, under its pandas index: `prediction`, a
+            `probability_<class>` for each class, and any further columns that a function returns.
+            The rows of a lazy table have no order, so it comes back as a query with these columns
+            after its own. The engine predicts each batch of rows when the query is run.
         """
         if query := open_query(frame):
             return cast(FrameT, self._predict_lazily(query).native)
         source = open_frame(frame, "frame")
-        shares, task = self._route(source)[1], Task(self._schema.conform(source), self._targets)
-        responses = joined_responses([self._respond(task, share) for share in shares])
-        order = inverse(np.concatenate([share.rows.rows for share in shares]))
-        labels = max((share.winner.learner.classes.labels for share in shares), key=len)
-        columns = prediction_columns(
-            {name: each[order] for name, each in responses.items()}, labels, self._targets
-        )
-        result: FrameT = source.build(
-            {name: source.as_series(str(name), values) for name, values in columns.items()}
-        )
-        return result
+        responses = self._respond(Task(self._input_schema.conform(source), self._targets))
+        labels = self._classes.labels
+        if self._gives_probabilities and "predict_proba" not in responses:
+            width = len(probability_names(labels, self._targets))
+            responses["predict_proba"] = np.full((source.n, width), np.nan)
+        columns = prediction_columns(responses, labels, self._targets)
+        series = {name: self._as_series(source, name, values) for name, values in columns.items()}
+        return cast(FrameT, source.build(series))
 
-    def score(self, frame: FrameT) -> FrameT:
-        """Each segment's scores on new rows, such as a test set: `by` keys, `metric`, `estimate`.
+    @explains_keywords
+    def score(self, frame: FrameT, *, metrics: Any = None, within: Names = None) -> FrameT:
+        """Score the predictions for new rows, such as a test set, with any weights that were used.
 
-        The metrics and any weights are those that the splits were scored with. Of a lazy
-        table, only the columns that are needed are collected, and the result is a polars frame.
+        Parameters
+        ----------
+        frame : frame
+            Of a lazy table, only the columns that are needed are collected.
+        metrics : name, list or dict, optional
+            As in `fit_resamples`. By default, those that the splits were scored by.
+        within : name or list of names, optional
+            Give a score for each value of these columns. By default they are the table's `by`
+            columns, and `within=()` gives one score for all the rows.
+
+        Returns
+        -------
+        frame
+            The `within` columns, `metric` and `estimate`. For a lazy table it is a polars frame.
         """
-        query = open_query(frame)
-        source = open_frame(
-            query.keep(self._scored_columns(query.columns)).collect() if query else frame, "frame"
+        table = open_table(frame) if open_query(frame) else open_frame(frame, "frame")
+        chosen = metrics_for(
+            self._winners, metrics, self._classes, self._targets, self._weighted_by
         )
-        (segments, shares), rows = self._route(source), []
-        for share in shares:
-            for place, (name, scores) in enumerate(self._score(source, share)):
-                own = zip(share.segments.tolist(), scores.tolist(), strict=True)
-                rows += [(segment, place, name, score) for segment, score in own]
-        if not rows:
-            raise ValueError("There is no metric to score by. Give `fit_resamples` some `metrics`.")
-        places, _, names, scores = zip(*sorted(rows), strict=True)
-        examples = segments.examples[list(places)]
-        keys = {name: source.series(name, examples) for name in self._by}
-        body = Ours(metric=list(names), estimate=np.array(scores))
-        result: FrameT = build_frame(source, keys, body)
-        return result
+        by = self._router.by
+        if within is not None:
+            is_empty = isinstance(within, tuple | list) and not within
+            by = () if is_empty else table.names("within", within)
+        needed = self._scored_columns(table, chosen, by)
+        source = open_frame(collected(frame, lambda _: needed), "frame")
+
+        task = Task(self._schema.only(needed).conform(source), self._targets, self._weighted_by)
+        task.truth = self._truth(task)
+        responses = self._respond(task, chosen)
+        scores = scores_by_segment(task, responses, self._classes, chosen, by, self._router)
+        examples = task.segments(by)[0].examples
+        keys = {name: source.series(name, examples.repeat(len(chosen))) for name in by}
+        names = [metric.name for metric in chosen] * len(examples)
+        return cast(FrameT, build_frame(source, keys, Ours(metric=names, estimate=scores.ravel())))
+
+    def tidy(self) -> Any:
+        """The coefficients or feature importances of the fitted models.
+
+        Returns
+        -------
+        frame
+            In the library that it was fitted on: the segments' keys, `model`, `term`, `estimate`,
+            and `kind`, which is "coefficient" or "importance". A column `fallback` marks the rows
+            of any fallback. A classifier adds `class`, and a model of several targets `target`.
+        """
+        table = TermTable(self._schema, self._targets)
+        labels = {winner.learner: winner.label for winner in self._winners}
+        for leaf in self._leaves:
+            table.add(labels[leaf.fitted.learner] or type(leaf.fitted.model).__name__, leaf)
+        table.require_some("Read what you need from the fitted models in `.models`.")
+        model, keys, rest = table.columns()
+        return build_frame(blank_frame(self._schema.library), keys, model, rest)
 
     def __repr__(self) -> str:
-        by, count = (
-            f", by {checks.listing(self._by)}" if self._by else "",
-            checks.counted(len(self._keys), "model"),
-        )
-        return (
-            f"<FinalModel of {checks.listing(self._targets)}: {count}{by}>\n{self._verdict}".strip()
-        )
+        by = dict.fromkeys(name for leaf in self._leaves for name in leaf.keys)
+        models = checks.counted(len({id(model) for model in self.models.values()}), "model")
+        if by:
+            models += f", by {checks.listing(by)}"
+        if self.fallback is not None:
+            models += ", and a fallback"
+        return f"<FinalModel of {checks.listing(self._targets)}: {models}>\n{self._verdict}".strip()
 
     if not TYPE_CHECKING:  # which would then allow any attribute
 
         def __getattr__(self, name: str) -> NoReturn:
-            raise AttributeError(
-                f"A final model has no `{name}`. `predict` gives predictions and probabilities, "
-                "`.models` holds the fitted models, and `pickle.dump` saves it."
-            )
+            raise hints.no_attribute(self, name, hints.FINAL_MODEL)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {each.name.removeprefix("_"): getattr(self, each.name) for each in fields(self)}
-        winners = {number: winner.state for number, winner in self._winners.items()}
-        return state | {"format": FORMAT, "schema": self._schema.state, "winners": winners}
+        return {
+            "format": formats.FORMAT,
+            "targets": self._targets,
+            "weighted_by": self._weighted_by,
+            "inputs": self._inputs,
+            "schema": self._schema.state,
+            "winners": [winner.state for winner in self._winners],
+            "routes": formats.saved_routes(self._router, self._winners),
+            "verdict": self._verdict,
+        }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        if state["format"] > FORMAT:
+        if state["format"] > formats.FORMAT:
             raise ValueError("This model was saved by a later release. Upgrade tidyresample.")
-        vars(self).update({each.name: state[each.name.removeprefix("_")] for each in fields(self)})
+        if state["format"] == 2:
+            state = formats.from_format_2(state)
+        self._targets = state["targets"]
+        self._weighted_by = state["weighted_by"]
+        self._inputs = state["inputs"]
         self._schema = Schema.restored(state["schema"])
-        self._winners = {number: Winner.restored(each) for number, each in state["winners"].items()}
+        self._winners = list(map(Winner.restored, state["winners"]))
+        self._router = formats.restored_routes(state["routes"], self._winners)
+        self._verdict = state["verdict"]
 
     @cached_property
-    def _routes(self) -> Routes:
-        return Routes(self._by, self._keys)
+    def _input_schema(self) -> Schema:
+        return self._schema.only(self._inputs)
+
+    @cached_property
+    def _leaves(self) -> list[Leaf]:
+        """The first model that each segment's rows reach."""
+        first: dict[Hashable, Leaf] = {}
+        for leaf in self._router.leaves({}):
+            segment = frozenset((name, key_text(value)) for name, value in leaf.keys.items())
+            first.setdefault(segment, leaf)
+        return list(first.values())
+
+    @cached_property
+    def _classes(self) -> Classes:
+        each = (winner.learner.classes for winner in self._winners)
+        return max(each, key=lambda classes: len(classes.labels))
+
+    @cached_property
+    def _gives_probabilities(self) -> bool:
+        """Whether any model does, so that every batch of rows gets the same columns."""
+        fitted = (leaf.fitted for leaf in self._leaves)
+        return any(learner.gives_probabilities(model) for learner, model in fitted)
+
+    def _respond(self, task: Task, metrics: Sequence[Metric] = ()) -> Responses:
+        sample = Sample(task, np.arange(task.source.n))
+        responses = self._router.predict(sample, [metric.methods for metric in metrics])
+        if "predict" in responses and (count := np.count_nonzero(is_unpredicted(responses))):
+            reasons = [winner.learner.abstains for winner in self._winners]
+            if sample.unrouted:
+                remedy = "To predict such rows, give `fallback=True` to `refit` or `workflow`."
+                reasons = [*sample.unrouted[:1], remedy]
+            because = " ".join(dict.fromkeys(filter(None, reasons)))
+            checks.warn(f"No prediction for {checks.counted(count, 'row')}. {because}")
+        return responses
+
+    def _as_series(self, source: FrameAdapter, name: Hashable, values: Array) -> Any:
+        """A column of the result. Classes keep their type even if no row has one."""
+        is_of_classes = values.dtype == object and str(name).startswith("prediction")
+        if not (is_of_classes and all(value is None for value in values)):
+            return source.as_series(str(name), values)
+        labels = np.array(self._classes.labels[:1]).repeat(len(values))
+        return source.as_series(str(name), np.ma.masked_array(labels, mask=True))
 
     def _predict_lazily(self, query: Query) -> Query:
-        if not all(winner.learner.predicts_in_batches for winner in self._winners.values()):
+        if not all(winner.learner.predicts_in_batches for winner in self._winners):
             raise TypeError(
                 "A function must see all the new rows together, and an engine gives them in "
                 f"batches. Call `{query.to_polars}` on the table first."
             )
-        example = self.predict(query.first_row())
-        for name in example.columns:
-            query.require_new(name)
-        return query.appended(self.predict, example)
+        return query.with_results(self.predict, self._inputs)
 
-    def _scored_columns(self, columns: Sequence[Hashable]) -> list[Hashable]:
-        """A formula's outcome is code, which holds the names of its columns."""
-        scaled = [
-            each.naive for own in self._winners.values() for each in own.metrics if each.naive
-        ]
-        named, code = (
-            {*self._schema.kinds, *self._by, *self._weighted_by},
-            repr([self._targets, [each["series"] for each in scaled]]),
-        )
-        return [
-            name for name in columns if name in named or name in self._targets or str(name) in code
-        ]
-
-    def _route(self, source: FrameAdapter) -> tuple[Segments, list[_RoutedRows]]:
-        task, shares = Task(source), []
-        segments, (_, places, rows) = (
-            task.segments(self._by)[0],
-            self._routes.find(Sample(task, np.arange(source.n))),
-        )
-        if (places < 0).any():
-            self._require_like_keys(source)
-        places[places < 0] = self._routes.pooled
-        if len(unknown := np.flatnonzero(places < 0)):
-            raise ValueError(
-                f"No model was fitted for {checks.listing(self._by)} of "
-                f"{checks.listing(segments.labels[i][:-1] for i in unknown)}, which "
-                f"{checks.counted(segments.sizes[unknown].sum(), 'row')} of `frame` would need. "
-                "Such a segment is new, was skipped as too small, or failed. Filter out the rows "
-                "whose key is not in `.models`, or refit with `fallback=True`."
-            )
-        for number, winner in self._winners.items():
-            if len(own := np.flatnonzero(self._won[places] == number)):
-                shares.append(
-                    _RoutedRows(winner, own, list(self._models[places[own]]), rows.take(own))
-                )
-        return segments, shares
-
-    def _require_like_keys(self, source: FrameAdapter) -> None:
-        """A key of another kind, such as 1 for "01", is not a new segment."""
-        keys = [key if len(self._by) > 1 else (key,) for key in self._keys if key != POOLED]
-        for name, values in zip(self._by, zip(*keys, strict=True), strict=False):
-            fitted, given = (
-                set(map(kind_of_value, values)) - {None},
-                kind_of_value(source.first_value(name)),
-            )
-            if fitted and given and given not in fitted:
-                kind = fitted.pop()
-                raise TypeError(
-                    f"Column {name!r} held {kind} when the model was fitted, but here it holds "
-                    f"{given}, and some match no segment. Convert it to {kind}."
-                )
-
-    def _respond(self, task: Task, share: _RoutedRows, wanted: Wanted = ()) -> Responses:
-        learner = share.winner.learner
-        responses = learner.predict_each(
-            share.models, Sample(task, share.rows.rows), share.rows, wanted
-        )
-        if learner.abstains and (missing := np.count_nonzero(is_unpredicted(responses))):
-            checks.warn(f"No prediction for {checks.counted(missing, 'row')}. {learner.abstains}")
-        return responses
-
-    def _scaled(
-        self, held: Predictions, metric: Metric, task: Task, rows: Positions
-    ) -> Predictions:
-        (series, of_row), known = task.series(metric, self._by), (metric.naive or {})["scales"]
-        found = {i: known[key] for i, key in enumerate(series.texts or [()]) if key in known}
-        return with_scales(
-            held, of_row[rows[held.places]], np.array(list(found)), np.array(list(found.values()))
-        )
-
-    def _score(self, source: FrameAdapter, share: _RoutedRows) -> Iterator[tuple[str, Array]]:
-        learner, metrics = share.winner.learner, share.winner.metrics
+    def _scored_columns(
+        self, source: FrameAdapter, metrics: Sequence[Metric], by: tuple[Hashable, ...]
+    ) -> list[Hashable]:
+        require_columns(source, self._inputs, "to predict from")
         require_columns(source, self._weighted_by, "as its weights")
-        known = Task(source, self._targets, self._weighted_by)
-        known.truth, labels = learner.truth(known), learner.classes.labels
-        if labels and (new := set(labels_in(known.truth.ravel())) - set(labels)):
+        outcome = self._winners[0].learner.target_columns(Task(source, self._targets))
+        require_columns(source, outcome, "as the target")
+        scaled = [metric.naive for metric in metrics if metric.naive]
+        series = [name for each in scaled for name in source.names("series", each["series"])]
+        return list(dict.fromkeys([*self._inputs, *outcome, *self._weighted_by, *by, *series]))
+
+    def _truth(self, task: Task) -> Array:
+        truth = self._winners[0].learner.truth(task)
+        labels = self._classes.labels
+        if labels and (new := set(labels_in(truth.ravel())) - set(labels)):
             raise ValueError(
                 f"The target holds {checks.listing(sorted(new))}, but the classes that were fitted "
                 f"are {checks.listing(labels)}. Recode or drop those rows."
             )
-        task = Task(self._schema.conform(source), self._targets)
-        responses = self._respond(task, share, [metric.methods for metric in metrics])
-        held = known.predictions(share.rows, responses, learner.classes)
-        for metric in (with_kernel(each, learner.classes, len(self._targets)) for each in metrics):
-            if not metric.takes_model:
-                own = learner.scored_rows(held)
-                own = self._scaled(own, metric, known, share.rows.rows) if metric.naive else own
-                yield metric.name, metric.scores(own, len(share.models))
-                continue
-            sets = zip(
-                share.models,
-                share.rows,
-                np.split(held.places, share.rows.offsets[1:-1]),
-                strict=True,
-            )
-            scores = (
-                metric.score_model(model, learner.features(Sample(task, rows)), held.take(places))
-                for model, rows, places in sets
-            )
-            yield metric.name, np.fromiter(scores, float)
+        return truth

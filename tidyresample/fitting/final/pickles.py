@@ -12,7 +12,7 @@ from tidyresample.fitting.final.model import FinalModel
 from tidyresample.fitting.learners.formula import LeastSquaresFit
 from tidyresample.fitting.metrics.catalogue import restored_metric
 from tidyresample.fitting.metrics.metric import Metric
-from tidyresample.frames.schema import kind_of_value
+from tidyresample.frames.column_types import kind_of_values
 
 
 def load(path: str | os.PathLike[str]) -> FinalModel:
@@ -136,7 +136,8 @@ def _formulas(fits: Iterable[_Stored], schema: dict[str, Any]) -> list[LeastSqua
 def _schema(columns: Sequence[Hashable], spec: Any) -> dict[str, Any]:
     levels = {factor.expr: list(each.levels) for factor, each in spec.factor_contrasts.items()}
     kinds = {
-        n: kind_of_value(levels.get(str(n), levels.get(f"C({n})", [None]))[0]) for n in columns
+        name: kind_of_values(levels.get(str(name), levels.get(f"C({name})", [])))
+        for name in columns
     }
     plain = (name for name in columns if str(name) in levels and kinds[name] != "text")
     categories = {name: (levels[str(name)], False) for name in plain}

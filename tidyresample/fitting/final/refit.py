@@ -1,38 +1,35 @@
-"""Fitting each segment's best candidate on all of its rows."""
+"""Fitting each segment's chosen candidate on all of its rows."""
 
-from collections.abc import Hashable
-from dataclasses import replace
-from itertools import compress
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, Positions, unique
 from tidyresample.core.dependence import Serial
 from tidyresample.core.layout import Layout
 from tidyresample.core.segment_data import SegmentData
 from tidyresample.core.segments import Segments
 from tidyresample.core.selection import Selection
-from tidyresample.fitting.final.model import FinalModel, Winner
-from tidyresample.fitting.learners.base import with_truth
-from tidyresample.fitting.learners.segmented import POOLED, key_of
+from tidyresample.fitting.final.choices import NONE, Choice, Texts, choose, segment_texts, verdict
+from tidyresample.fitting.final.model import FinalModel
+from tidyresample.fitting.final.winners import Winner
+from tidyresample.fitting.learners.base import Learner, with_truth
+from tidyresample.fitting.learners.routing import Route, Router, route_of
+from tidyresample.fitting.learners.segmented import SegmentedLearner
 from tidyresample.fitting.metrics.metric import Metric
 from tidyresample.fitting.metrics.scaled import naive_scales
-from tidyresample.fitting.results import Candidate, Results, results_of
+from tidyresample.fitting.results import Candidate, Label, Results, results_of
 from tidyresample.fitting.run import run
-from tidyresample.fitting.summaries.estimates import assessing, chosen_columns
-from tidyresample.fitting.summaries.ranking import described, no_winner, rank, warn_of_skipping
+from tidyresample.fitting.summaries.estimates import assessing
 from tidyresample.fitting.task import Task
-from tidyresample.frames import collected, is_frame, open_frame, wrap
+from tidyresample.frames import collected, open_frame, wrap
 from tidyresample.frames.adapter import FrameAdapter
-from tidyresample.frames.columns import is_missing
 from tidyresample.frames.schema import Schema
 from tidyresample.keywords import explains_keywords
 from tidyresample.plans.derived import Listed
-from tidyresample.plans.streams import Stream
-from tidyresample.reports.output import Ours, headings
-from tidyresample.running.notes import Note, recording
+from tidyresample.running.notes import Note
 from tidyresample.running.runner import OnError, Runner, report
 from tidyresample.splitters.inner import AnalysisSet
 from tidyresample.table.resamples import FrameT, Resamples, splits_of
@@ -60,17 +57,30 @@ def refit(
     ----------
     fits : table from `tune_grid` or `fit_resamples`
     metric : str, optional
-        What to choose by, as in `select_best`.
+        What to choose by. By default, the first that every candidate has.
     model : str or frame, optional
-        Your own choice: one `model` label, or a frame with the `by` keys and a `model` for each.
+        Your own choice: one `model` label, or a frame like `select_best`'s, with the `by` keys and
+        a `model` for each. If the frame has other columns of the data, as `within` gives it, each
+        of their values gets its own choice, and any other value gets the overall winner.
     data : frame, optional
-        Other rows to fit on, such as the training and testing rows together. Only the segments of
-        `fits` get models of their own.
+        Other rows to fit on, such as the training and testing rows together. Their columns are read
+        as the table's were. Only the segments of `fits` get models of their own.
     fallback : bool
         On a table with `by`, also fit the candidate that is chosen most often to all the rows. It
-        predicts any segment that has no model, because it is new, was skipped or failed.
+        predicts a segment that has no model, because it is new, was skipped or failed, and any row
+        that its segment's model cannot.
     n_jobs, progress, on_error
-        As for the methods of `Resamples`. Under "record", a segment that fails has no model.
+        As in `fit_resamples`. Under "record", a segment that fails has no model.
+
+    Returns
+    -------
+    FinalModel
+        It has `predict`, `score` and `tidy`, and it pickles.
+
+    See Also
+    --------
+    select_best : See the choice and its score first.
+    load : Open a final model that was pickled.
 
     Examples
     --------
@@ -81,8 +91,10 @@ def refit(
     0        40.5
     1        37.3
     """
-    splits, runner = assessing(splits_of(fits, "fits")), Runner(n_jobs, progress, on_error)
-    results, whole, by = results_of(splits, "refit"), splits.apparent(), splits.layout.keys.by
+    splits = assessing(splits_of(fits, "fits"))
+    results = results_of(splits, "refit")
+    runner = Runner(n_jobs, progress, on_error)
+    by = splits.layout.keys.by
     if results.assesses_test_set and data is None:
         raise ValueError(
             "`fits` is of an initial split, so `refit` would train on its testing rows. Name the "
@@ -93,202 +105,178 @@ def refit(
         raise ValueError(
             "`fallback` has no effect without `by`, since one model predicts every row. Drop it."
         )
-    winners = _winners(splits, results, metric, model, go_on=fallback or on_error == "record")
-    verdict = _verdict(splits, results, metric, winners)
-    commonest = np.array([np.bincount(winners[winners >= 0]).argmax()])
+    choice = choose(splits, results, metric, model, may_lack=fallback or on_error == "record")
+    described = verdict(splits, results, metric, choice)
+
+    refitting = _Refitting.of(results, splits.apparent(), choice)
     if data is not None:
-        results = _on_other_rows(results, splits, data, unique(winners[winners >= 0]))
-        texts = [
-            whole.layout.segments.texts[i] if by else () for i in whole.segment_places().tolist()
-        ]
-        chosen, whole = (
-            dict(zip(texts, winners.tolist(), strict=True)),
-            _all_rows(whole, results.task.source, by),
-        )
-        winners = np.array([chosen.get(key, -1) for key in whole.layout.segments.texts or [()]])
-    keys = [key_of(whole.layout.segments, place) for place in whole.segment_places().tolist()]
-    if POOLED in keys:
-        raise ValueError(
-            f"A final model keeps the key {POOLED!r} for its fallback. Rename that segment."
-        )
-    models, candidates = _fitted(results, whole, winners, runner)
+        refitting = refitting.on_other_rows(data)
+    refitting = refitting.prepared()
+    router = refitting.fit_segments(runner)
     if fallback:
-        pooled, others = _fitted(results, _all_rows(whole, whole.source, ()), commonest, runner)
-        keys, models, winners = (
-            [*keys, POOLED],
-            np.append(models, pooled),
-            np.append(winners, commonest),
-        )
-        candidates = others | candidates
-    kept, task = np.array([each is not None for each in models]), results.task
-    for winner in candidates.values():
-        winner.stored = [
-            _with_scales(each, task, whole) if each.naive else each for each in winner.metrics
-        ]
-    if not kept.any():
+        router = replace(router, default=refitting.fit_fallback(runner))
+    if not router.routes and router.default is None:
         raise ValueError('No segment has a final model. Pass on_error="raise" to see why.')
-    columns = dict.fromkeys(
-        name for each in candidates.values() for name in each.learner.columns(task)
-    )
-    schema, keys = Schema.of(task.source, list(columns)), list(compress(keys, kept))
-    return FinalModel(
-        task.targets,
-        task.weighted_by,
-        schema,
-        by,
-        keys,
-        models[kept],
-        winners[kept],
-        candidates,
-        verdict,
-    )
+
+    task = refitting.task
+    schema = refitting.schema()
+    winners = refitting.winners()
+    inputs = refitting.inputs()
+    return FinalModel(task.targets, task.weighted_by, inputs, schema, winners, router, described)
 
 
-def _winners(
-    splits: Selection, results: Results, metric: str | None, model: Any, go_on: bool
-) -> Positions:
-    """The place of each segment's candidate, or -1."""
-    if model is not None:
-        winners = _named(splits, results, model)
-        problem = "`model` names no candidate for some segments. Give it a row for each."
-    elif len(results.candidates) == 1 and metric is None:
-        return np.zeros_like(unique(splits.segment_places()))
-    else:
-        ranking = rank(splits, results, metric)
-        warn_of_skipping(splits, ranking)
-        winners = np.array([*(column.candidate for column in ranking.columns), -1])[ranking.best]
-        problem = no_winner(splits, ranking)
-    if (winners < 0).all():
-        raise ValueError(problem)
-    if (winners < 0).any() and not go_on:
-        raise ValueError(
-            f'{problem} To go on without them, pass on_error="record" or `fallback=True`.'
+@dataclass(frozen=True)
+class _Refitting:
+    """The chosen candidates, and the rows that they are to be fitted on."""
+
+    task: Task
+    whole: Selection  # for each segment, a split that analyses all of its rows
+    choice: Choice
+    labels: Mapping[int, Label]  # of the chosen candidates, by number
+    candidates: Mapping[int, Candidate]
+
+    @classmethod
+    def of(cls, results: Results, whole: Selection, choice: Choice) -> "_Refitting":
+        all_labels = list(results.candidates)
+        labels = {number: all_labels[number] for number in choice.needed}
+        candidates = {number: results.candidates[label] for number, label in labels.items()}
+        return cls(results.task, whole, choice, labels, candidates)
+
+    @property
+    def learners(self) -> list[Learner]:
+        return [candidate.learner for candidate in self.candidates.values()]
+
+    def inputs(self) -> tuple[Hashable, ...]:
+        """The columns that new rows need."""
+        features = (name for learner in self.learners for name in learner.columns(self.task))
+        return tuple(dict.fromkeys([*self.whole.layout.keys.by, *self.choice.within, *features]))
+
+    def schema(self, *others: Hashable) -> Schema:
+        """The types of the inputs, the outcome, the weights and any other columns."""
+        task = self.task
+        outcome = self.learners[0].target_columns(task)
+        names = dict.fromkeys([*self.inputs(), *outcome, *task.weighted_by, *others])
+        keys = [*self.whole.layout.keys.by, *self.choice.within]
+        for learner in self.learners:
+            keys += learner.by if isinstance(learner, SegmentedLearner) else ()
+            keys += outcome if learner.classes.labels else ()
+        return Schema.of(task.source, list(names), keys)
+
+    def on_other_rows(self, data: Any) -> "_Refitting":
+        """The same for the rows of `data`, whose other columns the candidates never see."""
+        old = self.task
+        keys = self.whole.layout.keys
+        fit_weights = [name for learner in self.learners for name in learner.fit_weights]
+        design = (*keys.identifying, *keys.strata, *keys.clusters)
+        schema = self.schema(*filter(old.source.has_key, (*fit_weights, *design)))
+        source = open_frame(collected(data), "data")
+        for name in schema.types:
+            source.name("data", name)
+        source = schema.conform(source)
+        # In the order that they had, which a formula's `.` and a function both see.
+        kept = [name for name in old.source.places if name in schema.types]
+        kept += [name for name in schema.types if name not in kept]  # levels of the old index
+        source = wrap(source.take(slice(0, source.n), [n for n in kept if n in source.places]))
+
+        task = with_truth(Task(source, old.targets, old.weighted_by), self.learners)
+        candidates = {}
+        for number, candidate in self.candidates.items():
+            classes = candidate.learner.classes
+            event = classes.event if classes.event_is_named else None
+            learner = candidate.learner.with_classes(task, event)
+            candidates[number] = candidate._replace(learner=learner)
+        whole = _all_rows(self.whole, source, keys.by)
+        return replace(self, task=task, whole=whole, candidates=candidates)
+
+    def prepared(self) -> "_Refitting":
+        candidates = {
+            number: each._replace(learner=each.learner.prepared(self.task, self.whole, (), True))
+            for number, each in self.candidates.items()
+        }
+        return replace(self, candidates=candidates)
+
+    def fit_segments(self, runner: Runner) -> Router:
+        """A router to each segment's model. A segment whose fit failed is left out."""
+        whole = self.whole
+        segments = segment_texts(whole)
+        fitted: list[dict[int, Route]] = [{} for _ in segments]
+        notes: list[Note] = []
+        for number in self.candidates:
+            places = np.flatnonzero([number in self.choice.needed_in(each) for each in segments])
+            routes = self._fit(number, whole[places], runner, notes)
+            for place, route in zip(places.tolist(), routes, strict=True):
+                if route is not None:
+                    fitted[place][number] = route
+        report(whole, notes, "A segment that failed has no final model.")
+
+        keys = []
+        routes = []
+        for place, segment, models in zip(whole.segment_places(), segments, fitted, strict=True):
+            if models:
+                keys.append(whole.layout.segments.key(place))
+                routes.append(self._route_in(segment, models))
+        return Router(whole.layout.keys.by, keys, routes)  # type: ignore[arg-type]
+
+    def fit_fallback(self, runner: Runner) -> Route | None:
+        all_rows = _all_rows(self.whole, self.whole.source, ())
+        notes: list[Note] = []
+        (route,) = self._fit(self.choice.commonest, all_rows, runner, notes)
+        report(all_rows, notes, "If it failed, there is no fallback.")
+        return route
+
+    def winners(self) -> list[Winner]:
+        winners = []
+        for number, (learner, metrics, _) in self.candidates.items():
+            metrics = [self._with_scales(each) if each.naive else each for each in metrics]
+            winners.append(Winner(learner.leaf, self.labels[number] or learner.name, metrics))
+        return winners
+
+    def _fit(
+        self, number: int, splits: Selection, runner: Runner, notes: list[Note]
+    ) -> list[Route | None]:
+        """A candidate's model for each of the splits, or None. What is noted joins `notes`."""
+        label = self.labels[number]
+        learner = self.candidates[number].learner
+        not_scored = np.zeros(len(splits.layout.segments), dtype=bool)
+        plan = Results(
+            self.task, {label: Candidate(learner)}, not_scored, keep_models=True, is_final=True
         )
-    if (winners < 0).any():
-        checks.warn(problem)
-    return winners
+        results, new_notes = run(plan, splits, runner)
+        notes += new_notes
+        models = results.outcomes[label].models
+        return [None if model is None else route_of(learner, model) for model in models]
 
+    def _route_in(self, segment: Texts, models: Mapping[int, Route]) -> Route | None:
+        """A segment's model, or a router to the model that each value in it chose."""
+        overall = models.get(self.choice.winners.get(segment, NONE))
+        if not self.choice.within:
+            return overall
+        chosen = self.choice.by_value.get(segment, {})
+        routes = {value: models[number] for value, number in chosen.items() if number in models}
+        return Router(self.choice.within, list(routes), list(routes.values()), overall)
 
-def _named(splits: Selection, results: Results, model: Any) -> Positions:
-    """Those of one label, or of a frame with a label for each segment."""
-    by, places = splits.layout.keys.by, unique(splits.segment_places()).tolist()
-    labels, known = [model] * len(places), results.describe(list(results.candidates))["model"]
-    if is_frame(model):
-        frame, (heading,) = (
-            open_frame(model, "model"),
-            headings(dict.fromkeys(by), Ours(model=None))[1],
-        )
-        for name in (*by, heading):
-            frame.name("model", name)
-        segments = Segments.read(frame, by, Stream())
-        if len(segments) < frame.n:
-            raise ValueError(
-                f"`model` must have one row for each segment, not {frame.n:,} for "
-                f"{len(segments):,}. Keep the row of the candidate that you choose."
-            )
-        chosen = dict(
-            zip(segments.texts or [()], frame.values(heading, segments.examples), strict=True)
-        )
-        labels = [chosen.get(splits.layout.segments.texts[i] if by else ()) for i in places]
-    for label in labels:
-        if not (is_missing(label) or (isinstance(label, str) and label in known)):
-            raise ValueError(
-                "`model` must be a `model` label or a frame like `select_best`'s, not "
-                f"{checks.shown(label)}. {checks.suggestion(label, known)}"
-            )
-    return np.array([known.index(label) if isinstance(label, str) else -1 for label in labels])
-
-
-def _verdict(splits: Selection, results: Results, metric: str | None, winners: Positions) -> str:
-    """What was chosen and how it scored on the splits, or else nothing."""
-    if metric is not None:
-        chosen_columns(results, metric)
-    with recording([], 0, ""):
-        ranking = rank(splits, results, metric, needs_direction=False)
-        places = {column.candidate: place for place, column in enumerate(ranking.columns)}
-        return described(ranking, np.array([places.get(each, -1) for each in winners.tolist()]))
-    return ""
-
-
-def _on_other_rows(results: Results, splits: Selection, data: Any, winners: Positions) -> Results:
-    """With the winners ready for the rows of `data`, whose other columns they never see."""
-    old, keys, candidates = results.task, splits.layout.keys, list(results.candidates.items())
-    learners = [candidates[i][1].learner for i in winners.tolist()]
-    used = (name for each in learners for name in (*each.columns(old), *each.fit_weights))
-    needed = (
-        *old.targets,
-        *old.weighted_by,
-        *used,
-        *keys.identifying,
-        *keys.strata,
-        *keys.clusters,
-    )
-    source = open_frame(collected(data), "data")
-    for name in filter(old.source.has_key, needed):
-        source.name("data", name)
-    source = wrap(
-        source.take(
-            slice(0, source.n), [name for name in old.source.columns if name in source.places]
-        )
-    )
-    task = with_truth(Task(source, old.targets, old.weighted_by), learners)
-    for i, learner in zip(winners.tolist(), learners, strict=True):
-        event = learner.classes.event if learner.classes.event_is_named else None
-        candidates[i] = (
-            candidates[i][0],
-            candidates[i][1]._replace(learner=learner.with_classes(task, event)),
-        )
-    return replace(results, task=task, candidates=dict(candidates))
+    def _with_scales(self, metric: Metric) -> Metric:
+        """A scaled error that keeps each series' scale, since the final model keeps no rows."""
+        assert metric.naive is not None
+        series, series_of_row = self.task.series(metric, self.whole.layout.keys.by)
+        pieces, scales = naive_scales(metric, self.task.truth, self.whole, series_of_row)
+        texts = series.texts or [()]
+        keys = [texts[i] for i in (pieces % len(series_of_row)).tolist()]
+        by_key = dict(zip(keys, scales.tolist(), strict=True))
+        return replace(metric, naive={**metric.naive, "scales": by_key})
 
 
 def _all_rows(whole: Selection, source: FrameAdapter, by: tuple[Hashable, ...]) -> Selection:
     """A split of all the rows in each segment of `source`, with the design of `whole`."""
     old = whole.layout
-    keys, dependence = (
-        replace(old.keys, by=by, inherited=old.keys.by + old.keys.inherited),
-        old.scheme.dependence,
-    )
+    keys = replace(old.keys, by=by, inherited=old.keys.by + old.keys.inherited)
+    dependence = old.scheme.dependence
     if isinstance(dependence, Serial) and old.design.forecasts:
-        dependence = replace(
-            dependence, absent_times=max(AnalysisSet(each).skipped_times for each in whole)
-        )
+        gap = max(AnalysisSet(split).skipped_times for split in whole)
+        dependence = replace(dependence, absent_times=gap)
     segments = Segments.read(source, by, old.segments.stream).in_order_of(source, keys.row_id)
     scheme = replace(old.scheme, apparent=True, dependence=dependence)
-    layout = Layout.of(
-        SegmentData.read(source, keys, segments), scheme, Listed.empty(len(segments))
-    )
+    data = SegmentData.read(source, keys, segments)
+    layout = Layout.of(data, scheme, Listed.empty(len(segments)))
     layout = replace(layout, originals=old.originals if source is whole.source else None)
     return replace(Selection.of(source, layout), nesting=whole.nesting)
-
-
-def _fitted(
-    results: Results, whole: Selection, winners: Positions, runner: Runner
-) -> tuple[Array, dict[int, Winner]]:
-    """The model of each split, or None, and the candidates that they are of."""
-    models, notes, chosen = np.full(len(whole), None), list[Note](), {}
-    results = replace(
-        results, pooled=np.zeros(len(whole.layout.segments), bool), keep_models=True, is_final=True
-    )
-    for winner in unique(winners[winners >= 0]).tolist():
-        label, (learner, metrics, _) = list(results.candidates.items())[winner]
-        learner = learner.prepared(results.task, whole, (), True)
-        chosen[winner] = Winner(learner, metrics)
-        places = np.flatnonzero(winners == winner)
-        done, noted = run(
-            replace(results, candidates={label: Candidate(learner)}), whole[places], runner
-        )
-        models[places] = done.outcomes[label].models
-        notes += noted
-    report(whole, notes, "A segment that failed has no final model.")
-    return models, chosen
-
-
-def _with_scales(metric: Metric, task: Task, whole: Selection) -> Metric:
-    """A scaled error that keeps each series' scale, since the final model keeps no rows."""
-    series, of_row = task.series(metric, whole.layout.keys.by)
-    numbers, scales = naive_scales(metric, task.truth, whole, of_row)
-    texts = [series.texts[i] if series.keys else () for i in (numbers % len(of_row)).tolist()]
-    return replace(
-        metric,
-        naive={**(metric.naive or {}), "scales": dict(zip(texts, scales.tolist(), strict=True))},
-    )

@@ -3,27 +3,40 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from tidyresample.arrays.rows import Array, RowSets
 from tidyresample.core.selection import Selection
+from tidyresample.fitting.learners.training import Sample, Training
 from tidyresample.fitting.metrics.metric import Metric
 from tidyresample.fitting.metrics.responses import (
     Classes,
     Predictions,
     Responses,
     Wanted,
-    is_unpredicted,
     joined_responses,
     labels_in,
 )
 from tidyresample.fitting.outcomes import Outcomes
-from tidyresample.fitting.task import Sample, Task, Training
+from tidyresample.fitting.task import Task
 from tidyresample.frames.schema import require_columns
 from tidyresample.running.runner import Runner
+
+
+class Sharing(NamedTuple):
+    """The work that a learner has in common with other candidates. It changes no result."""
+
+    steps: tuple[str, ...] = ()  # a key for each of the leading steps that another has too
+    family: str = ""  # a key for the candidates that one fit can score, as submodels
+    value: Any = 0  # its own value of the parameter in which they differ
+    values: tuple[Any, ...] = ()  # all of theirs, ascending
+
+    @property
+    def turn(self) -> tuple[Any, ...]:
+        """A sort key that puts learners after those whose work they can use."""
+        return self.steps, self.family, -self.value
 
 
 @dataclass(eq=False, kw_only=True)
@@ -33,6 +46,7 @@ class Learner(ABC):
     classes: Classes = field(default_factory=Classes)
     reserved: tuple[Hashable, ...] = ()  # columns that are features only if they are named
     fit_weights: tuple[Hashable, ...] = ()  # a column that weights the fit, and not the scores
+    sharing: Sharing = field(default=Sharing(), compare=False)
 
     kind: ClassVar[str]  # its name in a pickle
     kept: ClassVar[tuple[str, ...]]  # the fields that it needs to predict
@@ -44,23 +58,32 @@ class Learner(ABC):
 
     @abstractmethod
     def columns(self, task: Task) -> tuple[Hashable, ...]:
-        """Those that it predicts from."""
+        """The columns that it predicts from."""
 
     @abstractmethod
     def fit(self, training: Training) -> Any:
         """The model, as users see it."""
 
     @abstractmethod
-    def predict(self, model: Any, sample: Sample, wanted: Wanted = ()) -> Responses: ...
+    def predict(self, model: Any, sample: Sample, wanted: Wanted = ()) -> Responses:
+        """The model's predictions and any probabilities, and what else is `wanted`."""
 
     # What a learner can say about itself, where the default does not hold
+
+    @property
+    def leaf(self) -> "Learner":
+        """The learner that fits single models: itself, unless it fits one to each segment."""
+        return self
+
+    def with_leaf(self, leaf: "Learner") -> "Learner":
+        return leaf
 
     def target(self, task: Task) -> Hashable:
         """The outcome that it names itself, or else None."""
         return None
 
     def target_columns(self, task: Task) -> tuple[Hashable, ...]:
-        """Those that the outcome is computed from."""
+        """The columns that the outcome is computed from."""
         return task.targets
 
     def truth(self, task: Task) -> Array:
@@ -88,10 +111,14 @@ class Learner(ABC):
         """Whether it is sure to give probabilities or scores."""
         return False
 
+    def gives_probabilities(self, model: Any) -> bool:
+        """Whether this model is known to, before it is asked."""
+        return False
+
     def prepared(
         self, task: Task, splits: Selection, metrics: Sequence[Metric], shown: bool
     ) -> Self:
-        """Ready for this run, or else an error. If the models are `shown`, users will see them."""
+        """The learner, ready for this run, or else an error. Users see models that are `shown`."""
         for metric in metrics:
             if metric.takes_model:
                 raise ValueError(
@@ -104,12 +131,12 @@ class Learner(ABC):
         if not self.classifies(task):
             return replace(self, classes=Classes.read((), pos_label))
         labels = task.once("labels", lambda: set(labels_in(task.truth.ravel())))
-        if len(task.targets) > 1 and not (labels <= {0, 1} and pos_label in (None, 1)):
-            raise ValueError(
-                "To classify several targets, each must be 0 and 1, or False and True, with 1 as "
-                "the event. Recode them, or fit a model to each."
-            )
         if len(task.targets) > 1:
+            if not (labels <= {0, 1} and pos_label in (None, 1)):
+                raise ValueError(
+                    "To classify several targets, each must be 0 and 1, or False and True, with 1 "
+                    "as the event. Recode them, or fit a model to each."
+                )
             labels = set(labels_in(np.arange(2).astype(task.truth.dtype)))
         return replace(self, classes=Classes.read(labels, pos_label))
 
@@ -121,11 +148,6 @@ class Learner(ABC):
                 "another metric, or return a `probability_<class>` column for each class."
             )
 
-    @property
-    def sharing(self) -> tuple[str, ...]:
-        """Learners that start with the same keys share work, if they are fitted in turn."""
-        return ()
-
     def features(self, sample: Sample) -> Any:
         """What a scorer of (model, X, y) is given. A learner that allows one must say."""
         raise TypeError(f"{self.name} has no features for a scorer.")
@@ -136,30 +158,31 @@ class Learner(ABC):
 
     # What a learner can do faster for many models at once
 
-    def fit_splits(
-        self, task: Task, splits: Selection, runner: Runner, keep_models: bool
-    ) -> Outcomes:
-        """With no scores. The splits that are left waiting are then fitted one by one."""
-        return Outcomes.blank(len(splits), 0)
-
     def fit_each(self, training: Training, parts: RowSets) -> list[Any]:
         """A model for each set of places among the training rows."""
         return [self.fit(training.part(places)) for places in parts]
 
     def predict_each(
-        self, models: Sequence[Any], sample: Sample, sets: RowSets, wanted: Wanted = ()
+        self, models: Sequence[Any], sample: Sample, parts: RowSets, wanted: Wanted = ()
     ) -> Responses:
-        """Each model's responses for its own set of rows, end to end."""
-        samples = (replace(sample, rows=rows) for rows in sets)
-        return joined_responses(list(map(partial(self.predict, wanted=wanted), models, samples)))
+        """Each model's responses for its own set of places among the sample's rows, end to end."""
+        pairs = zip(models, parts, strict=True)
+        return joined_responses([self.predict(m, sample.part(at), wanted) for m, at in pairs])
+
+    def fit_splits(
+        self, task: Task, splits: Selection, runner: Runner, keep_models: bool
+    ) -> Outcomes | None:
+        """Outcomes with no scores, or None if it fits one split at a time.
+
+        Any splits that it leaves waiting are then fitted one by one.
+        """
+        return None
 
     def scored_rows(self, predictions: Predictions) -> Predictions:
-        """Those that count towards a score."""
-        if self.abstains and len(predictions.truth):
-            known = ~is_unpredicted({"predict": predictions.truth})
-            predictions = predictions.take(known & ~is_unpredicted(predictions.responses))
-        weights = predictions.weights
-        return predictions if weights is None else predictions.take(weights > 0)
+        """The predictions that count towards a score."""
+        if self.abstains:
+            predictions = predictions.predicted()
+        return predictions.weighted()
 
     # Pickles
 
@@ -172,10 +195,10 @@ class Learner(ABC):
 
 def with_truth(task: Task, learners: Sequence[Learner]) -> Task:
     """Each kind of learner checks the target in its own way, and the last one's reading stands."""
-    used = (name for each in learners for name in (*each.columns(task), *each.fit_weights))
-    task.source.load(
-        [n for n in (*task.targets, *task.weighted_by, *used) if n in task.source.places]
-    )
-    for learner in {(type(each), each.abstains): each for each in learners}.values():
+    used = [name for each in learners for name in (*each.columns(task), *each.fit_weights)]
+    wanted = (*task.targets, *task.weighted_by, *used)
+    task.source.load([name for name in wanted if name in task.source.places])
+    one_of_each_kind = {type(learner.leaf): learner.leaf for learner in learners}
+    for learner in one_of_each_kind.values():
         task.truth = learner.truth(task)
     return task

@@ -34,14 +34,15 @@ from tidyresample.fitting.learners.least_squares import (
     rows_at,
     solve,
 )
+from tidyresample.fitting.learners.training import Sample, Training
 from tidyresample.fitting.metrics.metric import Metric
 from tidyresample.fitting.metrics.responses import Responses, Wanted
 from tidyresample.fitting.outcomes import Outcomes, Status
-from tidyresample.fitting.task import Sample, Task, Training
+from tidyresample.fitting.task import Task
 from tidyresample.frames import open_frame
 from tidyresample.frames.adapter import FrameAdapter
-from tidyresample.frames.formula_syntax import check_formula
-from tidyresample.frames.formulas import Encoder, Formula
+from tidyresample.frames.formulas import Encoder, Formula, check_formula
+from tidyresample.frames.schema import described
 from tidyresample.plans.base import Part
 from tidyresample.running.results import HasCoefficients
 from tidyresample.running.runner import Runner
@@ -120,7 +121,7 @@ class FormulaLearner(Learner):
         formula = task.formula(self.text, self.reserved)
         formula.require_known_names()
         name = formula.outcome_name
-        if task.source.has_key(name) and isinstance(task.source.first_value(name), str):
+        if task.source.has_key(name) and described(task.source, name).kind == "text":
             raise TypeError(
                 f"A formula alone is least squares, so {name!r} must hold numbers. To classify, "
                 "use `tr.workflow(LogisticRegression(), formula=...)`."
@@ -145,11 +146,12 @@ class FormulaLearner(Learner):
         return LeastSquaresFit(encoder(), solve(data, RowSets.of([slice(0, len(rows))])), 0)
 
     def predict(self, model: Any, sample: Sample, wanted: Wanted = ()) -> Responses:
-        return self.predict_each([model], sample, RowSets.of([sample.rows]))
+        return {"predict": _predict_each([model], sample.task.source, RowSets.of([sample.rows]))}
 
     def predict_each(
-        self, models: Sequence[Any], sample: Sample, sets: RowSets, wanted: Wanted = ()
+        self, models: Sequence[Any], sample: Sample, parts: RowSets, wanted: Wanted = ()
     ) -> Responses:
+        sets = RowSets(sample.rows[parts.rows], parts.offsets)
         return {"predict": _predict_each(models, sample.task.source, sets)}
 
     def fit_each(self, training: Training, parts: RowSets) -> list[Any]:
@@ -172,11 +174,11 @@ class FormulaLearner(Learner):
 
     def fit_splits(
         self, task: Task, splits: Selection, runner: Runner, keep_models: bool
-    ) -> Outcomes:
+    ) -> Outcomes | None:
         """All at once, unless the formula learns from the rows that it is fitted on."""
         formula = task.formula(self.text, self.reserved)
         if not formula.is_row_wise or not len(splits):
-            return super().fit_splits(task, splits, runner, keep_models)
+            return None
         order = np.argsort(positions(splits.numbers), kind="stable")
         batches = _batches(formula, splits[order])
         fit = partial(_fit_batch, formula, task.also_weighted_by(self.fit_weights), keep_models)

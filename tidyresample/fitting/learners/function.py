@@ -1,24 +1,41 @@
 """A function of the training rows and the new rows as a learner. Its model is the training rows."""
 
+import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, inverse
+from tidyresample.arrays.rows import Array, Positions, inverse
 from tidyresample.core.selection import Selection
-from tidyresample.fitting.alignment import IN_DOUBT, Matcher
+from tidyresample.fitting.alignment import Matcher
 from tidyresample.fitting.learners.base import Learner
+from tidyresample.fitting.learners.steps_ahead import StepsAhead, after_fit, in_backtest
+from tidyresample.fitting.learners.training import Sample, Training
 from tidyresample.fitting.metrics.metric import Metric
-from tidyresample.fitting.metrics.responses import Responses, Wanted, labels_in, probability_names
-from tidyresample.fitting.task import Sample, Task, Training
+from tidyresample.fitting.metrics.responses import (
+    Further,
+    Responses,
+    Wanted,
+    labels_in,
+    probability_names,
+    take_responses,
+)
+from tidyresample.fitting.task import Task
 from tidyresample.frames import wrap
-from tidyresample.frames.schema import in_library, kind_of_value
+from tidyresample.frames.adapter import FrameAdapter
+from tidyresample.frames.schema import Schema, described
 
 Mode: TypeAlias = Literal["classification", "regression"]
+Columns: TypeAlias = Mapping[Hashable, Array]
+
+
+class _Returned(NamedTuple):
+    responses: Responses
+    by_position: bool  # nothing but their order says which rows they are for
 
 
 @dataclass(eq=False)
@@ -29,8 +46,10 @@ class FunctionLearner(Learner):
     hidden: tuple[Hashable, ...] = ()  # from the new rows, as the target is
     identifying: tuple[Hashable, ...] = ()
     index: tuple[Hashable, ...] = ()
+    forecasts: bool = False  # it was scored on times after those that it was given
 
-    kind, kept = "function", ("function", "names", "identifying", "index")
+    kind = "function"
+    kept = ("function", "names", "identifying", "index", "forecasts")
 
     @property
     def name(self) -> str:
@@ -49,67 +68,125 @@ class FunctionLearner(Learner):
         return True  # it may, and a default metric that finds no probabilities is left out
 
     def classifies(self, task: Task) -> bool:
-        by_type = all(kind_of_value(task.source.first_value(n)) != "numbers" for n in task.targets)
-        return by_type if self.mode is None else self.mode == "classification"
+        if self.mode is not None:
+            return self.mode == "classification"
+        return all(described(task.source, name).kind != "numbers" for name in task.targets)
 
     def columns(self, task: Task) -> tuple[Hashable, ...]:
-        """Those of the new rows."""
-        named = {*task.source.names("features", self.names, keys=False), *self.reserved}
-        seen = (name for name in task.source.places if self.names is None or name in named)
-        return tuple(name for name in seen if name not in task.targets + self.hidden)
+        """The columns of the new rows."""
+        names = list(task.source.places)
+        if self.names is not None:
+            named = {*task.source.names("features", self.names, keys=False), *self.reserved}
+            names = [name for name in names if name in named]
+        return tuple(name for name in names if name not in task.targets + self.hidden)
 
     def prepared(
         self, task: Task, splits: Selection, metrics: Sequence[Metric], shown: bool
     ) -> Self:
         task.source.names("target", list(task.targets), keys=False)  # an index cannot be hidden
-        keys, ready = splits.layout.keys, super().prepared(task, splits, metrics, shown)
-        if not (names := self.columns(task)):
+        if not checks.takes(self.function, 2):
+            raise TypeError(
+                f"{self.name} needs more arguments than (train, new). Give the others defaults, "
+                "or values in `tune_grid`'s grid. Pass a scorer of (model, X, y) in `metrics`."
+            )
+        names = self.columns(task)
+        if not names:
             raise ValueError("The new rows would have no column. Add one beside the target.")
-        return replace(ready, names=names, identifying=keys.identifying, index=keys.index)
+        layout = splits.layout
+        return replace(
+            super().prepared(task, splits, metrics, shown),
+            names=names,
+            identifying=layout.keys.identifying,
+            index=layout.keys.index,
+            forecasts=layout.design.forecasts,
+        )
 
     def fit(self, training: Training) -> Any:
         task = training.task
         used = {*self.columns(task), *task.targets, *self.fit_weights}
-        return task.source.take(
-            training.analysis.rows, [n for n in task.source.places if n in used]
-        )
+        names = [name for name in task.source.places if name in used]
+        return task.source.take(training.analysis.rows, names)
 
     def predict(self, model: Any, sample: Sample, wanted: Wanted = ()) -> Responses:
-        source = sample.task.source
+        past = wrap(model)
+        if sample.training and self.forecasts:
+            return self._backtest(past, sample, sample.training)
         if sample.training or not self.index:
-            return self._predict(model, sample)
-        time = self.index[0] if source.has_key(self.index[0]) else source.own_time_index()
-        if time is None:
-            return self._predict(model, sample)
-        # A forecaster counts on the order of time, which the rows had in every split.
-        order = source.times(time).keys[sample.rows].argsort(kind="stable")
-        responses = self._predict(model, replace(sample, rows=sample.rows[order]))
-        return {name: values[inverse(order)] for name, values in responses.items()}
+            return self._call(past, self._new_rows(past, sample, sample.rows), sample).responses
+        return self._forecast(past, sample)
 
-    def _predict(self, model: Any, sample: Sample) -> Responses:
-        source, training = sample.task.source, sample.training
-        frame = source.take(sample.rows, source.names("frame", list(self.names or ()), keys=False))
-        if self.index and not (training or source.is_labelled()):
-            # With shuffled row numbers, a new Series could not be told from one sorted by them.
-            frame = source.renumbered(frame)
-        new = in_library(wrap(frame), wrap(model).library)
-        gap = training.analysis.skipped_times if training else 0
-        keys = tuple(name for name in self.identifying if new.has_key(name))
-        matcher = Matcher(
-            new, np.arange(len(sample.rows)), keys, self.index, gap, hides_target=True
+    def _backtest(self, past: FrameAdapter, sample: Sample, training: Training) -> Responses:
+        """A forecast with no labels that skips a gap is made again, with the gap's rows first."""
+        ahead = in_backtest(sample, training, past)
+        new = self._new_rows(past, sample, sample.rows)
+        responses, by_position = self._call(past, new, sample, ahead.steps)
+        if ahead.are_next or not by_position:
+            return responses
+        if ahead.gap_rows is None:
+            raise ValueError(self._unlabelled(ahead))
+        rows = np.concatenate([ahead.gap_rows, sample.rows])
+        responses, _ = self._call(past, self._new_rows(past, sample, rows), sample)
+        return take_responses(responses, np.arange(len(ahead.gap_rows), len(rows)))
+
+    def _forecast(self, past: FrameAdapter, sample: Sample) -> Responses:
+        """New rows are given in the order of time, which the rows had in every split."""
+        source = sample.task.source
+        time = self.index[0] if source.has_key(self.index[0]) else source.own_time_index()
+        order = np.arange(len(sample.rows))
+        if time is not None:
+            times = sample.task.once(("times", time), lambda: source.times(time))
+            order = times.keys[sample.rows].argsort(kind="stable")
+        rows = sample.rows[order]
+        new = self._new_rows(past, sample, rows)
+        ahead = StepsAhead(None, are_next=not self.forecasts)
+        if self.forecasts and time is not None:
+            new_times = replace(times, keys=times.keys[rows])
+            ahead = after_fit(past, past.times(self.index[0]), new, new_times)
+        responses, by_position = self._call(past, new, sample, ahead.steps)
+        if by_position and not ahead.are_next:
+            raise ValueError(self._unlabelled(ahead))
+        return take_responses(responses, inverse(order))
+
+    def _unlabelled(self, ahead: StepsAhead) -> str:
+        label = "Return a frame or dict with the time column beside `prediction`."
+        ask = f" Or ask for each step from {ahead.first_time} on, with none left out."
+        return (
+            f"The new rows are not exactly the series' next steps, and nothing shows which times "
+            f"the predictions of {self.name} are for. {label}{ask if ahead.first_time else ''}"
         )
-        value = self.function(wrap(model).in_order(), new.in_order())
+
+    def _call(
+        self, past: FrameAdapter, new: FrameAdapter, sample: Sample, steps: Positions | None = None
+    ) -> _Returned:
+        """What the function returns for some new rows, matched with them."""
+        keys = tuple(name for name in self.identifying if new.has_key(name))
+        matcher = Matcher(new, np.arange(new.n), keys, self.index, steps=steps, hides_target=True)
+        value = self.function(past.in_order(), new.in_order())
         targets = sample.task.targets
         is_table = isinstance(value, np.ndarray | list) and np.shape(value)[1:] == (len(targets),)
         if is_table and len(targets) > 1:
             value = dict(zip(targets, np.transpose(value), strict=True))
         columns = matcher.align(value)
-        if training and matcher.in_doubt:
-            training.cautions.append(IN_DOUBT)
-        responses: Responses = {"predict": self._checked(_predicted(columns, matcher, targets))}
+
+        predicted = [columns[name] for name in _prediction_names(columns, matcher, targets)]
+        stacked = np.column_stack(predicted) if len(predicted) > 1 else predicted[0]
+        responses: Responses = {"predict": self._checked(stacked)}
         if self.classes.labels and (chances := self._chances(columns, targets)) is not None:
             responses["predict_proba"] = chances
-        return responses
+        for name in _further_names(columns, matcher, targets, self.classes.labels):
+            responses[Further(name)] = columns[name]
+        return _Returned(responses, matcher.by_position)
+
+    def _new_rows(self, past: FrameAdapter, sample: Sample, rows: Positions) -> FrameAdapter:
+        source = sample.task.source
+        names = source.names("frame", list(self.names or ()), keys=False)
+        frame = source.take(rows, names)
+        if self.index and not (sample.training or source.is_labelled()):
+            # With shuffled row numbers, a new Series could not be told from one sorted by them.
+            frame = source.renumbered(frame)
+        if source.library == past.library:
+            return wrap(frame)
+        return Schema.of(past, names).conform(wrap(frame))  # an earlier release kept no types
 
     def _checked(self, predicted: Array) -> Array:
         labels = self.classes.labels
@@ -127,20 +204,22 @@ class FunctionLearner(Learner):
                 'use tr.workflow(function, mode="classification").'
             ) from None
 
-    def _chances(
-        self, columns: Mapping[Hashable, Array], targets: Sequence[Hashable]
-    ) -> Array | None:
-        """A lone missing class has what the others leave, and any more have 0."""
+    def _chances(self, columns: Columns, targets: Sequence[Hashable]) -> Array | None:
+        """The probabilities. A lone missing class has what the others leave, and more have 0."""
         names = probability_names(self.classes.labels, targets)
-        given = np.array([name in columns for name in names])
-        if not given.any():
+        is_returned = np.array([name in columns for name in names])
+        if not is_returned.any():
             return None
-        chances = np.zeros((len(next(iter(columns.values()))), len(names)))
-        chances[:, given] = np.column_stack([columns[name] for name in compress(names, given)])
-        if len(targets) == 1 and np.count_nonzero(~given) == 1:
-            chances[:, ~given] = (1 - chances.sum(axis=1, keepdims=True)).clip(0)
-        whole = given.all() if len(targets) > 1 else np.allclose(chances.sum(axis=1), 1, atol=1e-4)
-        if not (whole and (chances >= 0).all() and (chances <= 1).all()):
+        returned = np.column_stack([columns[name] for name in compress(names, is_returned)])
+        chances = np.zeros((len(returned), len(names)))
+        chances[:, is_returned] = returned
+        if len(targets) > 1:
+            is_whole = bool(is_returned.all())
+        else:
+            if np.count_nonzero(~is_returned) == 1:
+                chances[:, ~is_returned] = (1 - chances.sum(axis=1, keepdims=True)).clip(0)
+            is_whole = np.allclose(chances.sum(axis=1), 1, atol=1e-4)
+        if not (is_whole and (chances >= 0).all() and (chances <= 1).all()):
             raise ValueError(
                 f"{self.name} must give {checks.listing(names)} between 0 and 1, and those of one "
                 "target must add up to 1. Check those columns."
@@ -148,18 +227,41 @@ class FunctionLearner(Learner):
         return chances
 
 
-def _predicted(
-    columns: Mapping[Hashable, Array], matcher: Matcher, targets: Sequence[Hashable]
-) -> Array:
-    for names in ([f"prediction_{name}" for name in targets], targets) if len(targets) > 1 else ():
-        if set(names) <= set(columns):
-            return np.column_stack([columns[name] for name in names])
+def takes_two_frames(function: Callable[..., Any]) -> bool:
+    """Whether it takes `(train, new)`. It may need further arguments, which a grid can give."""
+    try:
+        inspect.signature(function).bind_partial("train", "new")
+    except (TypeError, ValueError):  # compiled code may show no signature
+        return False
+    return True
+
+
+def _prediction_names(
+    columns: Columns, matcher: Matcher, targets: Sequence[Hashable]
+) -> Sequence[Hashable]:
+    """The returned column that holds the prediction, or one for each of several targets."""
+    if len(targets) > 1:
+        for names in ([f"prediction_{name}" for name in targets], targets):
+            if set(names) <= set(columns):
+                return names
     if "prediction" in columns:
-        return columns["prediction"]
-    others = matcher.predictions or [n for n in columns if n not in matcher.sure_keys]
+        return ["prediction"]
+    others = matcher.unkeyed or [name for name in columns if name not in matcher.sure_keys]
     if len(others) != 1 or str(others[0]).startswith("probability_"):
         raise ValueError(
             f"The function returned {checks.listing(columns, 10)}, so its prediction is not clear. "
             "Name that column `prediction`, or with several targets `prediction_<target>`."
         )
-    return columns[others[0]]
+    return others
+
+
+def _further_names(
+    columns: Columns, matcher: Matcher, targets: Sequence[Hashable], labels: Sequence[Any]
+) -> list[Hashable]:
+    """The returned columns that are neither predictions nor columns of the data."""
+    taken = {
+        *_prediction_names(columns, matcher, targets),
+        *probability_names(labels, targets),
+        *targets,
+    }
+    return [name for name in columns if name not in taken and not matcher.source.has_key(name)]

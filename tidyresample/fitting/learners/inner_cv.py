@@ -36,17 +36,27 @@ class Slot:
     needs_partition: bool
     obstacle: str
 
+    @property
+    def is_left_open(self) -> bool:
+        """Whether it says at most how many splits to make, and not how."""
+        return self.cv is None or isinstance(self.cv, Real)
+
 
 def find_slots(estimator: Any, path: str = "", obstacle: str = "") -> Iterator[Slot]:
+    """Every `cv` in the estimator. An `obstacle` on the `path` to it holds for all its parts."""
+    from sklearn.frozen import FrozenEstimator
+
+    if isinstance(estimator, FrozenEstimator):  # it is never fitted again
+        return
     parameters = estimator.get_params(deep=False)
     # A string, such as "prefit", turns cross-validation off.
     if "cv" in parameters and not isinstance(parameters["cv"], str):
-        own = obstacle or (_OLD_ENCODER if _is_old_encoder(estimator) else "")
-        yield Slot(f"{path}cv", parameters["cv"], _needs_partition(estimator), own)
+        reason = obstacle or _refuses_splits(estimator)
+        yield Slot(f"{path}cv", parameters["cv"], _needs_partition(estimator), reason)
     for name, part in parts_of(estimator).items():
-        hides = (
-            "" if _passes_every_row(estimator, name) else _HIDDEN.format(type(estimator).__name__)
-        )
+        hides = ""
+        if not _passes_every_row(estimator, name):
+            hides = _HIDDEN.format(type(estimator).__name__)
         yield from find_slots(part, f"{path}{name}__", obstacle or hides)
         if is_resampler(part):
             obstacle = obstacle or _RESAMPLED.format(type(part).__name__)
@@ -66,33 +76,46 @@ def inner_cvs(
     warn: Callable[[str], None],
 ) -> dict[str, Any]:
     """The `cv` parameters to set in this split."""
-    from sklearn.model_selection import check_cv
-
     nesting = analysis.split.nesting
     nested = nesting(analysis.split) if nesting else None
-    independent, cvs = analysis.is_independent, dict[str, Any]()
+    could_leak = not analysis.is_independent
+    cvs = {}
     for slot in slots:
-        cv, left_open = slot.cv, slot.cv is None or isinstance(slot.cv, Real)
         if slot.obstacle:
-            problem = f"`{slot.name}` cannot follow the table's design, so its splits may leak"
-            if left_open and not independent:
-                raise ValueError(
-                    f"{problem}: {slot.obstacle}. Or choose the splits yourself, with a splitter "
-                    "such as `cv=KFold(5)`."
-                )
-            if not independent:
-                warn(f"{problem}: {slot.obstacle}. The scores are still on held-out rows.")
+            if could_leak:
+                _report_obstacle(slot, warn)
         elif nested and (not slot.needs_partition or _is_partition(nested)):
             cvs[slot.name] = CrossValidator.of(nested, inner=True)
-        elif left_open and not independent:
+        elif could_leak and slot.is_left_open:
             cvs[slot.name] = CrossValidator.of(_by_design(slot, analysis, strata), inner=True)
-        elif not left_open and not independent:
-            if _takes_groups(cv):
-                sides = list(cv.split(features(), truth, analysis.groups()))
-                cv = cvs[slot.name] = CrossValidator(partial(iter, sides), len(sides), len(truth))
-            if leak := analysis.leak(check_cv(cv).split(features(), truth)):
-                warn(leak)
+        elif could_leak:
+            cvs[slot.name] = _users_splitter(slot.cv, analysis, features, truth, warn)
     return cvs
+
+
+def _report_obstacle(slot: Slot, warn: Callable[[str], None]) -> None:
+    """Splits that the user chose are used, with a warning. Default ones are refused."""
+    problem = f"`{slot.name}` cannot follow the table's design, so its splits may leak"
+    if slot.is_left_open:
+        raise ValueError(
+            f"{problem}: {slot.obstacle}. Or choose the splits yourself, with a splitter "
+            "such as `cv=KFold(5)`."
+        )
+    warn(f"{problem}: {slot.obstacle}. The scores are still on held-out rows.")
+
+
+def _users_splitter(
+    cv: Any, analysis: AnalysisSet, features: Fresh, truth: Array, warn: Callable[[str], None]
+) -> Any:
+    """The splitter, given the table's groups if it takes them. It gets a warning if it leaks."""
+    from sklearn.model_selection import check_cv
+
+    if _takes_groups(cv):
+        sides = list(cv.split(features(), truth, analysis.groups()))
+        cv = CrossValidator(partial(iter, sides), len(sides), len(truth))
+    if leak := analysis.leak(check_cv(cv).split(features(), truth)):
+        warn(leak)
+    return cv
 
 
 def require_slot(estimator: Any, slots: tuple[Slot, ...]) -> None:
@@ -118,10 +141,18 @@ def _is_partition(table: Selection) -> bool:
     return splits.layout.design.partitions and splits.sizes("assessment").sum() == splits.source.n
 
 
-def _is_old_encoder(estimator: Any) -> bool:
+def _refuses_splits(estimator: Any) -> str:
+    """Why the estimator's own `cv` cannot be a splitter, or else nothing."""
+    from sklearn.linear_model import RidgeClassifierCV, RidgeCV
     from sklearn.preprocessing import TargetEncoder
 
-    return isinstance(estimator, TargetEncoder) and sklearn_version() < (1, 9)
+    if isinstance(estimator, TargetEncoder) and sklearn_version() < (1, 9):
+        return _OLD_ENCODER
+    if isinstance(estimator, RidgeCV | RidgeClassifierCV):
+        for option in ("store_cv_results", "alpha_per_target"):
+            if getattr(estimator, option, False):
+                return f"`{option}` works only by leaving out single rows. Turn it off"
+    return ""
 
 
 def _needs_partition(estimator: Any) -> bool:
@@ -138,7 +169,15 @@ def _needs_partition(estimator: Any) -> bool:
 
 def _passes_every_row(estimator: Any, part: str) -> bool:
     """Whether it fits that part on the very rows that it is given, in their order."""
-    from sklearn import compose, ensemble, feature_selection, model_selection, multiclass, pipeline
+    from sklearn import (
+        compose,
+        ensemble,
+        feature_selection,
+        model_selection,
+        multiclass,
+        multioutput,
+        pipeline,
+    )
 
     if isinstance(estimator, ensemble.StackingClassifier | ensemble.StackingRegressor):
         return part == "final_estimator"
@@ -152,7 +191,9 @@ def _passes_every_row(estimator: Any, part: str) -> bool:
         | ensemble.VotingRegressor
         | feature_selection.SelectFromModel
         | model_selection.FixedThresholdClassifier
-        | multiclass.OneVsRestClassifier,
+        | multiclass.OneVsRestClassifier
+        | multioutput.MultiOutputClassifier
+        | multioutput.MultiOutputRegressor,
     )
 
 

@@ -1,89 +1,57 @@
-"""A model for each segment of the training rows, and the routing of new rows to such models."""
+"""A learner that fits another to each segment of the training rows."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tidyresample import checks
 from tidyresample.arrays.codes import Codes, factorize
-from tidyresample.arrays.rows import Array, Mask, Positions, RowSets, complement, inverse
-from tidyresample.core.segments import Segments
+from tidyresample.arrays.rows import Array, Mask, RowSets
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.learners.base import Learner
 from tidyresample.fitting.learners.estimator import EstimatorLearner
+from tidyresample.fitting.learners.routing import Fitted, Known, Leaf, Route, Router
+from tidyresample.fitting.learners.training import Sample, Training
 from tidyresample.fitting.metrics.metric import Metric
-from tidyresample.fitting.metrics.responses import (
-    Responses,
-    Wanted,
-    is_unpredicted,
-    joined_responses,
-)
-from tidyresample.fitting.task import Sample, Task, Training
-from tidyresample.frames.columns import key_text
+from tidyresample.fitting.metrics.responses import Responses, Wanted, is_unpredicted
+from tidyresample.fitting.task import Task
 
-POOLED = "<pooled>"  # the key of the model of all rows
-
-
-class Routes:
-    """Models by key: a value, or a tuple of several. Keys match as text, whatever their dtype."""
-
-    def __init__(self, by: tuple[Hashable, ...], keys: Iterable[Any]) -> None:
-        self.by, self.places, self.pooled = by, dict[tuple[str, ...], int](), -1
-        for place, key in enumerate(keys):
-            if by and key == POOLED:
-                self.pooled = place
-            else:
-                self.places[tuple(map(key_text, key if len(by) > 1 else [key] * len(by)))] = place
-
-    def find(self, sample: Sample) -> tuple[Positions, Positions, RowSets]:
-        """The segments that occur, the place of each one's model or -1, and its rows' places."""
-        segments, of_row = sample.task.segments(self.by)
-        codes = factorize(of_row[sample.rows])
-        occurring = of_row[sample.rows[codes.examples()]]
-        texts = segments.texts or [()]
-        places = np.array([self.places.get(texts[i], -1) for i in occurring.tolist()], np.intp)
-        return occurring, places, RowSets.sized(codes.order(), codes.sizes)
-
-
-def key_of(segments: Segments, i: int) -> Any:
-    key = segments.key(i)
-    return key if len(key) > 1 else next(iter(key), None)
+NO_MODEL = "A segment that is new, too small or of one class has no model, and `fallback` is off."
 
 
 @dataclass(eq=False)
 class SegmentedLearner(Learner):
-    """Its model is a dict of the inner learner's, by key."""
+    """Its model is a `Router` of the inner learner's models."""
 
     inner: Learner
     by: tuple[Hashable, ...]
     min_rows: int = 1
-
-    kind, kept = "segmented", ("by",)
+    has_fallback: bool = True
 
     @property
     def name(self) -> str:
         return f"{self.inner.name} by {', '.join(map(str, self.by))}"
 
     @property
-    def abstains(self) -> str:
-        return self.inner.abstains
+    def leaf(self) -> Learner:
+        return self.inner
+
+    def with_leaf(self, leaf: Learner) -> Self:
+        return replace(self, inner=leaf)
 
     @property
-    def predicts_in_batches(self) -> bool:
-        return self.inner.predicts_in_batches
+    def abstains(self) -> str:
+        if self.has_fallback:
+            return self.inner.abstains
+        return f"{NO_MODEL} {self.inner.abstains}".strip()
 
     @property
     def ranks_rows(self) -> bool:
         return self.inner.ranks_rows
 
-    @property
-    def state(self) -> dict[str, Any]:
-        return super().state | {"inner": self.inner.state}
-
     def columns(self, task: Task) -> tuple[Hashable, ...]:
-        if targets := set(self.by) & set(self.inner.target_columns(task)):
+        if targets := set(self.by) & set(self.target_columns(task)):
             raise ValueError(
                 f"`by` holds the target {targets.pop()!r}, which would leak it. Drop it."
             )
@@ -92,8 +60,8 @@ class SegmentedLearner(Learner):
     def target(self, task: Task) -> Hashable:
         return self.inner.target(task)
 
-    def truth(self, task: Task) -> Array:
-        return self.inner.truth(task)
+    def target_columns(self, task: Task) -> tuple[Hashable, ...]:
+        return self.inner.target_columns(task)
 
     def with_classes(self, task: Task, pos_label: Any = None) -> Self:
         inner = self.inner.with_classes(task, pos_label)
@@ -107,58 +75,74 @@ class SegmentedLearner(Learner):
             raise ValueError(
                 "A precomputed kernel cannot be cut by `by`. Let the estimator compute it."
             )
-        return replace(super().prepared(task, splits, metrics, shown), inner=inner)
+        return super().prepared(task, splits, metrics, shown).with_leaf(inner)
 
-    def fit(self, training: Training) -> dict[Any, Any]:
-        (segments, of_row), rows = training.task.segments(self.by), training.analysis.rows
-        codes = factorize(of_row[rows])
-        occurring, sets = of_row[rows[codes.examples()]], RowSets.sized(codes.order(), codes.sizes)
-        fitted = self._can_fit(training, codes)
+    def require_response(self, model: Any, responses: Responses, metric: Metric) -> None:
+        if not is_unpredicted(responses).all():  # or else no model was asked
+            super().require_response(model, responses, metric)
+
+    def fit(self, training: Training) -> Router:
+        segments, segment_of_row = training.task.segments(self.by)
+        rows = training.analysis.rows
+        codes = factorize(segment_of_row[rows])
+        occurring = segment_of_row[rows[codes.examples()]]
+        is_fitted = self._can_fit(training, codes)
         if training.assessed is not None:  # only the models that will be asked
-            fitted &= np.isin(occurring, of_row[training.assessed])
-        keys = [key_of(segments, i) for i in occurring[fitted].tolist()]
-        models = self.inner.fit_each(training, sets.take(np.flatnonzero(fitted)))
-        pooled = {POOLED: self.inner.fit(training)} if training.assessed is None else {}
-        return dict(zip(keys, models, strict=True)) | pooled
+            is_fitted &= np.isin(occurring, segment_of_row[training.assessed])
+        parts = RowSets.sized(codes.order(), codes.sizes).take(np.flatnonzero(is_fitted))
+        routes = [Fitted(self.inner, model) for model in self.inner.fit_each(training, parts)]
+        keys = [segments.key(i) for i in occurring[is_fitted].tolist()]
+        return Router(self.by, keys, routes, self._fallback(training))
 
-    def predict(self, model: Any, sample: Sample, wanted: Wanted = ()) -> Responses:
-        models, (_, places, sets) = list(model.values()), Routes(self.by, model).find(sample)
-        sets, parts = sets.take(known := np.flatnonzero(places >= 0)), []
-        answered, apart = sets.rows, replace(sample, remarks=[])
-        if len(known):
-            rows = RowSets(sample.rows[sets.rows], sets.offsets)
-            own = self.inner.predict_each([models[i] for i in places[known]], apart, rows, wanted)
-            given = ~is_unpredicted(own) if self.abstains else slice(None)
-            answered, parts = answered[given], [{name: each[given] for name, each in own.items()}]
-        if len(rest := complement(answered, len(sample.rows))):
-            pooled = self._pooled(model, sample.training)
-            parts.append(self.inner.predict(pooled, replace(apart, rows=sample.rows[rest]), wanted))
-            sample.remarks.append(
-                f"The model of all rows predicted {len(rest):,} of "
-                f"{checks.counted(len(sample.rows), 'assessment row')}, whose segments were new, "
-                "too small or of one class, or whose own model could not."
-            )
-        order = inverse(np.concatenate([answered, rest]))
-        return {name: each[order] for name, each in joined_responses(parts).items()}
+    def predict(self, model: Router, sample: Sample, wanted: Wanted = ()) -> Responses:
+        return model.predict(sample, wanted)
 
-    def _pooled(self, model: Any, training: Training | None) -> Any:
-        """The model of all rows. Unless it is kept, it is fitted only when a row needs it."""
-        if training is None or training.assessed is None:
-            return model[POOLED]
-        return self.inner.fit(training)
+    def _fallback(self, training: Training) -> Route | None:
+        if not self.has_fallback:
+            return None
+        if training.keeps_model:
+            return Fitted(self.inner, self.inner.fit(training))
+        return _OnDemand(self.inner, training)
 
-    def _can_fit(self, training: Training, codes: Codes) -> Mask:
-        task, rows = training.task, training.analysis.rows
+    def _can_fit(self, training: Training, segments: Codes) -> Mask:
+        """For each segment of the training rows, whether it has enough rows, and two classes."""
+        task = training.task
+        rows = training.analysis.rows
+        segment_of_row = segments.of_row
         weights = task.also_weighted_by(self.fit_weights).weights
-        used = np.ones(len(rows), dtype=bool) if weights is None else weights[rows] > 0
-        segment, count = codes.of_row[used], len(codes.sizes)
-        enough = np.bincount(segment, minlength=count) >= self.min_rows
+        if weights is not None:
+            has_weight = weights[rows] > 0
+            rows = rows[has_weight]
+            segment_of_row = segment_of_row[has_weight]
+        count = len(segments.sizes)
+        can_fit = np.bincount(segment_of_row, minlength=count) >= self.min_rows
         if self.classes.labels:
-            truth, examples = (
-                task.truth[rows[used]].reshape(len(segment), -1),
-                np.zeros(count, np.intp),
-            )
-            examples[segment] = np.arange(len(segment))
-            for differs in (truth != truth[examples[segment]]).T:
-                enough &= np.bincount(segment, differs, count) > 0
-        return enough
+            can_fit &= _has_two_classes(task.truth[rows], segment_of_row, count)
+        return can_fit
+
+
+class _OnDemand(NamedTuple):
+    """A model that is not kept, and so is fitted only if a row needs it."""
+
+    learner: Learner
+    training: Training
+
+    @property
+    def model(self) -> Any:
+        return self.learner.fit(self.training)
+
+    def predict(self, sample: Sample, wanted: Wanted = ()) -> Responses:
+        return self.learner.predict(self.model, sample, wanted)
+
+    def leaves(self, keys: Known) -> Iterator[Leaf]:
+        return Fitted(self.learner, self.model).leaves(keys)
+
+
+def _has_two_classes(truth: Array, segment_of_row: Array, count: int) -> Mask:
+    """For each of `count` segments, whether every target differs somewhere from one of its rows."""
+    examples = np.zeros(count, dtype=np.intp)
+    examples[segment_of_row] = np.arange(len(truth))
+    differs = truth != truth[examples[segment_of_row]]
+    by_target = differs.T if differs.ndim > 1 else [differs]
+    varies = np.array([np.bincount(segment_of_row, each, count) > 0 for each in by_target])
+    return np.asarray(varies.all(axis=0))

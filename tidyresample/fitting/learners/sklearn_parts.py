@@ -18,10 +18,12 @@ def parts_of(estimator: Any) -> dict[str, Any]:
 def searched_by(estimator: Any) -> list[tuple[str, Any]]:
     """Each parameter that a search lists values for, with each of those values."""
     parameters = estimator.get_params(deep=False)
-    given = parameters.get("param_grid") or parameters.get("param_distributions") or []
+    grids = parameters.get("param_grid") or parameters.get("param_distributions") or []
+    if isinstance(grids, Mapping):
+        grids = [grids]
     return [
         (name, value)
-        for grid in ([given] if isinstance(given, Mapping) else given)
+        for grid in grids
         for name, values in grid.items()
         if isinstance(values, list | tuple | np.ndarray)
         for value in values
@@ -34,8 +36,29 @@ def alternatives_of(estimator: Any) -> list[Any]:
 
 
 def steps_of(pipeline: Any) -> dict[str, Any]:
-    """Less those that are turned off."""
+    """A pipeline's steps by name, less those that are turned off."""
     return {name: step for name, step in pipeline.steps if step not in (None, "passthrough")}
+
+
+def final_step(estimator: Any) -> Any:
+    """A pipeline's last step, or else the estimator itself."""
+    from sklearn.pipeline import Pipeline
+
+    return estimator.steps[-1][1] if isinstance(estimator, Pipeline) else estimator
+
+
+def require_room_for_resamplers(estimator: Any) -> None:
+    """scikit-learn's own pipeline cannot fit a step that resamples, though shared steps could."""
+    from sklearn.pipeline import Pipeline
+
+    for part in parts_of(estimator).values():
+        only_resamples = is_resampler(part) and not hasattr(part, "transform")
+        if only_resamples and type(estimator) is Pipeline:
+            raise TypeError(
+                f"scikit-learn's `Pipeline` cannot hold {type(part).__name__}, which changes the "
+                "rows. Use `imblearn.pipeline.Pipeline`."
+            )
+        require_room_for_resamplers(part)
 
 
 def is_resampler(step: Any) -> bool:
@@ -82,6 +105,7 @@ def gives_scores(classifier: Any) -> bool:
 
 
 def ignores_names(estimator: Any) -> bool:
+    """Whether it is known to treat a frame just as it treats a matrix."""
     return type(estimator) in _plain_types() and not parts_of(estimator)
 
 
@@ -96,9 +120,11 @@ def threshold_of(model: Any) -> float | None:
     if hasattr(model, "best_estimator_"):
         return threshold_of(model.best_estimator_)
     if isinstance(model, FixedThresholdClassifier):
-        label, threshold = model.pos_label, 0.5 if model.threshold == "auto" else model.threshold
+        label = model.pos_label
+        threshold = 0.5 if model.threshold == "auto" else model.threshold
     elif isinstance(model, TunedThresholdClassifierCV):
-        label, threshold = scorer_parts(get_scorer(model.scoring))[4], model.best_threshold_
+        *_, label = scorer_parts(get_scorer(model.scoring))
+        threshold = model.best_threshold_
     else:
         return None
     if model.response_method == "decision_function":

@@ -31,8 +31,10 @@ def weight_arguments(estimator: Any) -> list[str]:
         return [WEIGHT]
     if isinstance(estimator, Pipeline):
         return _of_pipeline(estimator)
-    named = has_fit_parameter(estimator, WEIGHT)
-    if not (named or models):
+    if _draws_rows_by_weight(estimator) and not is_routing():
+        return [WEIGHT]
+    names_weights = has_fit_parameter(estimator, WEIGHT)
+    if not (names_weights or models):
         raise TypeError(
             f"{type(estimator).__name__} cannot take `weights`, as its `fit` has no "
             f"`{WEIGHT}`. Choose an estimator that has, or leave `weights` out."
@@ -42,14 +44,11 @@ def weight_arguments(estimator: Any) -> list[str]:
         _require_requests(models)
     elif isinstance(estimator, TransformedTargetRegressor):
         return inner[0]
-    elif not named and not _forwards(estimator):
+    elif not names_weights and not _forwards(estimator):
         _refuse(estimator, "it does not pass them on")
     else:
         for model, arguments in zip(models, inner, strict=True):
-            # The others, such as calibration, look for the name in their part's signature.
-            passes = has_fit_parameter(model, WEIGHT) or isinstance(model, FrozenEstimator)
-            if arguments != [WEIGHT] or not (passes or _forwards(estimator)):
-                _refuse(estimator, f"it cannot both use them and give them to the {_name(model)}")
+            _require_passed_on(estimator, model, arguments)
         if is_search(estimator):
             _require_weighted_scores(estimator)
     return [WEIGHT]
@@ -63,19 +62,39 @@ def step_arguments(step: Any) -> list[str]:
             "step, and balance the classes in the weights."
         )
     if is_routing():
-        return [WEIGHT] * _has_requested(step)
+        return [WEIGHT] if _has_requested(step) else []
     with suppress(TypeError):
         return weight_arguments(step)
     return []
 
 
+def _require_passed_on(estimator: Any, model: Any, arguments: list[str]) -> None:
+    """Refuse a wrapper that would not give the weights to a model, which takes these arguments."""
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.utils.validation import has_fit_parameter
+
+    # Wrappers that do not forward, such as calibration, look for the name in the signature.
+    is_found = has_fit_parameter(model, WEIGHT) or isinstance(model, FrozenEstimator)
+    if arguments != [WEIGHT] or not (is_found or _forwards(estimator)):
+        _refuse(estimator, f"it cannot both use them and give them to the {_name(model)}")
+
+
+def _draws_rows_by_weight(estimator: Any) -> bool:
+    """Whether it uses the weights to draw each part's rows, so that no part needs to take them."""
+    from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+
+    is_bagging = type(estimator) in (BaggingClassifier, BaggingRegressor)
+    return is_bagging and estimator.bootstrap and sklearn_version() >= (1, 8)
+
+
 def _of_pipeline(pipeline: Any) -> list[str]:
     steps = steps_of(pipeline)
     arguments = {name: step_arguments(step) for name, step in steps.items()}
-    for name, last in list(steps.items())[-1:]:
-        if _is_model(last):
-            arguments[name] = weight_arguments(last)
-            _require_requests([last] * is_routing())
+    last_name = next(reversed(steps), None)
+    if last_name is not None and _is_model(last := steps[last_name]):
+        arguments[last_name] = weight_arguments(last)
+        if is_routing():
+            _require_requests([last])
     if is_routing():
         return [WEIGHT]
     return [f"{name}__{each}" for name in steps for each in arguments[name]]

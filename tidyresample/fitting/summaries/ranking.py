@@ -208,4 +208,4 @@ def _passed_over(ranking: Ranking) -> list[str]:
 
 def _model_names(ranking: Ranking) -> list[Any]:
     columns = ranking.columns
-    return columns[0].results.describe([column.name for column in columns])["model"]
+    return list(columns[0].results.describe([column.name for column in columns])["model"])
