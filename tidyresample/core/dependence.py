@@ -4,6 +4,7 @@ Each kind makes splits of one segment, finds the leak in other splits, and saves
 the copies of a row reach every kind as `SegmentData.groups`.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
@@ -44,15 +45,16 @@ class Dependence:
 
     def folds(self, data: SegmentData, v: int, partition: bool) -> tuple[Design, Plan]:
         """`v` splits, or fewer if it must be. With `partition`, every row is assessed once."""
-        v = min(v, _count_units(data))
-        return FOLDS, Partitions(_labeller(data, fold_sizes(data.sizes, v)), data.offsets, 1, v)
+        v = min(v, _require_units(data))
+        label = _labeller(data, fold_sizes(data.sizes, v))
+        return FOLDS, Partitions(label, data.offsets, 1, v)
 
     def holdout(self, data: SegmentData, share: Fraction) -> tuple[Design, Plan]:
         """One split, which analyses about that share of the rows."""
-        _count_units(data)
+        _require_units(data)
         n = data.source.n
-        fitted = int(np.clip(holdout_sizes(n, [share])[0], 1, n - 1))
-        label = _labeller(data, np.array([[fitted, n - fitted]]))
+        n_fitted = int(np.clip(holdout_sizes(n, [share])[0], 1, n - 1))
+        label = _labeller(data, np.array([[n_fitted, n - n_fitted]]))
         return HOLDOUTS, Partitions(label, data.offsets, 1, 1, first_label=1)
 
     def leak(self, data: SegmentData, fitted: Rows, held: Rows) -> str:
@@ -60,26 +62,34 @@ class Dependence:
         return ""
 
     def describe(self, keys: KeyColumns) -> list[str]:
-        """For the heading of a printed table."""
+        """Lines for the heading of a printed table."""
         return []
 
     def __or__(self, other: "Dependence") -> "Dependence":
-        """What is safe for the splits of both."""
+        """What is safe for the splits of both: the stricter kind, or the longer of each length."""
         if type(other) is not type(self):
             return max(self, other, key=lambda each: each.strictness)
-        return replace(
-            self, **{n: max(v, vars(other)[n], key=_size) for n, v in vars(self).items()}
-        )
+        longest = {
+            name: max(value, getattr(other, name), key=_size) for name, value in vars(self).items()
+        }
+        return replace(self, **longest)
 
     def saved(self) -> dict[str, Any]:
-        """As JSON can hold it. `load` reads it back."""
-        values = {n: [str(v)] if isinstance(v, Duration) else v for n, v in vars(self).items()}
-        return {"kind": self.kind, **values}
+        """Its kind and fields, for JSON. A duration is a list of one text, unlike other text."""
+        saved: dict[str, Any] = {"kind": self.kind}
+        for name, value in vars(self).items():
+            saved[name] = [str(value)] if isinstance(value, Duration) else value
+        return saved
 
     @classmethod
     def load(cls, saved: Mapping[str, Any]) -> Self:
-        values: Any = ((field.name, saved.get(field.name, field.default)) for field in fields(cls))
-        return cls(**{n: Duration.parse(n, v[0]) if isinstance(v, list) else v for n, v in values})
+        """Read back what `saved` gave. A field that an older release lacked has its default."""
+        values: dict[str, Any] = {}
+        for field in fields(cls):
+            value = saved.get(field.name, field.default)
+            is_duration = isinstance(value, list)
+            values[field.name] = Duration.parse(field.name, value[0]) if is_duration else value
+        return cls(**values)
 
 
 @dataclass(frozen=True)
@@ -91,28 +101,29 @@ class Serial(Dependence):
     absent_times: int = 0  # times between the parts that are not in the data
     counts_holes: bool = False  # times that have no rows count towards a horizon
 
-    kind, strictness = "serial", 2
+    kind = "serial"
+    strictness = 2
 
     def folds(self, data: SegmentData, v: int, partition: bool) -> tuple[Design, Plan]:
         """The last `v` stretches, each from the rows before it. A partition ignores their order."""
-        bounds, n_times = data.time_bounds, len(data.time_bounds) - 1
         if partition:
-            v = min(v, require_times(data, 0))
-            labels = segment_of(fold_sizes(n_times, v)).repeat(lengths_of(bounds))
-            return replace(FOLDS, ordered=True), Partitions.given(labels[None], data.offsets, v)
-        stops, gap = self._stops(data)
+            return self._partition(data, v)
+        n_times = len(data.time_bounds) - 1
+        stops, gap = self._analysis_stops(data)
         # Scores such as R² are undefined on a row or two, so short series get fewer stretches.
-        least = -(-_LEAST_ASSESSED * n_times // data.source.n)
-        v = max(min(v, (n_times - gap) // least - 1), 1)
+        least_length = math.ceil(_LEAST_ASSESSED * n_times / data.source.n)
+        most_folds = (n_times - gap) // least_length - 1
+        v = max(min(v, most_folds), 1)
         length = (n_times - gap) // (v + 1)
         starts = n_times - length * np.arange(v, 0, -1)
-        edges = np.array([0 * starts, stops[starts], starts, starts + length])
-        return FORECASTS, Windows(bounds[edges])
+        edges = np.array([np.zeros_like(starts), stops[starts], starts, starts + length])
+        return FORECASTS, Windows(data.time_bounds[edges])
 
     def holdout(self, data: SegmentData, share: Fraction) -> tuple[Design, Plan]:
-        stops, gap = self._stops(data)
-        cut = max(cut_between_times(data.time_bounds, [share])[0], gap + 1)
-        return FORECASTS, Windows(data.time_bounds[[[0], [stops[cut]], [cut], [-1]]])
+        stops, gap = self._analysis_stops(data)
+        (cut,) = cut_between_times(data.time_bounds, [share])
+        cut = max(cut, gap + 1)
+        return FORECASTS, one_window(data, stops[cut], cut)
 
     def leak(self, data: SegmentData, fitted: Rows, held: Rows) -> str:
         times = times_of(data).keys[inverse(positions(data.segments.order))]
@@ -123,8 +134,19 @@ class Serial(Dependence):
             "future. Use a time splitter with the same `index` for `inside` or `cv`."
         )
 
-    def _stops(self, data: SegmentData) -> tuple[Positions, int]:
-        """Where analysis must stop for each time to start an assessment set, and the first gap."""
+    def _partition(self, data: SegmentData, v: int) -> tuple[Design, Plan]:
+        """Folds that are stretches of time, each of which is fitted on all the others."""
+        n_times = require_times(data, 0)
+        v = min(v, n_times)
+        fold_of_time = segment_of(fold_sizes(n_times, v))
+        fold_of_row = fold_of_time.repeat(lengths_of(data.time_bounds))
+        return replace(FOLDS, ordered=True), Partitions.given(fold_of_row[None], data.offsets, v)
+
+    def _analysis_stops(self, data: SegmentData) -> tuple[Positions, int]:
+        """For each distinct time, how many times may be analysed if assessment starts there.
+
+        Also the number of times in the gap that follows the very first one.
+        """
         stops = np.arange(len(data.time_bounds) - 1)
         if self.gap is None or self.counts_holes:
             stops -= data.skipped_times
@@ -132,7 +154,9 @@ class Serial(Dependence):
             stops = np.minimum(stops, stops_before(data, self.gap, "right"))
         if self.lead:
             stops = np.minimum(stops, stops_before(data, self.lead, "left"))
-        gap = max(int(np.count_nonzero(stops <= 0)) - 1, -int(stops[0]))
+        with_nothing_to_analyse = int(np.count_nonzero(stops <= 0))
+        # A gap that is longer than the data shows in how far below 0 the first stop lies.
+        gap = max(with_nothing_to_analyse - 1, -int(stops[0]))
         require_times(data, gap)
         return stops, gap
 
@@ -144,15 +168,23 @@ class SerialBlocks(Serial):
     length: int = 0  # 0 if it is not known
     method: BlockMethod = "stationary"
 
-    kind, strictness = "blocks", 1
+    kind = "blocks"
+    strictness = 1
 
     def leak(self, data: SegmentData, fitted: Rows, held: Rows) -> str:
         return ""
 
 
+def one_window(data: SegmentData, stop: int, start: int) -> Windows:
+    """The split that analyses the distinct times before `stop`, and assesses those from `start`."""
+    edges = data.time_bounds[[0, stop, start, -1]]
+    return Windows(edges[:, None])
+
+
 def require_times(data: SegmentData, gap: int) -> int:
     """The number of times, which must leave one on each side of the gap."""
-    if (count := len(data.time_bounds) - 1) < gap + 2:
+    count = len(data.time_bounds) - 1
+    if count < gap + 2:
         raise CannotSplit(
             f"An analysis set of {checks.counted(count, 'time')} is too short to split again with "
             f"a gap of {gap:,}. Make the analysis windows longer"
@@ -160,7 +192,8 @@ def require_times(data: SegmentData, gap: int) -> int:
     return count
 
 
-def _count_units(data: SegmentData) -> int:
+def _require_units(data: SegmentData) -> int:
+    """The number of groups, or else of rows, which must be two or more."""
     count = data.source.n if data.groups is None else len(data.groups.sizes)
     if count < 2:
         unit = "group" if data.keys.group else "distinct row"
@@ -174,8 +207,11 @@ def _labeller(data: SegmentData, sizes: Positions) -> Labeller:
     """Labels for parts of these sizes, which are exact for rows and approximate for groups."""
     if data.groups is None:
         return data.row_labeller(sizes)
-    return data.group_labeller(sizes[0] if np.ptp(sizes) > 1 else np.ones_like(sizes[0]))
+    (shares,) = sizes
+    are_equal = np.ptp(shares) <= 1  # but for a remainder
+    return data.group_labeller(np.ones_like(shares) if are_equal else shares)
 
 
 def _size(value: Any) -> Any:
+    """What to compare a field by. No length at all is the shortest."""
     return about(value) if isinstance(value, Duration) else value or 0

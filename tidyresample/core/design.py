@@ -23,7 +23,8 @@ class Design:
 
     def __and__(self, other: Self) -> Self:
         """The traits that both designs have."""
-        return type(self)(**dict.fromkeys(set(self.traits()) & set(other.traits()), True))
+        shared = set(self.traits()) & set(other.traits())
+        return type(self)(**dict.fromkeys(shared, True))
 
     def traits(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name)]
@@ -40,8 +41,10 @@ class Design:
     @property
     def always_assesses(self) -> bool:
         """Whether every assessment set is sure to hold a row."""
-        drawn = self.independent and not self.replicates
-        return not self.hashed and (self.partitions or self.exhaustive or self.forecasts or drawn)
+        if self.hashed:
+            return False
+        is_holdout = self.independent and not self.replicates
+        return self.partitions or self.exhaustive or self.forecasts or is_holdout
 
     def require_assessment(self) -> None:
         if self.permutes:

@@ -26,45 +26,56 @@ class Numbered:
     repeats: int = 1
     padded: bool = True
     numbering: Positions | None = None  # as in `Plan`
-    apparent: bool = False  # each segment's last split is
+    apparent: bool = False  # whether each segment's last split is an apparent one
 
-    def ids(self, ks: Positions) -> list[str]:
-        segments = segment_at(self.starts, ks)
-        counts, own = self._counts[segments], self.own_numbers(ks)
-        distinct = factorize(counts * (counts.max(initial=0) + 2) + own)
-        examples = distinct.examples()
-        endings = list(map(self._own_id, own[examples].tolist(), counts[examples].tolist()))
-        ids: list[str] = (
-            self._labels[segments] + np.array(endings, object)[distinct.of_row]
-        ).tolist()
+    def ids(self, split_numbers: Positions) -> list[str]:
+        segments = segment_at(self.starts, split_numbers)
+        counts = self._counts[segments]
+        own_numbers = self.own_numbers(split_numbers)
+        # An id's ending follows from those two numbers, so each distinct pair is worded once.
+        pairs = factorize(counts * (counts.max(initial=0) + 2) + own_numbers)
+        examples = pairs.examples()
+        endings = list(map(self._ending, own_numbers[examples].tolist(), counts[examples].tolist()))
+        ids: list[str] = (self._labels[segments] + np.array(endings, object)[pairs.of_row]).tolist()
         return ids
 
     def find(self, split_id: str) -> int | None:
-        label, slash, own = split_id.rpartition("/")
+        """The number of the split that has this id, or None if none has."""
+        label, slash, ending = split_id.rpartition("/")
         segment = self.segments.places.get(label + slash)
-        if segment is not None and self.apparent and own == APPARENT:
-            return int(self.starts[segment + 1]) - 1
-        match = re.fullmatch(rf"(?:Repeat(\d+)_)?{self.prefix}(\d+)", own)
-        if segment is None or match is None:
+        if segment is None:
             return None
         first, stop = self.starts[segment : segment + 2].tolist()
-        number = (int(match[1] or 1) - 1) * ((stop - first) // self.repeats) + int(match[2]) - 1
-        k: int = number + first
+        if self.apparent and ending == APPARENT:
+            return int(stop) - 1
+        match = re.fullmatch(rf"(?:Repeat(\d+)_)?{self.prefix}(\d+)", ending)
+        if match is None:
+            return None
+        splits_a_repeat = (stop - first) // self.repeats
+        earlier_repeats = int(match[1] or 1) - 1
+        own_number = earlier_repeats * splits_a_repeat + int(match[2]) - 1
+        number: int = first + own_number
         if self.numbering is not None:
-            k = bisect_left(self.numbering, number, first, stop)
-        return k if first <= k < stop and self.ids(np.array([k])) == [split_id] else None
+            number = bisect_left(self.numbering, own_number, first, stop)
+        # Wording the id again rules out near misses, such as `Fold1` for `Fold01`.
+        if first <= number < stop and self.ids(np.array([number])) == [split_id]:
+            return number
+        return None
 
-    def own_numbers(self, ks: Positions) -> Positions:
+    def own_numbers(self, split_numbers: Positions) -> Positions:
         """Each split's number in its segment, from which its seed is made, or -1 if apparent."""
         if self.numbering is not None:
-            return self.numbering[ks]
-        segments = segment_at(self.starts, ks)
-        own: Positions = ks - self.starts[segments]
-        return np.where(own == self._counts[segments], -1, own) if self.apparent else own
+            return self.numbering[split_numbers]
+        segments = segment_at(self.starts, split_numbers)
+        numbers: Positions = split_numbers - self.starts[segments]
+        if self.apparent:
+            return np.where(numbers == self._counts[segments], -1, numbers)
+        return numbers
 
-    def repeat_and_fold(self, ks: Positions) -> Positions:
-        each = np.diff(self.starts)[segment_at(self.starts, ks)] // self.repeats
-        return np.array(np.divmod(self.own_numbers(ks), each), dtype=np.int64) + 1
+    def repeat_and_fold(self, split_numbers: Positions) -> Positions:
+        """A row of the splits' repeat numbers and a row of their fold numbers, both from 1."""
+        n_folds = np.diff(self.starts)[segment_at(self.starts, split_numbers)] // self.repeats
+        return np.array(np.divmod(self.own_numbers(split_numbers), n_folds), dtype=np.int64) + 1
 
     @cached_property
     def _counts(self) -> Positions:
@@ -76,15 +87,20 @@ class Numbered:
     def _labels(self) -> Array:
         return np.array(self.segments.labels, dtype=object)
 
-    def _own_id(self, k: int, count: int) -> str:
-        if k < 0:
+    def _ending(self, own_number: int, count: int) -> str:
+        """The part of an id after the segment's label, in a segment of `count` splits."""
+        if own_number < 0:
             return APPARENT
-        each = count // self.repeats
-        repeat, number = divmod(k, each)
-        label = self.prefix + str(number + 1).zfill(len(str(each)) * self.padded)
+        splits_a_repeat = count // self.repeats
+        repeat, number = divmod(own_number, splits_a_repeat)
+        digits = _padded(number + 1, splits_a_repeat) if self.padded else str(number + 1)
         if self.repeats == 1:
-            return label
-        return f"Repeat{str(repeat + 1).zfill(len(str(self.repeats)))}_{label}"
+            return self.prefix + digits
+        return f"Repeat{_padded(repeat + 1, self.repeats)}_{self.prefix}{digits}"
+
+
+def _padded(number: int, largest: int) -> str:
+    return str(number).zfill(len(str(largest)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,18 +111,18 @@ class Named:
     numbers: Positions
     folds: Positions | None = None  # a row of repeat numbers and a row of fold numbers
 
-    def ids(self, ks: Positions) -> list[str]:
-        return [self.names[k] for k in ks.tolist()]
+    def ids(self, split_numbers: Positions) -> list[str]:
+        return [self.names[number] for number in split_numbers.tolist()]
 
     def find(self, split_id: str) -> int | None:
         return self._places.get(split_id)
 
-    def own_numbers(self, ks: Positions) -> Positions:
-        return self.numbers[ks]
+    def own_numbers(self, split_numbers: Positions) -> Positions:
+        return self.numbers[split_numbers]
 
-    def repeat_and_fold(self, ks: Positions) -> Positions:
+    def repeat_and_fold(self, split_numbers: Positions) -> Positions:
         assert self.folds is not None
-        return self.folds[:, ks]
+        return self.folds[:, split_numbers]
 
     @cached_property
     def _places(self) -> dict[str, int]:

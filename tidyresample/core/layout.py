@@ -94,12 +94,14 @@ class Layout:
 
     @classmethod
     def of(cls, data: SegmentData, scheme: Scheme, plan: Plan) -> "Layout":
-        segments, repeats, numbering = data.segments, plan.repeats, plan.numbering
-        labels = Numbered(scheme.prefix, segments, plan.starts, repeats, scheme.padded, numbering)
+        """The plan's splits, numbered, and then any apparent splits that the scheme asks for."""
+        labels = Numbered(
+            scheme.prefix, data.segments, plan.starts, plan.repeats, scheme.padded, plan.numbering
+        )
         layout = cls(
             scheme,
             data.keys,
-            segments,
+            data.segments,
             plan,
             labels,
             data.strata,
@@ -109,9 +111,9 @@ class Layout:
         return layout.with_apparent() if scheme.apparent else layout
 
     def with_apparent(self) -> "Layout":
-        plan, scheme = WithApparent(self.plan, self.segments.offsets), self.scheme
-        labels = Numbered(scheme.prefix, self.segments, plan.starts, apparent=True)
-        return replace(self, scheme=replace(scheme, apparent=True), plan=plan, labels=labels)
+        plan = WithApparent(self.plan, self.segments.offsets)
+        labels = Numbered(self.scheme.prefix, self.segments, plan.starts, apparent=True)
+        return replace(self, scheme=replace(self.scheme, apparent=True), plan=plan, labels=labels)
 
     @property
     def design(self) -> Design:
@@ -128,11 +130,11 @@ class Layout:
         return segment, number - int(self.plan.starts[segment])
 
     def rows(self, number: int, part: Part) -> Rows:
-        """Positions in the data."""
+        """One part of one split, as positions in the data."""
         return within(self.segments.order, self.plan.rows(number, part))
 
     def bulk(self, numbers: Numbers, part: Part) -> RowSets:
-        """Positions in the data."""
+        """One part of several splits, as positions in the data."""
         sets = self.plan.bulk(positions(numbers), part)
         return RowSets(positions(within(self.segments.order, sets.rows)), sets.offsets)
 
@@ -151,9 +153,12 @@ class Layout:
 
     def written(self, source: FrameAdapter, number: int, part: Part) -> dict[Hashable, Any]:
         """The columns that the scheme writes into that part."""
-        if self.scheme.override is None:
+        override = self.scheme.override
+        if override is None:
             return {}
-        (columns, values), (i, k) = self.scheme.override, self.locate(number)
+        i, k = self.locate(number)
         groups = self.groups.segment(i) if self.groups else None
-        own = values(source, self.segments.rows(i), self.plan.segment(i), groups, k, part)
-        return dict(zip(columns, own, strict=False))
+        values = override.values(
+            source, self.segments.rows(i), self.plan.segment(i), groups, k, part
+        )
+        return dict(zip(override.columns, values, strict=False))  # an apparent split may get none

@@ -37,15 +37,18 @@ from tidyresample.plans.windows import Purged, cut_between_times
 
 @dataclass(frozen=True)
 class Purging(Dependence):
+    """Each row's label spans the time from its `index` to its `label_end`."""
+
     embargo: Offset = 0  # after the labels that a split assesses
 
-    kind, strictness = "purging", 3
+    kind = "purging"
+    strictness = 3
 
     def plan(self, v: int, data: SegmentData) -> Plan:
-        """`v` stretches of each segment."""
+        """Cut each segment's times into `v` stretches, and assess each in turn."""
         counts = lengths_of(data.first_times)
         data.refuse_small(
-            counts < min(v, data.source.n + 1),
+            counts < data.capped(v),
             lambda i: (
                 f"`v` can be at most the data's {data.count_times(i)}, not {v}. Use fewer folds."
             ),
@@ -58,16 +61,19 @@ class Purging(Dependence):
         return PURGED, self.plan(min(v, require_times(data, 0)), data)
 
     def holdout(self, data: SegmentData, share: Fraction) -> tuple[Design, Plan]:
-        stop = require_times(data, 0)
-        cuts = np.array([*cut_between_times(data.time_bounds, [share]), stop])
-        return replace(PURGED, partitions=False), self._purged(data, cuts[:1], cuts[1:])
+        n_times = require_times(data, 0)
+        (cut,) = cut_between_times(data.time_bounds, [share])
+        plan = self._purged(data, np.array([cut]), np.array([n_times]))
+        return replace(PURGED, partitions=False), plan
 
     def leak(self, data: SegmentData, fitted: Rows, held: Rows) -> str:
-        place = inverse(positions(data.segments.order))
-        if not len(rows := place[held]):
+        place_in_time = inverse(positions(data.segments.order))
+        assessed = place_in_time[held]
+        if not len(assessed):
             return ""
-        plan = self.around(data, rows.min(keepdims=True), rows.max(keepdims=True))
-        if np.isin(place[fitted], positions(plan.rows(0, "analysis"))).all():
+        purged = self.around(data, assessed.min(keepdims=True), assessed.max(keepdims=True))
+        may_be_fitted = positions(purged.rows(0, "analysis"))
+        if np.isin(place_in_time[fitted], may_be_fitted).all():
             return ""
         return (
             "The inner splits are not purged as the outer splits are, so tuning will leak. Use "
@@ -76,15 +82,16 @@ class Purging(Dependence):
         )
 
     def describe(self, keys: KeyColumns) -> list[str]:
-        spans = "".join(f" of labels that overlap, up to {name}" for name in keys.label_end)
+        spans = f" of labels that overlap, up to {keys.label_end[0]}" if keys.label_end else ""
         embargo = f", with an embargo of {self.embargo}" if self.embargo else ""
         return [f"purged{spans}{embargo}; trains on later rows too"]
 
     def around(self, data: SegmentData, firsts: Positions, lasts: Positions) -> Purged:
         """The splits that assess the stretches between these rows."""
         bounds = data.time_bounds
-        stretches = segment_at(bounds, firsts), segment_at(bounds, lasts) + 1
-        return Purged(_spans(data, self.embargo), bounds, *stretches, self.embargo)
+        first_times = segment_at(bounds, firsts)
+        stop_times = segment_at(bounds, lasts) + 1
+        return Purged(_spans(data, self.embargo), bounds, first_times, stop_times, self.embargo)
 
     def _purged(self, data: SegmentData, firsts: Positions, stops: Positions) -> Plan:
         """Assess these stretches, which are places in `data.time_bounds`."""
@@ -105,10 +112,10 @@ def _spans(data: SegmentData, embargo: Offset) -> Timeline:
     require_unit("embargo", embargo, data)
     if data.keys.label_end:
         line = timeline(data, _label_ends(data))
+    elif data.times is not None:  # each label is known at once
+        line = timeline(data, data.times.keys)
     else:
-        line = timeline(
-            data, np.arange(data.offsets[-1]) if data.times is None else data.times.keys
-        )
+        line = timeline(data, np.arange(data.offsets[-1]))
     if line.keys.dtype.kind != "f" and isinstance(embargo, float) and 0 < embargo < 1:
         raise ValueError(
             f"`embargo` is a length in the index's units, not a share of the data, so {embargo} "
@@ -118,8 +125,9 @@ def _spans(data: SegmentData, embargo: Offset) -> Timeline:
 
 
 def _label_ends(data: SegmentData) -> Array:
-    """In the ticks of the index, and in the order of the segments."""
-    source, times = data.source, times_of(data)
+    """When each row's label ends, in the ticks of the index and the order of the segments."""
+    source = data.source
+    times = times_of(data)
     name = source.name("label_end", data.keys.label_end)
     ends = source.times(name, "label_end")
     if kind_of(ends) != kind_of(times):
@@ -128,14 +136,9 @@ def _label_ends(data: SegmentData) -> Array:
             f"{kind_of(times)}. Give the time at which each label is known, in the index's type."
         )
     require_floats(data, name, *data.keys.index)
-    ticks = ends.keys[data.segments.order]
-    finer, coarser = ends.per_second or 1, times.per_second or 1
-    if finer > coarser:
-        ticks = ticks // (finer // coarser)
-    elif finer < coarser:  # nanoseconds hold only some centuries
-        limit = np.iinfo(np.int64).max // (coarser // finer)
-        ticks = ticks.clip(-limit, limit) * (coarser // finer)
-    if len(early := np.flatnonzero(ticks < times.keys)):
+    ticks = _rescaled(ends.keys[data.segments.order], ends.per_second or 1, times.per_second or 1)
+    early = np.flatnonzero(ticks < times.keys)
+    if len(early):
         row = int(positions(within(data.segments.order, early)).min())
         raise ValueError(
             f"`label_end` is before `index` in {checks.counted(len(early), 'row')}: row {row} "
@@ -143,3 +146,14 @@ def _label_ends(data: SegmentData) -> Array:
             f"{name!r}, or drop those rows."
         )
     return ticks
+
+
+def _rescaled(ticks: Array, old_per_second: int, new_per_second: int) -> Array:
+    """The same times in ticks of another length, rounded down."""
+    if old_per_second == new_per_second:
+        return ticks
+    if old_per_second > new_per_second:
+        return ticks // (old_per_second // new_per_second)
+    factor = new_per_second // old_per_second
+    limit = np.iinfo(np.int64).max // factor  # nanoseconds hold only some centuries
+    return np.asarray(ticks.clip(-limit, limit) * factor)

@@ -38,6 +38,8 @@ _ROWS_A_STRATUM = 10
 
 @dataclass(frozen=True)
 class KeyColumns:
+    """The names of the columns that decide a table's splits, and how to read them."""
+
     by: tuple[Hashable, ...] = ()
     skip_small: bool = False
     strata: tuple[Hashable, ...] = ()
@@ -90,19 +92,18 @@ class SegmentData:
     def read(
         cls, source: FrameAdapter, keys: KeyColumns, segments: Segments, times: Times | None = None
     ) -> "SegmentData":
-        """`times` stand in for the `index` column, if they are given."""
-        columns = [source.column(name) for name in keys.group]
-        for name, column in zip(keys.group, columns, strict=True):
+        """Read the key columns, and sort each segment by time. `times` may stand for `index`."""
+        group_columns = [source.column(name) for name in keys.group]
+        for name, column in zip(keys.group, group_columns, strict=True):
             column.require_complete("group", name)
-        if times := times or (source.times(keys.index[0]) if keys.index else None):
-            ticks = times.keys[segments.order]
-            if (order := order_within(ticks, segments.offsets)) is not None:
-                segments, ticks = segments.rearranged(order), ticks[order]
-            times = replace(times, keys=ticks)
+        if times is None and keys.index:
+            times = source.times(keys.index[0])
+        if times is not None:
+            segments, times = _sorted_by_time(segments, times)
         strata = tuple(levels_of(source, name, keys, segments) for name in keys.strata)
         groups = None
-        if columns:
-            codes = codes_of([column[segments.order] for column in columns])
+        if group_columns:
+            codes = codes_of([column[segments.order] for column in group_columns])
             groups = factorize_within(codes, segments.offsets)
         return cls(source, keys, segments, strata, groups, times)
 
@@ -116,6 +117,7 @@ class SegmentData:
 
     @cached_property
     def cells(self) -> Cells:
+        """The combinations of the strata columns' levels, within each segment."""
         return Cells.crossing(self.offsets, [levels.codes for levels in self.strata])
 
     @cached_property
@@ -135,6 +137,7 @@ class SegmentData:
         return min(count, self.source.n + 1)
 
     def count_times(self, i: int) -> str:
+        """Segment `i`'s length for a message, such as "30 distinct times"."""
         count = self.first_times[i + 1] - self.first_times[i]
         return checks.counted(count, "row" if self.times is None else "distinct time")
 
@@ -157,13 +160,15 @@ class SegmentData:
     def refuse(self, segments: Mask, message: Message) -> None:
         """Raise an error if any segment is marked."""
         if segments.any():
-            raise ValueError(self.where(first := int(segments.argmax())) + message(first))
+            first = int(segments.argmax())
+            raise ValueError(self.where(first) + message(first))
 
     def refuse_small(self, segments: Mask, message: Message) -> None:
         """`refuse` segments that are too small for the scheme, unless `skip_small` drops them."""
-        if segments.all() or not segments.any():
-            self.refuse(segments, message)
+        if not segments.any():
             return
+        if segments.all():  # so that skipping them would leave nothing
+            self.refuse(segments, message)
         if self.keys.skip_small:
             raise SmallSegments({i: message(i) for i in np.flatnonzero(segments).tolist()})
         small = checks.counted(np.count_nonzero(segments), "small segment")
@@ -173,14 +178,17 @@ class SegmentData:
 
     def skip_lone_units(self) -> None:
         """One row or group can be drawn or shuffled, so only `skip_small` finds it too few."""
+        if not self.keys.skip_small:
+            return
         units = self.sizes if self.groups is None else lengths_of(self.groups.starts)
         unit = "row" if self.groups is None else "group"
         self.refuse_small(
-            (units == 1) & self.keys.skip_small,
+            units == 1,
             lambda _: f"There is one {unit}, so every replicate would be the same.",
         )
 
     def caution(self, segments: Mask, message: Message) -> None:
+        """Note a problem of the marked segments, for `warning` to word."""
         if segments.any():
             self.cautions.append((segments, message))
 
@@ -190,11 +198,11 @@ class SegmentData:
             return ""
         marked = np.flatnonzero(np.any([segments for segments, _ in self.cautions], axis=0))
         first = int(marked[0])
-        text = self.where(first) + " ".join(
-            say(first) for mask, say in self.cautions if mask[first]
-        )
-        others = checks.counted(len(marked) - 1, "other segment")
-        return text + f" The same problem is in {others}." * (len(marked) > 1)
+        problems = [message(first) for segments, message in self.cautions if segments[first]]
+        text = self.where(first) + " ".join(problems)
+        if len(marked) > 1:
+            text += f" The same problem is in {checks.counted(len(marked) - 1, 'other segment')}."
+        return text
 
     def check_strata(self, least: Positions | int, unit: str = "row") -> None:
         """Caution against ids, and against levels with too few units to reach every part."""
@@ -210,7 +218,9 @@ class SegmentData:
             )
 
     def check_variance(self, cells: Cells, unit: str) -> None:
-        n, n_cells = lengths_of(cells.offsets), lengths_of(cells.first_cell)
+        """Caution against so many strata that a bootstrap within them varies too little."""
+        n = lengths_of(cells.offsets)
+        n_cells = lengths_of(cells.first_cell)
         self.caution(
             n_cells > np.maximum(_FEW_STRATA, n / _ROWS_A_STRATUM),
             lambda i: (
@@ -242,17 +252,30 @@ class SegmentData:
         )
 
     def _too_rare(self, place: int, rare: Mask, least: Positions, unit: str, i: int) -> str:
-        name, levels = self.keys.strata[place], self.strata[place]
-        own = slice(*levels.codes.starts[i : i + 2])
-        names = np.array(level_names(self.source, name, self.segments, levels), dtype=object)
+        """The message for strata column `place` in segment `i`. `rare` marks levels."""
+        name = self.keys.strata[place]
+        levels = self.strata[place]
+        names = level_names(self.source, name, self.segments, levels)
+        first, stop = levels.codes.starts[i : i + 2]
+        rare_names = [names[level] for level in range(first, stop) if rare[level]]
         return (
             f"`strata` column {name!r} has levels too rare to reach every assessment set, with "
-            f"fewer than {least[i]:,} {unit}s: {checks.listing(names[own][rare[own]])}. "
+            f"fewer than {least[i]:,} {unit}s: {checks.listing(rare_names)}. "
             "They are still spread as evenly as possible; `pool=` merges rare classes."
         )
 
 
+def _sorted_by_time(segments: Segments, times: Times) -> tuple[Segments, Times]:
+    """The segments with their rows in time order, and the times in that same order."""
+    ticks = times.keys[segments.order]
+    order = order_within(ticks, segments.offsets)
+    if order is None:
+        return segments, replace(times, keys=ticks)
+    return segments.rearranged(order), replace(times, keys=ticks[order])
+
+
 def levels_of(source: FrameAdapter, name: Hashable, keys: KeyColumns, segments: Segments) -> Levels:
+    """One strata column, read as classes or bins in each segment."""
     column = source.column(name)[segments.order]
     kind = column.kind if keys.bins else "class"
     return read_levels(
@@ -269,16 +292,21 @@ def level_names(
     def texts(rows: Positions) -> list[str]:
         return list(map(key_text, source.values(name, positions(within(segments.order, rows)))))
 
-    names, last = np.array(texts(codes.examples()), dtype=object), codes.starts[1:] - 1
+    names = np.array(texts(codes.examples()), dtype=object)
+    last_levels = codes.starts[1:] - 1  # where a segment has its missing or pooled level
     is_bin = levels.binned.repeat(lengths_of(codes.starts))
-    is_bin[last[levels.missing]] = False
+    is_bin[last_levels[levels.missing]] = False
     if is_bin.any():
         values = source.column(name)[segments.order].values
-        order, bounds = np.lexsort([values, codes.of_row]), codes.bounds()
-        spans = zip(
-            texts(order[bounds[:-1][is_bin]]), texts(order[bounds[1:][is_bin] - 1]), strict=True
-        )
+        by_level_and_value = np.lexsort([values, codes.of_row])
+        bounds = codes.bounds()
+        lows = texts(by_level_and_value[bounds[:-1][is_bin]])
+        highs = texts(by_level_and_value[bounds[1:][is_bin] - 1])
+        spans = zip(lows, highs, strict=True)
         names[is_bin] = [low if low == high else f"[{low}, {high}]" for low, high in spans]
-    names[last[levels.pooled]] = "<pooled>"
-    listed = names.tolist()
-    return [n for a, b in pairwise(codes.starts.tolist()) for n in distinct_texts(listed[a:b])]
+    names[last_levels[levels.pooled]] = "<pooled>"
+
+    distinct_names = []
+    for start, stop in pairwise(codes.starts.tolist()):
+        distinct_names += distinct_texts(names[start:stop].tolist())
+    return distinct_names

@@ -32,7 +32,8 @@ class Spatial(Dependence):
     buffer: float = 0
     lonlat: bool = False
 
-    kind, strictness = "spatial", 1
+    kind = "spatial"
+    strictness = 1
 
     def groups(self, data: SegmentData) -> Codes | None:
         """Each row's block. The grid starts at 0, so that does not depend on the other rows."""
@@ -71,17 +72,20 @@ class Spatial(Dependence):
         )
 
     def describe(self, keys: KeyColumns) -> list[str]:
-        unit, lengths = " km" if self.lonlat else "", {"blocks": self.size, "a buffer": self.buffer}
+        unit = " km" if self.lonlat else ""
+        lengths = {"blocks": self.size, "a buffer": self.buffer}
         parts = [f"{name} of {length:g}{unit}" for name, length in lengths.items() if length]
         return [f"coordinates: {', '.join(map(str, keys.clusters))}, with {' and '.join(parts)}"]
 
     def buffered(self, data: SegmentData, plan: Plan) -> Plan:
+        """The plan, less each analysis row that is within the buffer of an assessed one."""
         if not self.buffer:
             return plan
         points = self.points(data)
         plan = Buffered(plan, points, self._reach(points))
+        is_empty = plan.sizes(np.arange(plan.count), "analysis") == 0
         data.refuse_small(
-            count_within(plan.sizes(np.arange(plan.count), "analysis") == 0, plan.starts) > 0,
+            count_within(is_empty, plan.starts) > 0,
             lambda _: (
                 f"A `buffer` of {self.buffer:g} leaves a fold with nothing to analyse. Use a "
                 "smaller buffer, larger blocks or more folds."
@@ -90,14 +94,17 @@ class Spatial(Dependence):
         return plan
 
     def coordinates(self, data: SegmentData) -> Array:
+        """The (row, coordinate) matrix, checked to hold degrees if `lonlat` says that it does."""
         matrix = coordinates(data, "coords" if self.size else "vars")
-        starts = [str(name).lower()[:3] for name in data.keys.clusters]
-        if self.lonlat and starts in (["lat", "lon"], ["lat", "lng"]):
+        if not self.lonlat:
+            return matrix
+        initials = [str(name).lower()[:3] for name in data.keys.clusters]
+        if initials in (["lat", "lon"], ["lat", "lng"]):
             raise ValueError(
                 "With `lonlat`, `coords` must be the longitude and then the latitude, not "
                 f"{checks.listing(data.keys.clusters)}. Swap them."
             )
-        if self.lonlat and (abs(matrix) > [360, 90]).any():
+        if (abs(matrix) > [360, 90]).any():
             raise ValueError(
                 f"With `lonlat`, `coords` must be the longitude and then the latitude, in degrees, "
                 f"but {checks.listing(data.keys.clusters)} reach "
@@ -107,7 +114,7 @@ class Spatial(Dependence):
         return matrix
 
     def points(self, data: SegmentData) -> Array:
-        """On the globe they have three dimensions, in which no line or pole parts neighbours."""
+        """Each row as a point, in three dimensions on the globe, so that no seam parts any two."""
         if not self.lonlat:
             return self.coordinates(data)
         east, north = np.radians(self.coordinates(data)).T
@@ -121,6 +128,7 @@ class Spatial(Dependence):
         return 2 * _EARTH_KM * math.sin(min(self.buffer / _EARTH_KM, math.pi) / 2)
 
     def _inner(self, data: SegmentData, design: Design, plan: Plan) -> tuple[Design, Plan]:
+        """`buffered` for inner splits, whose refusal is worded differently."""
         try:
             return design, self.buffered(data, plan)
         except ValueError:
@@ -153,16 +161,19 @@ def _cells_on_globe(longitudes: Array, latitudes: Array, size: float) -> tuple[A
 
 
 def coordinates(data: SegmentData, argument: str) -> Array:
+    """The `clusters` columns as a matrix of finite numbers. Errors call them `argument`."""
     if not data.keys.clusters:
         raise TypeError(f"`{argument}` must name the columns that place each row, not None.")
     columns = []
     for name in data.keys.clusters:
-        columns.append(data.source.floats(name)[data.segments.order])
-        if bad := np.count_nonzero(~np.isfinite(columns[-1])):
+        column = data.source.floats(name)[data.segments.order]
+        n_unplaced = np.count_nonzero(~np.isfinite(column))
+        if n_unplaced:
             raise ValueError(
                 f"`{argument}` column {name!r} is missing or infinite in "
-                f"{checks.counted(bad, 'row')}. Drop those rows, or fill the column in."
+                f"{checks.counted(n_unplaced, 'row')}. Drop those rows, or fill the column in."
             )
+        columns.append(column)
     return np.column_stack(columns)
 
 

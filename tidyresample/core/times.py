@@ -38,16 +38,23 @@ def read_duration(name: str, value: object, *, zero: bool = False) -> Duration:
 
 
 def read_length(name: str, value: Any, *, zero: bool = False) -> Offset:
+    """A distance along an index: a duration, or a number, which stays exact if it is whole."""
     if not checks.is_number(value):
         return read_duration(name, value, zero=zero)
     if not (value > 0 or (zero and value == 0)):
-        raise ValueError(
-            f"`{name}` must be {'zero or ' * zero}positive, not {checks.shown(value)}."
-        )
-    return int(value) if value != math.inf and value == int(value) else float(value)
+        allowed = "zero or positive" if zero else "positive"
+        raise ValueError(f"`{name}` must be {allowed}, not {checks.shown(value)}.")
+    return _exact(value)
+
+
+def _exact(number: Any) -> float:
+    """An int if the number is whole, as a float cannot hold every large one."""
+    is_whole = abs(number) < math.inf and number == int(number)
+    return int(number) if is_whole else float(number)
 
 
 def require_unit(name: str, length: Offset, data: SegmentData) -> None:
+    """Refuse a duration on an index of numbers, and a bare number on an index of times."""
     times = data.times
     if isinstance(length, Duration):
         times = times_of(data)
@@ -72,16 +79,19 @@ def times_of(data: SegmentData) -> Times:
 
 
 def timeline(data: SegmentData, named: Array | None = None) -> Timeline:
-    """Each segment's distinct times, or without an index its rows."""
-    times, starts = data.times, data.time_bounds[:-1]
+    """Each segment's distinct times, or without an index its rows. `named` is as in `Timeline`."""
+    times = data.times
+    first_rows = data.time_bounds[:-1]
     if times is None:
-        return Timeline(starts.astype(np.int64), data.first_times, None, named)
+        return Timeline(first_rows.astype(np.int64), data.first_times, None, named)
     clock = Clock(times.per_second, times.to_wall) if times.per_second else None
-    keys = times.keys if len(starts) == len(times.keys) else times.keys[starts]
+    has_ties = len(first_rows) < len(times.keys)
+    keys = times.keys[first_rows] if has_ties else times.keys
     return Timeline(keys, data.first_times, clock, named)
 
 
 def kind_of(times: Times) -> str:
+    """What a column holds, in a message's words. Only times of one kind can be compared."""
     if times.dated:
         return _ZONED if times.to_wall else _NAIVE
     return _ELAPSED if times.per_second else _NUMBERS
@@ -89,37 +99,50 @@ def kind_of(times: Times) -> str:
 
 def read_times(name: str, values: Sequence[Any], data: SegmentData) -> Array:
     """The values as keys of the index. Each must have data up to it, and data after it."""
-    times, keys = times_of(data), []
+    times = times_of(data)
     require_floats(data, *data.keys.index)
-    firsts, lasts = data.offsets[:-1], data.offsets[1:] - 1
-    ends = np.array([firsts[times.keys[firsts].argmin()], lasts[times.keys[lasts].argmax()]])
-    first, last = times.keys[ends].tolist()
+    extremes = _earliest_and_latest(data)
+    earliest, latest = times.keys[extremes].tolist()
     slack = timeline(data).slack.max().item() if times.keys.dtype.kind == "f" else 0
+    keys = []
     for value in values:
-        kind, key = _read_time(name, value, kind_of(times))
-        if kind != kind_of(times):
-            raise ValueError(
-                f"`{name}` holds {quoted(value)}, but the index holds {kind_of(times)}. "
-                f"{_REMEDIES[kind_of(times)]}"
-            )
-        if times.per_second:
-            key //= 10**9 // times.per_second
-        if not first - slack <= key < last - slack:
-            start, end = (
-                text_at(data, row) for row in positions(within(data.segments.order, ends))
-            )
-            where = "leaves no later time to assess in" if key == last else "is outside"
+        key = _as_key(name, value, times)
+        if not earliest - slack <= key < latest - slack:
+            start_row, end_row = positions(within(data.segments.order, extremes))
+            where = "leaves no later time to assess in" if key == latest else "is outside"
             raise ValueError(
                 f"`{name}` holds {quoted(value)}, which {where} the data, whose times run from "
-                f"{start} to {end}. Choose a time from the first to before the last."
+                f"{text_at(data, start_row)} to {text_at(data, end_row)}. Choose a time from the "
+                "first to before the last."
             )
         keys.append(key)
     return np.array(keys)
 
 
+def _earliest_and_latest(data: SegmentData) -> Positions:
+    """The places of the first and the last time of all the segments."""
+    keys = times_of(data).keys
+    firsts = data.offsets[:-1]
+    lasts = data.offsets[1:] - 1
+    return np.array([firsts[keys[firsts].argmin()], lasts[keys[lasts].argmax()]])
+
+
+def _as_key(name: str, value: Any, times: Times) -> Any:
+    """A user's time in the units of the index, whose kind it must have."""
+    wanted = kind_of(times)
+    kind, key = _read_time(name, value, wanted)
+    if kind != wanted:
+        raise ValueError(
+            f"`{name}` holds {quoted(value)}, but the index holds {wanted}. {_REMEDIES[wanted]}"
+        )
+    return key // (10**9 // times.per_second) if times.per_second else key
+
+
 def require_floats(data: SegmentData, *names: Hashable) -> None:
-    """Longer numbers are read as distances from their least, which compare with nothing else."""
-    for name in () if times_of(data).per_second else names:
+    """Refuse numbers too long for a float, which are read only as distances from their least."""
+    if times_of(data).per_second:
+        return
+    for name in names:
         if data.source.column(name).ranked is not None:
             raise ValueError(f"Column {name!r} has more digits than a float holds. Round it.")
 
@@ -131,6 +154,7 @@ def text_at(data: SegmentData, row: int, column: Hashable = None) -> str:
 
 
 def quoted(value: Any) -> str:
+    """A time, or whatever was given for one, as a message shows it."""
     if isinstance(value, dt.datetime) and value.tzinfo:
         return str(value)
     if np.ndim(value) or not isinstance(value, Hashable):
@@ -139,23 +163,30 @@ def quoted(value: Any) -> str:
 
 
 def since_epoch(moment: dt.datetime) -> int:
-    """In nanoseconds, and in UTC if it has a zone."""
-    elapsed = moment - EPOCH.replace(tzinfo=moment.tzinfo and dt.UTC)
-    return elapsed // dt.timedelta(microseconds=1) * 1000 + getattr(moment, "nanosecond", 0)
+    """The nanoseconds since 1970 began, in UTC if the moment has a zone."""
+    epoch = EPOCH.replace(tzinfo=dt.UTC) if moment.tzinfo else EPOCH
+    microseconds = (moment - epoch) // dt.timedelta(microseconds=1)
+    return microseconds * 1000 + getattr(moment, "nanosecond", 0)
 
 
 def _read_time(name: str, value: Any, wanted: str) -> tuple[str | None, Any]:
-    """Its kind, and a number or nanoseconds. Text is read as the kind that is wanted."""
+    """A value's kind, or None if it is no time, and the value as a number or in nanoseconds.
+
+    Text is read as the kind that is `wanted`.
+    """
     if is_missing(value):
         return None, None
     if checks.is_number(value) or isinstance(value, Decimal):
-        return _NUMBERS, int(value) if math.isfinite(value) and value % 1 == 0 else float(value)
+        return _NUMBERS, _exact(value)
     if isinstance(value, dt.timedelta | np.timedelta64) and value < value * 0:
-        return _ELAPSED, -_read_time(name, -value, wanted)[1]
+        _, nanoseconds = _read_time(name, -value, wanted)  # a `Duration` is never negative
+        return _ELAPSED, -nanoseconds
     if isinstance(value, dt.timedelta | np.timedelta64 | str) and wanted == _ELAPSED:
         duration = Duration.parse(name, value)
+        if duration.months:
+            return None, None
         seconds = duration.days * 86400 + duration.seconds
-        return None if duration.months else _ELAPSED, int(seconds * 10**9)
+        return _ELAPSED, int(seconds * 10**9)
     if isinstance(value, np.datetime64):
         whole = value.astype("datetime64[us]")
         rest = int((value - whole) // np.timedelta64(1, "ns")) if value != whole else 0
@@ -166,11 +197,17 @@ def _read_time(name: str, value: Any, wanted: str) -> tuple[str | None, Any]:
             moment = dt.datetime.fromisoformat(str(moment))
     except ValueError:
         return None, None
-    return _ZONED if moment.tzinfo else _NAIVE, since_epoch(moment)
+    kind = _ZONED if moment.tzinfo else _NAIVE
+    return kind, since_epoch(moment)
 
 
 def stops_before(data: SegmentData, distance: Offset, side: Side) -> Positions:
-    """How many of one segment's times lie that far before each. On the "right", further."""
+    """For each distinct time of a lone segment, how many lie at least `distance` before it.
+
+    With `side="right"`, they must lie more than `distance` before it.
+    """
     line = timeline(data)
-    resumes = line.place(np.zeros(len(line.keys), np.intp), line.keys, distance, 1, side)
-    return np.maximum.accumulate(resumes).searchsorted(np.arange(len(resumes)), "right")
+    n_times = len(line.keys)
+    first_far_enough = line.place(np.zeros(n_times, np.intp), line.keys, distance, 1, side)
+    # Months of different lengths, and clock changes, can make those places step back.
+    return np.maximum.accumulate(first_far_enough).searchsorted(np.arange(n_times), "right")
