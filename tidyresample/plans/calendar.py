@@ -139,28 +139,30 @@ class Clock:
         return 86400 * self.per_second
 
     def wall(self, instants: Array) -> Array:
+        """What the wall clock shows at each instant, as ticks since 1970."""
         return instants if self.to_wall is None else self.to_wall(instants)
 
     def instant(self, wall: Array) -> Array:
-        """A repeated wall time is its first occurrence, and a skipped one moves forward."""
+        """Undo `wall`. A repeated time is its first occurrence, and a skipped one moves forward."""
         if self.to_wall is None:
             return wall
-        before, after = wall - self.per_day, wall + self.per_day
-        early, late = wall - (self.wall(before) - before), wall - (self.wall(after) - after)
-        unsure = np.flatnonzero(early != late)
-        changed = self.wall(early[unsure]) != wall[unsure]
-        changed &= self.wall(late[unsure]) == wall[unsure]
-        early[unsure[changed]] = late[unsure[changed]]
-        instants: Array = early
-        return instants
+        # The zone's offsets a day before and a day after differ only near a clock change.
+        by_old_offset: Array = wall - self._zone_offset(wall - self.per_day)
+        by_new_offset = wall - self._zone_offset(wall + self.per_day)
+        unsure = np.flatnonzero(by_old_offset != by_new_offset)
+        old_fits = self.wall(by_old_offset[unsure]) == wall[unsure]
+        new_fits = self.wall(by_new_offset[unsure]) == wall[unsure]
+        after_change = unsure[new_fits & ~old_fits]
+        by_old_offset[after_change] = by_new_offset[after_change]
+        return by_old_offset
 
     def at_month_end(self, instants: Array) -> Mask:
-        days = self.wall(instants) // self.per_day
+        days = self._day(instants)
         return np.asarray(_month(days) != _month(days + 1))
 
     def on_the_hour(self, origin: Array, instant: Array) -> Array:
         """The origin, less any part of an hour by which the zone has moved by `instant`."""
-        moved = (self.wall(instant) - instant) - (self.wall(origin) - origin)
+        moved = self._zone_offset(instant) - self._zone_offset(origin)
         return np.asarray(origin - moved % (3600 * self.per_second))
 
     def shift(self, instants: Array, duration: Duration, times: int | Array) -> Array:
@@ -168,18 +170,20 @@ class Clock:
         if duration.about() * self.per_second > _FAR / 2:
             return np.where(times == 0, instants, np.sign(times) * _FAR)
         if duration.months or duration.days:
-            days, time_of_day = np.divmod(self.wall(instants), self.per_day)
-            if duration.months:
-                days = _add_months(days, duration.months * times, self.month_ends)
-            days = (days + duration.days * times).clip(-_FAR // self.per_day, _FAR // self.per_day)
-            instants = np.where(
-                times == 0, instants, self.instant(days * self.per_day + time_of_day)
-            )
+            # No move at all must keep an instant in the hour that a clock change repeats.
+            instants = np.where(times == 0, instants, self._shift_date(instants, duration, times))
         elapsed = int(duration.seconds * self.per_second) * times
-        shifted: Array = instants.clip(
-            -_FAR - np.minimum(elapsed, 0), _FAR - np.maximum(elapsed, 0)
-        )
-        return shifted + elapsed
+        lowest = -_FAR - np.minimum(elapsed, 0)
+        highest = _FAR - np.maximum(elapsed, 0)
+        return np.asarray(instants.clip(lowest, highest) + elapsed)
+
+    def _shift_date(self, instants: Array, duration: Duration, times: int | Array) -> Array:
+        """Add the months and days of `times` durations, and keep the time of day."""
+        days, time_of_day = np.divmod(self.wall(instants), self.per_day)
+        if duration.months:
+            days = _add_months(days, duration.months * times, self.month_ends)
+        days = (days + duration.days * times).clip(-_FAR // self.per_day, _FAR // self.per_day)
+        return self.instant(days * self.per_day + time_of_day)
 
     def periods(self, instants: Array, period: Period, every: int, origin: Array) -> Array:
         """Number the periods, from 0 for the one that starts at the instant `origin`."""
@@ -203,6 +207,9 @@ class Clock:
             end_day = _first_day(self._first_month(origin, period) + following * length.months)
         return np.asarray(end_day * self.per_day - self.wall(instants))
 
+    def _zone_offset(self, instants: Array) -> Array:
+        return np.asarray(self.wall(instants) - instants)
+
     def _day(self, instants: Array) -> Array:
         """The days since 1970 on the wall clock."""
         return self.wall(instants) // self.per_day
@@ -222,6 +229,7 @@ def _not_a_duration(name: str, value: object, advice: str | None = None) -> Valu
 
 
 def _month(days: Array) -> Array:
+    """The month that each day is in. Both count from January 1970."""
     return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
 
 
@@ -230,7 +238,9 @@ def _first_day(months: Array) -> Array:
 
 
 def _add_months(days: Array, count: int | Array, to_month_end: Mask | bool) -> Array:
+    """The same day `count` months on, or that month's last: if it is shorter, or if asked for."""
     month = _month(days)
-    same_day = _first_day(month + count) + np.where(to_month_end, 31, days - _first_day(month))
-    moved: Array = np.minimum(same_day, _first_day(month + count + 1) - 1)
-    return moved
+    day_of_month = days - _first_day(month)
+    same_day = _first_day(month + count) + day_of_month
+    last_day = _first_day(month + count + 1) - 1
+    return np.where(to_month_end, last_day, np.minimum(same_day, last_day))

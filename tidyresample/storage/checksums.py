@@ -58,7 +58,7 @@ def column_checks(source: FrameAdapter, n: int) -> dict[str, list[int]]:
     If only the second one changes, then rows have moved. If both do, the column was edited.
     """
     sums = {}
-    for name in islice(source.places, _COLUMNS_CHECKED):
+    for name in islice(source.columns_at_hand, _COLUMNS_CHECKED):
         try:
             column = source.column(name)[:n]
         except TypeError:  # lists and the like

@@ -77,9 +77,8 @@ def binned_strata(strata: Sequence[Levels]) -> list[bool]:
 def _row_id_column(splits: Selection, row_id: Any) -> tuple[Hashable, ...]:
     """The name of the column that identifies rows, or no name if positions do."""
     source = splits.source
-    if row_id is None and source.lazy:  # its rows have no positions to be matched by
-        source.require_row_order("`tidy` without `row_id`")
-        row_id = splits.layout.keys.row_id[0]
+    if row_id is None:
+        row_id = source.default_row_id("`tidy` without `row_id`")
     if row_id is None:
         return ()
     name = source.name("row_id", row_id)
@@ -125,7 +124,7 @@ def _describe_data(splits: Selection, rows: Array) -> dict[str, Any]:
         "n_rows": source.n,
         "rows_check": checksum(rows),
         "key_checks": key_checks(source, splits.layout.keys, listed_rows(rows, source.n)),
-        "column_checks": {} if source.lazy else column_checks(source, source.n),
+        "column_checks": column_checks(source, source.n),
     }
 
 
