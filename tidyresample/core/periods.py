@@ -30,12 +30,12 @@ class Periods:
     instants: Array  # each row's time
     clock: Clock
     unit: Period
-    every: int
+    n_units: int
     origins: Array  # for each segment, the instant at which its period 0 starts
 
     @classmethod
-    def read(cls, data: SegmentData, unit: Period, every: int, origin: dt.datetime) -> "Periods":
-        """Periods of `every` units, counted from `origin`."""
+    def read(cls, data: SegmentData, unit: Period, n_units: int, origin: dt.datetime) -> "Periods":
+        """Periods of `n_units` units, counted from `origin`."""
         times = times_of(data)
         if not times.dated or times.per_second is None:
             raise ValueError(
@@ -49,11 +49,11 @@ class Periods:
 
         def period_of(rows: Positions) -> Array:
             segments = segment_at(data.offsets, rows)
-            return clock.periods(times.keys[rows], unit, every, origins[segments])
+            return clock.periods(times.keys[rows], unit, n_units, origins[segments])
 
         bounds, numbers = numbered_runs(period_of, data.offsets)
         line = Timeline(numbers, bounds.searchsorted(data.offsets))
-        return cls(line, bounds, times.keys, clock, unit, every, origins)
+        return cls(line, bounds, times.keys, clock, unit, n_units, origins)
 
     def ends_part_way(self, among: Mask) -> Mask:
         """Which of the marked segments, of two periods or more, stop early in their last period.
@@ -76,7 +76,7 @@ class Periods:
     def _unused_time(self, periods: Positions, segments: Positions) -> Array:
         """The ticks from each of these periods' last time to its end."""
         last_times = self.instants[self.bounds[periods + 1] - 1]
-        return self.clock.time_left(last_times, self.unit, self.every, self.origins[segments])
+        return self.clock.time_left(last_times, self.unit, self.n_units, self.origins[segments])
 
     def _spacing(self, periods: Positions) -> tuple[Array, Array]:
         """For each of these periods: its distinct times, and the longest gap between two."""

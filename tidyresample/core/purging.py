@@ -149,7 +149,7 @@ def _label_ends(data: SegmentData) -> Array:
 
 
 def _rescaled(ticks: Array, old_per_second: int, new_per_second: int) -> Array:
-    """The same times in ticks of another length, rounded down."""
+    """Convert times to ticks of another length, rounded down."""
     if old_per_second == new_per_second:
         return ticks
     if old_per_second > new_per_second:

@@ -185,9 +185,9 @@ class Clock:
         days = (days + duration.days * times).clip(-_FAR // self.per_day, _FAR // self.per_day)
         return self.instant(days * self.per_day + time_of_day)
 
-    def periods(self, instants: Array, period: Period, every: int, origin: Array) -> Array:
-        """Number the periods, from 0 for the one that starts at the instant `origin`."""
-        length = Duration.parse("period", PERIODS[period]) * every
+    def periods(self, instants: Array, period: Period, n_units: int, origin: Array) -> Array:
+        """Number periods of so many units, from 0 for the one that starts at `origin`."""
+        length = Duration.parse("period", PERIODS[period]) * n_units
         if length.seconds:
             return np.asarray((instants - origin) // int(length.seconds * self.per_second))
         days = self._day(instants)
@@ -195,10 +195,10 @@ class Clock:
             return np.asarray((days - self._day(origin)) // length.days)
         return np.asarray((_month(days) - self._first_month(origin, period)) // length.months)
 
-    def time_left(self, instants: Array, period: Period, every: int, origin: Array) -> Array:
+    def time_left(self, instants: Array, period: Period, n_units: int, origin: Array) -> Array:
         """The ticks from each instant to the end of the period that `periods` puts it in."""
-        length = Duration.parse("period", PERIODS[period]) * every
-        following = self.periods(instants, period, every, origin) + 1
+        length = Duration.parse("period", PERIODS[period]) * n_units
+        following = self.periods(instants, period, n_units, origin) + 1
         if length.seconds:
             return np.asarray(origin + following * int(length.seconds * self.per_second) - instants)
         if length.days:
@@ -238,7 +238,7 @@ def _first_day(months: Array) -> Array:
 
 
 def _add_months(days: Array, count: int | Array, to_month_end: Mask | bool) -> Array:
-    """The same day `count` months on, or that month's last: if it is shorter, or if asked for."""
+    """Move days on by `count` months. One that the month lacks becomes its last day."""
     month = _month(days)
     day_of_month = days - _first_day(month)
     same_day = _first_day(month + count) + day_of_month

@@ -48,8 +48,22 @@ def bootstraps(
         The number of replicates. Raising it keeps the earlier ones.
     apparent : bool
         Add a last split with all rows on both sides. No summary counts it.
-    strata, breaks, pool, by, skip_small, row_id, seed
-        As in `vfold_cv`. Each stratum keeps its size in every replicate.
+    strata : name or list of names, optional
+        Draw within the classes, or quartiles, of these columns, so that each keeps its size in
+        every replicate.
+    breaks, pool, by, skip_small, row_id, seed
+        As in `vfold_cv`.
+
+    Returns
+    -------
+    Resamples
+        A split for each replicate, and then any apparent split.
+
+    See Also
+    --------
+    int_pctl : An interval for a statistic, from the replicates.
+    group_bootstraps : Draw whole groups of rows.
+    block_bootstraps : Draw stretches of a time series.
 
     Examples
     --------
@@ -75,10 +89,11 @@ def bootstraps(
 
 def plan_bootstraps(times: int, blocks: Dependence | None, data: SegmentData) -> BySegment:
     """Draws of blocks of times if `blocks` gives their length and method, or of groups or rows."""
-    streams, groups = data.segments.streams, data.groups
+    streams = data.segments.streams
+    groups = data.groups
     if isinstance(blocks, SerialBlocks):
         data.refuse_small(
-            lengths_of(data.first_times) <= min(blocks.length, data.source.n),
+            lengths_of(data.first_times) <= data.capped(blocks.length),
             lambda i: (
                 f"`block_length` must be shorter than the data's {data.count_times(i)}, not "
                 f"{blocks.length:,}. Use shorter blocks."
@@ -95,39 +110,43 @@ def plan_bootstraps(times: int, blocks: Dependence | None, data: SegmentData) ->
 def _blocks(
     times: int,
     blocks: SerialBlocks,
-    bounds: Positions,
-    firsts: Positions,
+    time_bounds: Positions,
+    first_times: Positions,
     streams: Streams,
     i: int,
 ) -> Plan:
-    own = bounds[firsts[i] : firsts[i + 1] + 1]
-    return Blocks(own - own[0], blocks.length, blocks.method, times, streams[i])
+    """Segment `i`'s block bootstrap. The two arrays are those of `SegmentData`."""
+    bounds = time_bounds[first_times[i] : first_times[i + 1] + 1]
+    return Blocks(bounds - bounds[0], blocks.length, blocks.method, times, streams[i])
 
 
 def _multinomial(times: int, cells: Cells, groups: Codes | None, streams: Streams, i: int) -> Plan:
-    return Multinomial(
-        cells.segment(i), times, streams[i], groups.segment(i).of_row if groups else None
-    )
+    """Segment `i`'s bootstrap of its groups, or else of its rows."""
+    group_of_row = groups.segment(i).of_row if groups else None
+    return Multinomial(cells.segment(i), times, streams[i], group_of_row)
 
 
 def cells_of_groups(data: SegmentData, groups: Codes) -> Cells:
-    examples, strata = groups.examples(), []
+    """The strata of whole groups, in place of rows. Each group must lie in one stratum."""
+    example_rows = groups.examples()
+    strata = []
     for name, levels in zip(data.keys.strata, data.strata, strict=True):
-        of_group = levels.codes.of_row[examples]
+        level_of_group = levels.codes.of_row[example_rows]
+        differs_from_group = level_of_group[groups.of_row] != levels.codes.of_row
         data.refuse(
-            count_within(of_group[groups.of_row] != levels.codes.of_row, data.offsets) > 0,
+            count_within(differs_from_group, data.offsets) > 0,
             partial(_varies_in_a_group, name, data.keys.group),
         )
-        strata.append(Codes(of_group, np.bincount(of_group), levels.codes.starts))
+        strata.append(Codes(level_of_group, np.bincount(level_of_group), levels.codes.starts))
     return Cells.crossing(groups.starts, strata)
 
 
 def _varies_in_a_group(name: Hashable, group: tuple[Hashable, ...], segment: int) -> str:
+    wider_group = list(dict.fromkeys((name, *group)))
     return (
         f"Resampling whole groups needs `strata` to be constant within each group, but {name!r} "
-        "varies. "
-        f"If the ids start again in each stratum, write `group={[*dict.fromkeys((name, *group))]}`."
-        " Otherwise stratify on a column that describes the group."
+        f"varies. If the ids start again in each stratum, write `group={wider_group}`. Otherwise "
+        "stratify on a column that describes the group."
     )
 
 
@@ -155,17 +174,31 @@ def block_bootstraps(
     method : {"stationary", "circular", "moving"}
         Stationary blocks have random lengths with that mean. They and circular blocks wrap from
         the last time to the first. Moving blocks do not, so they draw both ends less often.
+    times : int
+        The number of replicates.
     index : name or False, optional
-        As in `rolling_origin`.
-    times, apparent, by, skip_small, seed
+        The column that orders rows in time. Rows need not be sorted, and those that share a time
+        stay together. By default a pandas index of times, or else row order, as with False.
+    apparent, by, skip_small, seed
         As in `bootstraps`.
+
+    Returns
+    -------
+    Resamples
+        A split for each replicate, which assesses the rows that were not drawn.
+
+    See Also
+    --------
+    bootstraps : Draw independent rows.
+    int_pctl : An interval for a statistic, from the replicates.
 
     Examples
     --------
     >>> tr.block_bootstraps(sales, 3, method="moving", index="day", seed=1)[0].analysis_rows
     array([5, 6, 7, 4, 5, 6, 1, 2, 3, 6, 7, 8])
     """
-    length, times = checks.integer("block_length", block_length), checks.integer("times", times)
+    length = checks.integer("block_length", block_length)
+    times = checks.integer("times", times)
     checks.one_of("method", method, get_args(BlockMethod))
     title = f"{method.capitalize()} block bootstrap (block length {length:,})"
     blocks = SerialBlocks(length=length, method=method)
@@ -186,6 +219,20 @@ def apparent(
 ) -> Resamples[FrameT]:
     """One split with all rows on both sides, for the optimistic score. No summary counts it.
 
+    Parameters
+    ----------
+    by, skip_small, row_id
+        As in `vfold_cv`.
+
+    Returns
+    -------
+    Resamples
+        One split, or with `by` one for each segment.
+
+    See Also
+    --------
+    bootstraps : Replicates, to which `apparent=True` adds this split.
+
     Examples
     --------
     >>> tr.apparent(cars)[0]
@@ -201,4 +248,5 @@ def apparent(
 
 
 def _plan_none(data: SegmentData) -> Plan:
+    """No splits, to which the layout adds the apparent ones."""
     return Listed.empty(len(data.segments))

@@ -1,4 +1,4 @@
-"""The one constructor, which reads the key columns and plans each segment; and its strata rule."""
+"""The constructor of every table, which reads the key columns and plans each segment."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -73,6 +73,7 @@ def read_keys(
     weights: Names = None,
     survey: tuple[Hashable, ...] = (),
 ) -> KeyColumns:
+    """Check the user's column arguments. Only a `timed` scheme has an index."""
     index = source.time_index(index, by) if timed else None
     keys = KeyColumns(
         by=source.names("by", by),
@@ -135,7 +136,7 @@ def _hashed_key(source: FrameAdapter, key: Names) -> tuple[Hashable, ...]:
 
 @explains_keywords
 def make_strata(x: Any, breaks: int | None = None, *, pool: float = 0, strata: Names = None) -> Any:
-    """The stratum that the splitters would put each row in, as a Series of text.
+    """The stratum that the splitters would put each row in.
 
     - Text, categorical and boolean columns are classes. So are numbers with at most 5 distinct
       values, and whole numbers that look like labels: at most 20 values that average 5 rows
@@ -154,6 +155,17 @@ def make_strata(x: Any, breaks: int | None = None, *, pool: float = 0, strata: N
     strata : name or list of names, optional
         The columns of a frame to use. By default, all of them.
 
+    Returns
+    -------
+    Series
+        Each row's stratum as text, in the library of `x`. A bin is named by its least and greatest
+        value.
+
+    See Also
+    --------
+    vfold_cv : Folds that balance these strata.
+    Resamples.balance : How evenly a table's splits hold them.
+
     Examples
     --------
     >>> tr.make_strata(cars["weight"], breaks=2).unique().tolist()
@@ -169,11 +181,12 @@ def make_strata(x: Any, breaks: int | None = None, *, pool: float = 0, strata: N
         source, strata=source.columns if strata is None else strata, breaks=breaks, pool=pool
     )
     whole = Segments.read(source, (), Stream())
-    levels = {name: levels_of(source, name, keys, whole) for name in keys.strata}
-    cells = cross([each.codes for each in levels.values()])
-    examples, parts = cells.examples(), []
-    for name, each in levels.items():
-        names = level_names(source, name, whole, each)
-        parts.append([names[code] for code in each.codes.of_row[examples]])
-    labels = distinct_texts([" / ".join(cell) for cell in zip(*parts, strict=True)])
+    levels_by_column = {name: levels_of(source, name, keys, whole) for name in keys.strata}
+    cells = cross([levels.codes for levels in levels_by_column.values()])
+    example_rows = cells.examples()
+    names_by_column = []
+    for name, levels in levels_by_column.items():
+        names = level_names(source, name, whole, levels)
+        names_by_column.append([names[code] for code in levels.codes.of_row[example_rows]])
+    labels = distinct_texts([" / ".join(cell) for cell in zip(*names_by_column, strict=True)])
     return source.as_series("strata", np.array(labels, dtype=object)[cells.of_row])

@@ -46,13 +46,27 @@ def clustering_cv(
     ----------
     vars : name or list of names
         Numeric columns to cluster on. They are not scaled.
+    v : int
+        The number of clusters, and so of folds.
+    repeats : int
+        How many times to cluster afresh.
     cluster_function : {"kmeans", "hclust"} or function
         scikit-learn's k-means or complete linkage, or a function of `(matrix, v)` that returns a
         label for each row. A seed's clusters may change with the version of scikit-learn.
     buffer : float
         Leave out of each analysis set the rows within this distance of an assessed one.
-    v, repeats, by, skip_small, row_id, seed
+    by, skip_small, row_id, seed
         As in `vfold_cv`.
+
+    Returns
+    -------
+    Resamples
+        `v` splits for each repeat.
+
+    See Also
+    --------
+    spatial_block_cv : Folds that are made of blocks on a map.
+    group_vfold_cv : Folds of groups that a column already names.
 
     Examples
     --------
@@ -60,7 +74,8 @@ def clustering_cv(
     >>> folds.map(lambda split: split.assessment()["weight"].tolist())
     [[1.0, 1.1, 1.2, 1.3], [1.8, 1.9, 2.0, 2.1]]
     """
-    v, repeats = checks.integer("v", v, least=2), checks.integer("repeats", repeats)
+    v = checks.integer("v", v, least=2)
+    repeats = checks.integer("repeats", repeats)
     checks.split_count(v * repeats)
     if not callable(cluster_function):
         checks.one_of("cluster_function", cluster_function, ("kmeans", "hclust"))
@@ -84,40 +99,43 @@ def clustering_cv(
 
 def _plan(v: int, repeats: int, method: Any, spatial: Spatial, data: SegmentData) -> Plan:
     require_a_row_a_fold(v, data)
-    data.refuse(
-        (data.sizes > MAX_HCLUST_ROWS) & (method == "hclust"),
-        lambda i: (
-            '"hclust" needs memory for every pair of rows, so it takes at most '
-            f'{MAX_HCLUST_ROWS:,}, not {data.sizes[i]:,}. Use "kmeans".'
-        ),
-    )
+    if method == "hclust":
+        data.refuse(
+            data.sizes > MAX_HCLUST_ROWS,
+            lambda i: (
+                '"hclust" needs memory for every pair of rows, so it takes at most '
+                f'{MAX_HCLUST_ROWS:,}, not {data.sizes[i]:,}. Use "kmeans".'
+            ),
+        )
     matrix = coordinates(data, "vars")
     if not callable(method):
-        points = np.split(matrix, data.offsets[1:-1])
+        points_by_segment = np.split(matrix, data.offsets[1:-1])
         data.refuse_small(
-            np.array([_has_fewer_points(own, v) for own in points]),
+            np.array([_has_fewer_points(points, v) for points in points_by_segment]),
             lambda _: f"`vars` has fewer than `v` = {v} distinct points. Use fewer folds.",
         )
-    labels = np.empty((repeats, len(matrix)), dtype=np.min_scalar_type(v))
+    folds = np.empty((repeats, len(matrix)), dtype=np.min_scalar_type(v))
     for i, (start, stop) in enumerate(pairwise(data.offsets.tolist())):
         for repeat in range(repeats):
             seed = data.segments.streams[i].child(repeat).seed()
             try:
-                found = _cluster(method, matrix[start:stop], v, seed)
-                labels[repeat, start:stop] = _numbered(found, stop - start, v)
+                clusters = _cluster(method, matrix[start:stop], v, seed)
+                folds[repeat, start:stop] = _numbered(clusters, stop - start, v)
             except ValueError as error:
                 raise ValueError(data.where(i) + str(error)) from error.__cause__
-    return spatial.buffered(data, Partitions.given(labels, data.offsets, v))
+    return spatial.buffered(data, Partitions.given(folds, data.offsets, v))
 
 
 def neighbourhoods(data: SegmentData, most: int) -> Array:
     """Each row's k-means cluster. There are fewer than `most` only if the points are."""
     matrix = coordinates(data, "vars")
     v = min(most, len(np.unique(matrix, axis=0)))
-    return _numbered(_cluster("kmeans", matrix, v, data.segments.stream.seed()), len(matrix), v)
+    clusters = _cluster("kmeans", matrix, v, data.segments.stream.seed())
+    return _numbered(clusters, len(matrix), v)
 
 
 def _has_fewer_points(matrix: Array, v: int) -> bool:
+    """Whether it has under `v` distinct rows. Its first rows nearly always settle that."""
     return len(np.unique(matrix[: 100 * v], axis=0)) < v and len(np.unique(matrix, axis=0)) < v
 
 

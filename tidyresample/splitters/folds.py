@@ -42,7 +42,9 @@ def vfold_cv(
     repeats : int
         How many times to cut the rows afresh.
     strata : name or list of names, optional
-        Columns to balance across the splits. `make_strata` shows how a column is read.
+        Columns to balance, so that each fold holds about the same share of each class. Text,
+        categories, booleans and numbers that look like labels are classes. Other numbers and dates
+        are cut at their quartiles. Missing values are one more class, and columns are crossed.
     breaks : int, optional
         Cut numeric strata into this many quantile bins, instead of quartiles.
     pool : float
@@ -58,13 +60,25 @@ def vfold_cv(
     seed : int or numpy.random.Generator, optional
         By default one is drawn, and kept in the table's `seed`.
 
+    Returns
+    -------
+    Resamples
+        `v` splits for each repeat, and with `by` for each segment.
+
+    See Also
+    --------
+    group_vfold_cv : Folds that keep groups of rows whole.
+    fit_resamples : Fit and score a model on each split.
+    make_strata : The stratum that each row is put in.
+
     Examples
     --------
     >>> folds = tr.vfold_cv(cars, v=2, strata=["gearbox", "maker"], seed=1)
     >>> folds.map(lambda split: sorted(split.assessment()["gearbox"]))
     [['auto', 'auto', 'manual', 'manual'], ['auto', 'auto', 'manual', 'manual']]
     """
-    v, repeats = checks.integer("v", v, least=2), checks.integer("repeats", repeats)
+    v = checks.integer("v", v, least=2)
+    repeats = checks.integer("repeats", repeats)
     title = f"{v}-fold cross-validation" + repeats_text(repeats)
     scheme = Scheme(title, FOLDS, partial(_plan_folds, v, repeats), "Fold", has_folds=True)
     return build(
@@ -86,7 +100,7 @@ def repeats_text(repeats: int) -> str:
 
 def require_a_row_a_fold(v: int, data: SegmentData) -> None:
     data.refuse_small(
-        data.sizes < min(v, data.source.n + 1),
+        data.sizes < data.capped(v),
         lambda i: (
             f"`v` can be at most the number of rows, {data.sizes[i]:,}, not {v}. Use fewer folds."
         ),
@@ -106,6 +120,21 @@ def loo_cv(
 ) -> Resamples[FrameT]:
     """Leave-one-out cross-validation: split k holds out row k.
 
+    Parameters
+    ----------
+    by, skip_small, row_id
+        As in `vfold_cv`.
+
+    Returns
+    -------
+    Resamples
+        A split for each row.
+
+    See Also
+    --------
+    lpo_cv : Leave out several rows at a time.
+    group_vfold_cv : Leave out one group at a time.
+
     Examples
     --------
     >>> tr.loo_cv(cars)[2].assessment_rows
@@ -123,6 +152,23 @@ def lpo_cv(
     """Leave-p-out cross-validation: hold out each of the C(n, p) sets of `p` rows.
 
     The sets come in lexicographic order, and none is built until it is asked for.
+
+    Parameters
+    ----------
+    p : int
+        The number of rows in each assessment set.
+    by, skip_small, row_id
+        As in `vfold_cv`.
+
+    Returns
+    -------
+    Resamples
+        A split for each set of `p` rows.
+
+    See Also
+    --------
+    loo_cv : Leave out one row at a time.
+    mc_cv : A random sample of such splits.
 
     Examples
     --------
@@ -143,7 +189,7 @@ def lpo_cv(
 
 def _plan_subsets(p: int, data: SegmentData) -> Plan:
     data.refuse_small(
-        data.sizes <= min(p, data.source.n),
+        data.sizes <= data.capped(p),
         lambda i: (
             f"Leaving out `p` = {p:,} needs `data` with more than {checks.counted(p, 'row')}, so "
             f"that some are left to analyse, not {data.sizes[i]:,}."

@@ -16,7 +16,7 @@ from tidyresample.core.segment_data import SegmentData
 from tidyresample.core.segments import Segments
 from tidyresample.frames.adapter import FrameAdapter, Names
 from tidyresample.keywords import explains_keywords
-from tidyresample.plans.base import PARTS, Plan
+from tidyresample.plans.base import Plan
 from tidyresample.plans.hashing import (
     PRIME,
     HashedKeys,
@@ -55,6 +55,16 @@ def hash_initial_split(
     seed : int
         Another seed gives an independent split.
 
+    Returns
+    -------
+    InitialSplit
+        `train, test = split` gives its two frames, as do `training()` and `testing()`.
+
+    See Also
+    --------
+    hash_vfold_cv : Folds by the same kind of hash.
+    initial_split : A split of exact sizes, with strata.
+
     Examples
     --------
     >>> def tested(rows):
@@ -72,23 +82,43 @@ def hash_initial_validation_split(
 ) -> ThreeWaySplit[FrameT]:
     """Training, validation and testing rows, by a hash of each row's key.
 
-    `prop` holds the chances of the first two. See `hash_initial_split` for the rest.
+    Parameters
+    ----------
+    data : pandas or polars DataFrame, polars LazyFrame, DuckDB relation or PySpark DataFrame
+    key : name or list of names
+        Columns of integers, text or dates, with no missing values. Rows that share a key stay
+        together, and no row changes sides as the table grows.
+    prop : two floats
+        Each key's chances of being for training and for validation, so sizes are approximate.
+    seed : int
+        Another seed gives an independent split.
+
+    Returns
+    -------
+    ThreeWaySplit
+        `train, val, test = split` gives its three frames.
+
+    See Also
+    --------
+    validation_set : A table to tune on, without the testing rows.
+    hash_initial_split : Training and testing rows only.
 
     Examples
     --------
     >>> sum(map(len, tr.hash_initial_validation_split(sales, "day")))
     12
     """
-    first, second = checks.two_proportions("prop", prop)
-    cuts: Any = {"cut": int(first * PRIME), "top": int((first + second) * PRIME)}
+    training, validation = checks.two_proportions("prop", prop)
     planner = partial(
-        plan_hashed, kind=HashedThreeWay, scheme=f"three-way {first} {second}", draws=1, **cuts
+        plan_hashed,
+        kind=HashedThreeWay,
+        scheme=f"three-way {training} {validation}",
+        draws=1,
+        cut=int(training * PRIME),
+        top=int((training + validation) * PRIME),
     )
-    return ThreeWaySplit(
-        splits_of(
-            _build(data, key, Scheme("Hashed three-way split", Design(), planner), None, seed)
-        )
-    )
+    table = _build(data, key, Scheme("Hashed three-way split", Design(), planner), None, seed)
+    return ThreeWaySplit(splits_of(table))
 
 
 @explains_keywords
@@ -101,14 +131,41 @@ def hash_mc_cv(
     by: Names = None,
     seed: Seed = 0,
 ) -> Resamples[FrameT]:
-    """`times` independent holdouts by a hash of each row's key. See `hash_vfold_cv`.
+    """Independent holdouts by a hash of each row's key.
+
+    Parameters
+    ----------
+    data : pandas or polars DataFrame, polars LazyFrame, DuckDB relation or PySpark DataFrame
+    key : name or list of names
+        Columns of integers, text or dates, with no missing values. Rows that share a key stay
+        together, and no row changes sides as the table grows.
+    prop : float
+        Each key's chance of being analysed, so sizes are approximate.
+    times : int
+        The number of splits.
+    by : name or list of names, optional
+        Give each segment splits of its own. A row has the side that it would have without. A lazy
+        table is then scanned once, for the segments' keys.
+    seed : int
+        Another seed gives independent splits.
+
+    Returns
+    -------
+    Resamples
+        `times` splits. On a lazy table, their sides are filters.
+
+    See Also
+    --------
+    hash_vfold_cv : Splits that assess each key exactly once.
+    mc_cv : Holdouts of exact sizes, with strata.
 
     Examples
     --------
     >>> len(tr.hash_mc_cv(sales, "day", times=5))
     5
     """
-    share, times = checks.proportion("prop", prop), checks.integer("times", times)
+    share = checks.proportion("prop", prop)
+    times = checks.integer("times", times)
     return _holdouts(data, key, "mc", share, times, by, seed)
 
 
@@ -118,9 +175,31 @@ def hash_vfold_cv(
 ) -> Resamples[FrameT]:
     """V-fold cross-validation in which a row's fold is a hash of its key.
 
-    Folds are of about equal size. See `hash_initial_split` for `data`, `key` and `seed`, and
-    `vfold_cv` for `v` and `repeats`. With `by`, each segment has splits of its own, and a row has
-    the fold that it would have without. A lazy table is then scanned once, for the segments' keys.
+    Parameters
+    ----------
+    data : pandas or polars DataFrame, polars LazyFrame, DuckDB relation or PySpark DataFrame
+    key : name or list of names
+        Columns of integers, text or dates, with no missing values. Rows that share a key stay
+        together, and no row changes sides as the table grows.
+    v : int
+        The number of folds, which are of about equal size.
+    repeats : int
+        How many times to cut the rows afresh.
+    by : name or list of names, optional
+        Give each segment splits of its own. A row has the side that it would have without. A lazy
+        table is then scanned once, for the segments' keys.
+    seed : int
+        Another seed gives independent splits.
+
+    Returns
+    -------
+    Resamples
+        `v` splits for each repeat. On a lazy table, their sides are filters.
+
+    See Also
+    --------
+    hash_initial_split : One split by the same kind of hash.
+    vfold_cv : Folds of exact sizes, with strata.
 
     Examples
     --------
@@ -128,7 +207,8 @@ def hash_vfold_cv(
     >>> sum(folds.map(lambda split: len(split.assessment())))
     12
     """
-    v, repeats = checks.integer("v", v, least=2), checks.integer("repeats", repeats)
+    v = checks.integer("v", v, least=2)
+    repeats = checks.integer("repeats", repeats)
     title = f"Hashed {v}-fold cross-validation" + repeats_text(repeats)
     planner = partial(plan_hashed, scheme=f"vfold {v}", draws=repeats, folds=v)
     return _build(data, key, Scheme(title, FOLDS, planner, "Fold", has_folds=True), by, seed)
@@ -142,7 +222,28 @@ def hash_bootstraps(
 
     Each replicate repeats a key's rows a Poisson number of times, with mean 1, and assesses the
     keys that it leaves out. On a lazy table, an interval for a mean, a ratio or a difference of
-    those reads the data once, whatever `times` is. See `hash_vfold_cv` for the parameters.
+    those reads the data once, whatever `times` is.
+
+    Parameters
+    ----------
+    data : pandas or polars DataFrame, polars LazyFrame, DuckDB relation or PySpark DataFrame
+    key : name or list of names
+        Columns of integers, text or dates, with no missing values. Rows that share a key are drawn
+        together.
+    times : int
+        The number of replicates.
+    by, seed
+        As in `hash_vfold_cv`.
+
+    Returns
+    -------
+    Resamples
+        A split for each replicate.
+
+    See Also
+    --------
+    int_pctl : An interval for a statistic, from the replicates.
+    bootstraps : Replicates of exactly n rows.
 
     Examples
     --------
@@ -163,15 +264,14 @@ def _holdouts(
 
 
 def _build(data: Any, key: Names, scheme: Scheme, by: Names, seed: Seed) -> Resamples[Any]:
-    return build(
-        data, replace(scheme, design=replace(scheme.design, hashed=True)), seed, key=key, by=by
-    )
+    design = replace(scheme.design, hashed=True)
+    return build(data, replace(scheme, design=design), seed, key=key, by=by)
 
 
 def hashed_keys(data: SegmentData) -> HashedKeys:
     """A frame's keys are read at once, so that a bad one is refused. A query's must wait."""
     read = partial(_key_numbers, data.source, data.keys.group, data.segments)
-    return HashedKeys(read if data.source.lazy else read().copy, len(data.keys.group), data.seed)
+    return HashedKeys(data.source.when_needed(read), len(data.keys.group), data.seed)
 
 
 def _key_numbers(source: FrameAdapter, key: Sequence[Hashable], segments: Segments) -> list[Array]:
@@ -179,7 +279,7 @@ def _key_numbers(source: FrameAdapter, key: Sequence[Hashable], segments: Segmen
 
 
 def _each_segment(make: Callable[..., Plan], data: SegmentData) -> Plan:
-    """Without `by`, a lazy table's rows are not even counted."""
+    """The plan that `make` gives for each segment's keys. Without `by`, no rows are counted."""
     keys = hashed_keys(data)
     return in_segments(make, keys, data.offsets) if data.keys.by else make(keys)
 
@@ -191,16 +291,25 @@ def _plan_bootstraps(times: int, data: SegmentData) -> Plan:
 def plan_hashed(
     data: SegmentData, kind: type[HashedPartitions] = HashedPartitions, **options: Any
 ) -> Plan:
+    """Hashed folds or holdouts. `options` are those of `kind`."""
     plan = _each_segment(partial(kind, **options), data)
-    if not data.source.lazy:
-        first = np.arange(min(cast(HashedPartitions, plan.segment(0)).folds, _SPLITS_INSPECTED))
-        ks = (plan.starts[:-1, None] + first).ravel()
-        held = plan.sizes(ks, "assessment").reshape(-1, len(first))
-        data.caution(
-            ~held.all(axis=1) | (held.max(axis=1) == data.sizes),
-            lambda i: (
-                f"A split has no {PARTS[not held[i].all()]} rows. Either the keys are too few, or "
-                "they are one side of a split with the same arguments. Then pass another `seed`."
-            ),
-        )
+    if not data.source.lazy:  # where the sizes would cost a query
+        _check_sides(data, plan)
     return plan
+
+
+def _check_sides(data: SegmentData, plan: Plan) -> None:
+    """Caution against an empty side in any segment's first few splits."""
+    n_inspected = min(cast(HashedPartitions, plan.segment(0)).folds, _SPLITS_INSPECTED)
+    inspected = plan.starts[:-1, None] + np.arange(n_inspected)  # a row for each segment
+    n_assessed = plan.sizes(inspected.ravel(), "assessment").reshape(inspected.shape)
+    assesses_nothing = n_assessed.min(axis=1) == 0
+    analyses_nothing = n_assessed.max(axis=1) == data.sizes
+    data.caution(
+        assesses_nothing | analyses_nothing,
+        lambda i: (
+            f"A split has no {'assessment' if assesses_nothing[i] else 'analysis'} rows. Either "
+            "the keys are too few, or they are one side of a split with the same arguments. Then "
+            "pass another `seed`."
+        ),
+    )

@@ -44,15 +44,34 @@ def mc_cv(
         The share of rows to analyse, usually 0.75 to 0.8. That is `floor(n * prop)` rows.
     times : int
         The number of splits. Raising it keeps the earlier ones.
-    strata, breaks, pool, by, skip_small, row_id, seed
+    strata : name or list of names, optional
+        Columns to balance, so that each side holds about the same share of each class. Text,
+        categories, booleans and numbers that look like labels are classes. Other numbers and dates
+        are cut at their quartiles. Missing values are one more class, and columns are crossed.
+    breaks : int, optional
+        Cut numeric strata into this many quantile bins, instead of quartiles.
+    pool : float
+        Merge the classes that hold less than this share of the rows into one.
+    by, skip_small, row_id, seed
         As in `vfold_cv`.
+
+    Returns
+    -------
+    Resamples
+        `times` splits, whose assessment sets may overlap.
+
+    See Also
+    --------
+    vfold_cv : Splits that assess each row exactly once.
+    group_mc_cv : Holdouts of whole groups.
 
     Examples
     --------
     >>> tr.mc_cv(cars, prop=0.75, times=3, seed=1)[0]
     <Split Resample1: 6 analysis, 2 assessment>
     """
-    share, times = checks.proportion("prop", prop), checks.integer("times", times)
+    share = checks.proportion("prop", prop)
+    times = checks.integer("times", times)
     title = f"Monte Carlo cross-validation ({percent(share)} analysis)"
     scheme = Scheme(title, HOLDOUTS, partial(_plan_holdouts, share, times))
     return build(
@@ -79,9 +98,36 @@ def initial_split(
     row_id: Names = None,
     seed: Seed = None,
 ) -> InitialSplit[FrameT]:
-    """One random split into training and testing rows. The parameters are those of `mc_cv`.
+    """One random split into training and testing rows.
 
-    The split's `seed`, given or drawn, makes it again.
+    Parameters
+    ----------
+    data : pandas or polars DataFrame, or polars LazyFrame
+    prop : float
+        The share of rows to train on. That is `floor(n * prop)` rows.
+    strata : name or list of names, optional
+        Columns to balance, so that each side holds about the same share of each class. Text,
+        categories, booleans and numbers that look like labels are classes. Other numbers and dates
+        are cut at their quartiles. Missing values are one more class, and columns are crossed.
+    breaks : int, optional
+        Cut numeric strata into this many quantile bins, instead of quartiles.
+    pool : float
+        Merge the classes that hold less than this share of the rows into one.
+    row_id : column name, optional
+        A unique column, so that the rows' order does not matter. A `LazyFrame` needs one.
+    seed : int or numpy.random.Generator, optional
+        By default one is drawn, and kept in the split's `seed`, which makes it again.
+
+    Returns
+    -------
+    InitialSplit
+        `train, test = split` gives its two frames, as do `training()` and `testing()`.
+
+    See Also
+    --------
+    initial_validation_split : A validation set as well.
+    group_initial_split : A split that keeps groups of rows whole.
+    initial_time_split : A split that tests on the latest rows.
 
     Examples
     --------
@@ -110,8 +156,28 @@ def initial_validation_split(
     ----------
     prop : two floats
         The shares of training and of validation rows. The rest are for testing.
-    strata, breaks, pool, row_id, seed
-        As in `vfold_cv`.
+    strata : name or list of names, optional
+        Columns to balance, so that each part holds about the same share of each class. Text,
+        categories, booleans and numbers that look like labels are classes. Other numbers and dates
+        are cut at their quartiles. Missing values are one more class, and columns are crossed.
+    breaks : int, optional
+        Cut numeric strata into this many quantile bins, instead of quartiles.
+    pool : float
+        Merge the classes that hold less than this share of the rows into one.
+    row_id : column name, optional
+        A unique column, so that the rows' order does not matter. A `LazyFrame` needs one.
+    seed : int or numpy.random.Generator, optional
+        By default one is drawn, and kept in the split's `seed`, which makes it again.
+
+    Returns
+    -------
+    ThreeWaySplit
+        `train, val, test = split` gives its three frames.
+
+    See Also
+    --------
+    validation_set : A table to tune on, without the testing rows.
+    initial_split : Training and testing rows only.
 
     Examples
     --------
@@ -130,7 +196,9 @@ def percent(share: Fraction) -> str:
 
 
 def checked_sizes(shares: Sequence[Fraction], data: SegmentData) -> Positions:
-    sizes, prop = holdout_sizes(data.sizes, shares), ", ".join(f"{float(s):g}" for s in shares)
+    """A (segment, part) table of sizes, none of them 0. The last part gets what `shares` leave."""
+    sizes = holdout_sizes(data.sizes, shares)
+    prop = ", ".join(f"{float(share):g}" for share in shares)
     data.refuse_small(
         sizes.min(axis=1) == 0,
         lambda i: (
@@ -144,14 +212,16 @@ def checked_sizes(shares: Sequence[Fraction], data: SegmentData) -> Positions:
 
 def three_way(label: Labeller) -> Plan:
     """Two splits with one analysis set: one assesses the validation rows, one the testing rows."""
-    labels = label(np.arange(1), np.arange(1))
+    labels = label(np.array([0]), np.array([0]))  # the first draw of the only segment
     training, validation, testing = (np.flatnonzero(labels == part) for part in range(3))
     return Listed(RowSets.of([training, training]), RowSets.of([validation, testing]))
 
 
 def _part_sizes(shares: Sequence[Fraction], data: SegmentData) -> Positions:
     sizes = checked_sizes(shares, data)
-    data.check_strata(least=-(-data.sizes // sizes[:, 1:].min(axis=1)))
+    # To reach a held-out part of a fifth of the rows, a level needs five rows.
+    smallest_held_out = sizes[:, 1:].min(axis=1)
+    data.check_strata(least=np.ceil(data.sizes / smallest_held_out).astype(np.intp))
     return sizes
 
 

@@ -56,8 +56,19 @@ def internal_calibration_split(split: Split[FrameT], prop: float = 0.75) -> Init
 
     Parameters
     ----------
+    split : Split
+        One split of a table, or an initial split.
     prop : float
         The share of the analysis rows to fit on. With groups or times it is approximate.
+
+    Returns
+    -------
+    InitialSplit
+        `fitted, calibration = result` gives its two frames.
+
+    See Also
+    --------
+    nested_cv : A whole table of splits inside each analysis set.
 
     Examples
     --------
@@ -71,8 +82,9 @@ def internal_calibration_split(split: Split[FrameT], prop: float = 0.75) -> Init
             f"`split` must be one split, not {type(split).__name__}. Pick one, as in `rs[0]`, or "
             "use `rs.map(tr.internal_calibration_split)`."
         )
-    rows = AnalysisSet(inside_of(split), whole_frame=True, seed=split.seed)
-    return InitialSplit(rows.holdout(checks.proportion("prop", prop)).split(0))
+    analysis = AnalysisSet(inside_of(split), whole_frame=True, seed=split.seed)
+    holdout = analysis.holdout(checks.proportion("prop", prop))
+    return InitialSplit(holdout.split(0))
 
 
 @dataclass(eq=False)
@@ -96,13 +108,17 @@ class AnalysisSet:
 
     @cached_property
     def copies(self) -> Codes | None:
-        copies = None if (np.diff(self.originals) > 0).all() else factorize(self.originals)
-        return copies if copies and len(copies.sizes) < len(self.rows) else None
+        """A code for each row, which the copies of a row share, or None if no row repeats."""
+        if (np.diff(self.originals) > 0).all():
+            return None
+        codes = factorize(self.originals)
+        return codes if len(codes.sizes) < len(self.rows) else None
 
     @property
     def is_independent(self) -> bool:
         """Whether ordinary folds would not leak."""
-        keys, dependence = self.split.layout.keys, self.split.layout.scheme.dependence
+        keys = self.split.layout.keys
+        dependence = self.split.layout.scheme.dependence
         return dependence == Dependence() and not (keys.group or keys.clusters or self.copies)
 
     @cached_property
@@ -111,26 +127,30 @@ class AnalysisSet:
 
         A fit to all of a segment's rows takes the gap of the segment's first split.
         """
-        split, layout, serial = self.split, self.split.layout, self.split.layout.scheme.dependence
+        split = self.split
+        layout = split.layout
+        serial = layout.scheme.dependence
         if not (layout.design.forecasts and isinstance(serial, Serial)):
             return 0
         if not layout.counts[split.segment]:  # rows that no split was made of
             return serial.absent_times
         is_apparent = split.alone().own_numbers()[0] < 0
         number = layout.plan.starts[split.segment] if is_apparent else split.number
-        _, last, first, _ = layout.plan.ends(np.array([number]))[:, 0].tolist()
-        rows = positions(within(layout.segments.order, slice(last, first + 1)))
-        return self.count_times(rows) - 2 + serial.absent_times
+        _, last_analysed, first_assessed, _ = layout.plan.ends(np.array([number]))[:, 0].tolist()
+        gap_and_ends = within(layout.segments.order, slice(last_analysed, first_assessed + 1))
+        return self.count_times(positions(gap_and_ends)) - 2 + serial.absent_times
 
     def count_times(self, rows: Positions) -> int:
-        """The distinct times of some rows of the data."""
+        """How many distinct times these rows of the data have. Without an index, a row is one."""
+        source = self.split.source
         layout = self.split.layout
+        times = rows
         if layout.keys.index:
-            times = self.split.source.series(layout.keys.index[0], rows)
-            rows = wrap(self.split.source.build({"t": times})).times("t").keys
+            column = source.series(layout.keys.index[0], rows)
+            times = wrap(source.build({"t": column})).times("t").keys
         elif layout.originals is not None:
-            rows = layout.originals[rows]
-        return len(unique(rows))
+            times = layout.originals[rows]
+        return len(unique(times))
 
     @property
     def inherited(self) -> tuple[Hashable, ...]:
@@ -141,37 +161,42 @@ class AnalysisSet:
     def folds(
         self, v: int, strata: Names = None, argument: str = "", partition: bool = False
     ) -> Selection:
-        """As `Dependence.folds`. An error names the `argument` that the splits are for."""
+        """Inner folds, from `Dependence.folds`. An error names the `argument` they are for."""
         dependence = self.split.layout.scheme.dependence
         return self._table(partial(dependence.folds, v=v, partition=partition), strata, argument)
 
     def holdout(self, share: Fraction, strata: Names = None, argument: str = "") -> Selection:
+        """One inner split, from `Dependence.holdout`."""
         dependence = self.split.layout.scheme.dependence
         return self._table(partial(dependence.holdout, share=share), strata, argument)
 
     def groups(self) -> Array | None:
         """A code for each row, equal for the rows that must stay together."""
-        data = self._data(None)
-        order = positions(data.segments.order)
-        return None if data.groups is None else data.groups.of_row[inverse(order)]
+        return _group_of_row(self._data(None))
 
     def leak(self, sides: Iterable[tuple[Rows, Rows]]) -> str:
-        """How splits into these fitted and held places undo what the table was made for, or ""."""
-        layout, sides = self.split.layout, list(islice(sides, _SPLITS_INSPECTED))
+        """A warning if inner splits undo what the table was made for, and otherwise "".
+
+        `sides` gives each inner split's fitted and held rows, as places in this analysis set.
+        """
+        layout = self.split.layout
+        inspected = list(islice(sides, _SPLITS_INSPECTED))
         data = self._read(replace(layout.keys, by=(), strata=()))
 
-        def divide(units: Array) -> bool:
-            return any(np.isin(units[held], units[fitted]).any() for fitted, held in sides)
+        def are_divided(units: Array) -> bool:
+            return any(np.isin(units[held], units[fitted]).any() for fitted, held in inspected)
 
-        if data.groups and divide(data.groups.of_row[inverse(positions(data.segments.order))]):
+        groups = _group_of_row(data)
+        if groups is not None and are_divided(groups):
             return (
                 f"The inner splits divide groups of {checks.listing(layout.keys.group)}, which the "
                 "outer splits keep whole, so tuning will leak. Use a grouped splitter for "
                 "`inside` or `cv`."
             )
-        for leak in filter(None, (layout.scheme.dependence.leak(data, *each) for each in sides)):
-            return leak
-        if self.copies and divide(self.copies.of_row):
+        for fitted, held in inspected:
+            if leak := layout.scheme.dependence.leak(data, fitted, held):
+                return leak
+        if self.copies and are_divided(self.copies.of_row):
             return (
                 "The inner splits put copies of a row on both sides, so tuning will reward "
                 "memorising. Leave `cv` at its default, or use `nested_cv`."
@@ -179,6 +204,7 @@ class AnalysisSet:
         return ""
 
     def _data(self, strata: Names) -> SegmentData:
+        """The rows for a planner. With no `group`, blocks, clusters or copies are the groups."""
         layout = self.split.layout
         layout.design.require_assessment()
         keys = replace(layout.keys, by=(), inherited=self.inherited)
@@ -192,14 +218,16 @@ class AnalysisSet:
         data = self._read(keys)
         data.skipped_times = self.skipped_times
         if keys.clusters and not keys.group:
-            own = layout.scheme.dependence.groups(data)
-            data.groups = own or factorize(neighbourhoods(data, _INNER_CLUSTERS))
+            blocks = layout.scheme.dependence.groups(data)
+            data.groups = blocks or factorize(neighbourhoods(data, _INNER_CLUSTERS))
         elif not keys.group and self.copies:
             data.groups = Codes(self.copies.of_row[data.segments.order], self.copies.sizes)
         return data
 
     def _read(self, keys: KeyColumns) -> SegmentData:
-        split, outer = self.split, self.split.source
+        """The key columns of the analysis rows, as one segment with a random stream of its own."""
+        split = self.split
+        outer = split.source
         if self.whole_frame:
             source = split.reader.part_source(split.number, "analysis")
         else:
@@ -214,23 +242,34 @@ class AnalysisSet:
     def _table(
         self, planner: Callable[[SegmentData], tuple[Design, Plan]], strata: Names, argument: str
     ) -> Selection:
-        data, dependence = self._data(strata), self.split.layout.scheme.dependence
+        data = self._data(strata)
         try:
             design, plan = planner(data)
         except CannotSplit as error:
-            raise ValueError(f"{error}{argument and f', or do without `{argument}`'}.") from None
-        if isinstance(dependence, Serial):
+            alternative = f", or do without `{argument}`" if argument else ""
+            raise ValueError(f"{error}{alternative}.") from None
+        dependence = self.split.layout.scheme.dependence
+        if isinstance(dependence, Serial):  # only its distances apply to the inner splits
             dependence = Serial(dependence.gap, dependence.lead)
         scheme = Scheme("Inner splits", design, None, "Inner", has_folds=design.partitions)
         layout = Layout.of(data, replace(scheme, dependence=dependence), plan)
         return Selection.of(data.source, replace(layout, originals=self.originals))
 
 
+def _group_of_row(data: SegmentData) -> Array | None:
+    """The groups' codes in the order of the source's rows, and not of their times."""
+    if data.groups is None:
+        return None
+    return np.asarray(data.groups.of_row[inverse(positions(data.segments.order))])
+
+
 class PartOfAnalysis(AnalysisSet):
     """The rows at some places in an analysis set. They keep its design, its seed and its gap."""
 
     def __init__(self, whole: AnalysisSet, places: Positions) -> None:
-        self.whole, self.places, self.rows = whole, places, whole.rows[places]
+        self.whole = whole
+        self.places = places
+        self.rows = whole.rows[places]
 
     @cached_property
     def skipped_times(self) -> int:
@@ -238,10 +277,13 @@ class PartOfAnalysis(AnalysisSet):
 
     @cached_property
     def split(self) -> OneSplit:  # type: ignore[override]
-        old, layout = self.whole.split, self.whole.split.layout
-        rows = positions(layout.plan.rows(old.number, "analysis"))[self.places]
-        starts = (np.arange(len(layout.plan.starts)) > old.segment).astype(np.intp)
+        """A split with the id of the whole one, which analyses only these rows."""
+        whole = self.whole.split
+        layout = whole.layout
+        rows = positions(layout.plan.rows(whole.number, "analysis"))[self.places]
+        # Its own segment has this one split, and the others have none.
+        starts = (np.arange(len(layout.plan.starts)) > whole.segment).astype(np.intp)
         plan = Listed(RowSets.of([rows]), RowSets.of([rows[:0]]), starts)
-        labels = Named([old.id], old.alone().own_numbers())
-        reader = Reader(old.source, replace(layout, plan=plan, labels=labels))
-        return OneSplit(reader, 0, {}, old.nesting)
+        labels = Named([whole.id], whole.alone().own_numbers())
+        reader = Reader(whole.source, replace(layout, plan=plan, labels=labels))
+        return OneSplit(reader, 0, {}, whole.nesting)

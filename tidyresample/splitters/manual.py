@@ -27,6 +27,7 @@ from tidyresample.splitters.listed import select_listed
 from tidyresample.table.resamples import FrameT, Resamples, Split, splits_of
 
 _TITLE = "Hand-made splits"
+_KEPT_WHEN_REVERSED = Design(ordered=True, purged=True, hashed=True)
 
 
 def make_splits(data: FrameT, analysis: Any, assessment: Any = None) -> Split[FrameT]:
@@ -38,21 +39,30 @@ def make_splits(data: FrameT, analysis: Any, assessment: Any = None) -> Split[Fr
         Positions keep their order and may repeat. No row may be on both sides. By default the
         assessment set is every row that is not analysed.
 
+    Returns
+    -------
+    Split
+        `train, test = split` gives its two frames.
+
+    See Also
+    --------
+    manual_rset : A table of such splits.
+
     Examples
     --------
     >>> tr.make_splits(cars, cars["weight"] < 2).assessment_rows
     array([6, 7])
     """
     source = open_frame(data)
-    fitted = _read_rows("analysis", analysis, source)
-    held = (
-        complement(fitted, source.n)
-        if assessment is None
-        else _read_rows("assessment", assessment, source)
-    )
-    design = BOOTSTRAP if len(fitted) == source.n else Design()
-    listing = Listing(["Split1"], RowSets.of([fitted]), RowSets.of([held]), np.arange(1))
-    return Split(_table(source, Scheme(_TITLE, design), KeyColumns(), listing).split(0))
+    analysed = _read_rows("analysis", analysis, source)
+    if assessment is None:
+        assessed = complement(analysed, source.n)
+    else:
+        assessed = _read_rows("assessment", assessment, source)
+    design = BOOTSTRAP if len(analysed) == source.n else Design()
+    listing = Listing(["Split1"], RowSets.of([analysed]), RowSets.of([assessed]), np.arange(1))
+    table = _table(source, Scheme(_TITLE, design), KeyColumns(), listing)
+    return Split(table.split(0))
 
 
 def manual_rset(
@@ -64,8 +74,19 @@ def manual_rset(
 
     Parameters
     ----------
+    splits : list of Split
     ids : list of str, optional
         A distinct name for each split. By default `Split1`, `Split2` and so on.
+
+    Returns
+    -------
+    Resamples
+        The splits in the order given, without result columns.
+
+    See Also
+    --------
+    make_splits : A split from rows that you choose.
+    from_tidy : A table that was saved.
 
     Examples
     --------
@@ -79,7 +100,8 @@ def manual_rset(
             "`splits` must be a list of one or more splits. Make each with `make_splits`."
         )
     insides = list(map(inside_of, listed))
-    first, readers = insides[0], list(dict.fromkeys(split.reader for split in insides))
+    first = insides[0]
+    readers = list(dict.fromkeys(split.reader for split in insides))  # one for each table
     for reader in readers:
         if reader.layout.scheme.override is not None:
             raise ValueError(
@@ -89,7 +111,8 @@ def manual_rset(
         if not first.source.holds_the_same(reader.source):
             raise ValueError("`splits` must all be splits of the same frame. Make them from one.")
     numbers = np.array([split.number for split in insides])
-    scheme, keys = _in_common([reader.layout for reader in readers], numbers)
+    layouts = [reader.layout for reader in readers]
+    scheme = _scheme_in_common(layouts, numbers)
     folds = Selection(first.reader, numbers).folds() if scheme.has_folds else None
     listing = Listing(
         _ids(ids, len(listed)),
@@ -99,7 +122,7 @@ def manual_rset(
         None if folds is None else np.array(list(folds.values())),
         delays=_delays(insides) if scheme.design.forecasts else None,
     )
-    table = _table(first.source, scheme, keys, listing, [reader.layout for reader in readers])
+    table = _table(first.source, scheme, _keys_in_common(layouts), listing, layouts)
     return Resamples(replace(table, nesting=first.nesting if len(readers) == 1 else None))
 
 
@@ -108,7 +131,20 @@ def reverse_splits(x: Split[FrameT]) -> Split[FrameT]: ...
 @overload
 def reverse_splits(x: Resamples[FrameT]) -> Resamples[FrameT]: ...
 def reverse_splits(x: Any) -> Any:
-    """Swap the analysis and assessment sets of a split or a table. Result columns are dropped.
+    """Swap the analysis and assessment sets of a split, or of each split of a table.
+
+    Parameters
+    ----------
+    x : Split or Resamples
+
+    Returns
+    -------
+    Split or Resamples
+        The same kind as `x`, with the same ids and without result columns.
+
+    See Also
+    --------
+    manual_rset : A table of any splits that you choose.
 
     Examples
     --------
@@ -119,28 +155,43 @@ def reverse_splits(x: Any) -> Any:
         table = reverse_splits(Resamples[Any](inside_of(x).alone()))
         return type(x)(splits_of(table).split(0))
     splits = splits_of(x, "x")
-    layout, old = splits.layout, splits.layout.scheme
-    old.design.require_assessment()
+    scheme = splits.layout.scheme
+    scheme.design.require_assessment()
     if splits.reader.knows_sizes and not splits.sizes("assessment").all():
         problem = "A split with nothing to assess would have nothing to analyse."
-        if not old.design.hashed:
+        if not scheme.design.hashed:
             raise ValueError(f"{problem} Filter it out first.")
         # A hash may leave either side empty, and on a lazy table nothing is read to find out.
         checks.warn(f"{problem} Filter it out, or use more keys.")
-    planner = old.planner and partial(_plan_reversed, old.planner)
     scheme = replace(
-        old,
-        title=f"{old.title}, reversed",
-        design=old.design & Design(ordered=True, purged=True, hashed=True),
-        planner=planner,
+        scheme,
+        title=f"{scheme.title}, reversed",
+        design=scheme.design & _KEPT_WHEN_REVERSED,
+        planner=None if scheme.planner is None else partial(_plan_reversed, scheme.planner),
     )
-    layout = replace(layout, scheme=scheme, plan=Reversed(layout.plan))
+    layout = replace(splits.layout, scheme=scheme, plan=Reversed(splits.layout.plan))
     return Resamples(Selection.of(splits.source, layout, splits.numbers))
 
 
 @explains_keywords
 def reshuffle_rset(rs: Resamples[FrameT], seed: Seed = None) -> Resamples[FrameT]:
-    """Draw a table again, with the same arguments and a new seed. Result columns are dropped.
+    """Draw a table again, with the same arguments and a new seed.
+
+    Parameters
+    ----------
+    rs : Resamples
+        A table from a random splitter.
+    seed : int or numpy.random.Generator, optional
+        By default one is drawn, and kept in the new table's `seed`.
+
+    Returns
+    -------
+    Resamples
+        New splits with the same ids, and without result columns.
+
+    See Also
+    --------
+    vfold_cv : Folds, whose `repeats` puts several draws in one table.
 
     Examples
     --------
@@ -156,9 +207,8 @@ def reshuffle_rset(rs: Resamples[FrameT], seed: Seed = None) -> Resamples[FrameT
             f"This one is: {scheme.title}."
         )
     layout, _ = lay_out(splits.source, scheme, splits.layout.keys, seed)
-    return Resamples(
-        replace(Selection.of(splits.source, layout, splits.numbers), nesting=splits.nesting)
-    )
+    redrawn = Selection.of(splits.source, layout, splits.numbers)
+    return Resamples(replace(redrawn, nesting=splits.nesting))
 
 
 def _table(
@@ -168,11 +218,13 @@ def _table(
     listing: Listing,
     picked_from: Sequence[Layout] = (),
 ) -> Selection:
+    """The listed splits, which keep the segments of any layouts that they were `picked_from`."""
     listing.require_sound(source.n)
     if len(picked_from) == 1:  # whose rows may be in an order that the frame has lost
         segments = replace(picked_from[0].segments, stream=Stream())
     else:
-        reasons = {s.label: s.reason for layout in picked_from for s in layout.segments.skipped}
+        skipped = [segment for layout in picked_from for segment in layout.segments.skipped]
+        reasons = {segment.label: segment.reason for segment in skipped}
         segments = Segments.read(source, keys.by, Stream())
         segments = without_skipped(segments, reasons, listing.analysis.rows)
     splits = select_listed(listing, scheme, SegmentData.read(source, keys, segments))
@@ -185,58 +237,68 @@ def _table(
 
 
 def _delays(splits: Sequence[OneSplit]) -> Array | None:
+    """Each split's `Plan.delays`, or None if none has one."""
     plans = ((split.layout.plan, split.number) for split in splits)
     delays = np.array([0 if plan.delays is None else plan.delays[k] for plan, k in plans])
     return delays if delays.any() else None
 
 
-def _in_common(layouts: Sequence[Layout], numbers: Array) -> tuple[Scheme, KeyColumns]:
-    """A scheme and keys that claim only what holds for the splits of all of these layouts."""
-    first, every = layouts[0], [layout.keys for layout in layouts]
-    design = reduce(operator.and_, (layout.design for layout in layouts))
-    one_table = len(layouts) == 1 and len(unique(numbers)) == len(numbers)
-    alike = len({(each.keys, each.design.hashed) for each in layouts}) == 1
-    one_design = alike and len({each.scheme.dependence for each in layouts}) == 1
+def _scheme_in_common(layouts: Sequence[Layout], numbers: Array) -> Scheme:
+    """A scheme that claims only what holds for the splits with these numbers in these layouts."""
+    designs = [layout.design for layout in layouts]
+    dependences = [layout.scheme.dependence for layout in layouts]
+    shared = reduce(operator.and_, designs)
+    one_table_without_repeats = len(layouts) == 1 and len(unique(numbers)) == len(numbers)
+    drawn_alike = _have_the_same_keys(layouts) and len(set(dependences)) == 1
+    one_index = len({layout.keys.index for layout in layouts}) == 1
     design = replace(
-        design,
-        partitions=design.partitions and one_table,
-        replicates=design.replicates and one_design,
-        ordered=any(layout.design.ordered for layout in layouts),
-        purged=any(layout.design.purged for layout in layouts),
-        forecasts=design.forecasts and len({keys.index for keys in every}) == 1,
+        shared,
+        partitions=shared.partitions and one_table_without_repeats,
+        replicates=shared.replicates and drawn_alike,
+        forecasts=shared.forecasts and one_index,
+        # Inner splits are safer for following what only some of the splits follow.
+        ordered=any(design.ordered for design in designs),
+        purged=any(design.purged for design in designs),
     )
-    # Inner splits are safer for following a key that only some of the splits follow.
-    keys = (
-        first.keys
-        if alike
-        else KeyColumns(
-            by=first.keys.by if len({keys.by for keys in every}) == 1 else (),
-            group=next((keys.group for keys in every if keys.group), ()),
-            index=next((keys.index for keys in every if keys.index), ()),
-            label_end=next((keys.label_end for keys in every if keys.label_end), ()),
-            clusters=next((keys.clusters for keys in every if keys.clusters), ()),
-            inherited=tuple(dict.fromkeys(name for keys in every for name in keys.identifying)),
-        )
-    )
-    dependence = reduce(operator.or_, (layout.scheme.dependence for layout in layouts))
-    return Scheme(_TITLE, design, has_folds=design.partitions, dependence=dependence), keys
+    dependence = reduce(operator.or_, dependences)
+    return Scheme(_TITLE, design, has_folds=design.partitions, dependence=dependence)
 
 
-def _read_rows(name: str, given: Any, source: FrameAdapter) -> Array:
-    if source.mislabels(given):
+def _keys_in_common(layouts: Sequence[Layout]) -> KeyColumns:
+    """The segments that all of the layouts share, and the groups and times that any of them has."""
+    all_keys = [layout.keys for layout in layouts]
+    if _have_the_same_keys(layouts):
+        return all_keys[0]
+    return KeyColumns(
+        by=all_keys[0].by if len({keys.by for keys in all_keys}) == 1 else (),
+        group=next((keys.group for keys in all_keys if keys.group), ()),
+        index=next((keys.index for keys in all_keys if keys.index), ()),
+        label_end=next((keys.label_end for keys in all_keys if keys.label_end), ()),
+        clusters=next((keys.clusters for keys in all_keys if keys.clusters), ()),
+        inherited=tuple(dict.fromkeys(name for keys in all_keys for name in keys.identifying)),
+    )
+
+
+def _have_the_same_keys(layouts: Sequence[Layout]) -> bool:
+    return len({(layout.keys, layout.design.hashed) for layout in layouts}) == 1
+
+
+def _read_rows(name: str, chosen: Any, source: FrameAdapter) -> Array:
+    """The positions that the user chose, as positions, a slice or a mask."""
+    if source.mislabels(chosen):
         raise ValueError(
             f"`{name}` is read by position, but it holds index labels, or a mask with another "
             "index than the data. Make a mask from the data itself, as in "
             "`df.index.isin(labels)`."
         )
     n = source.n
-    rows = np.arange(n)[given] if isinstance(given, slice) else np.array(given)
-    if rows.dtype == object and rows.ndim == 1:
+    rows = np.arange(n)[chosen] if isinstance(chosen, slice) else np.array(chosen)
+    if rows.dtype == object and rows.ndim == 1:  # let NumPy find the objects' own dtype
         rows = np.array(rows.tolist())
     if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "biu"):
         raise TypeError(
             f"`{name}` must be a list of whole positions or a boolean mask, with no missing "
-            f"values, not {type(given).__name__} of {rows.dtype}."
+            f"values, not {type(chosen).__name__} of {rows.dtype}."
         )
     if rows.dtype == bool:
         if len(rows) != n:
@@ -255,7 +317,8 @@ def _read_rows(name: str, given: Any, source: FrameAdapter) -> Array:
 
 def _ids(ids: Sequence[str] | None, count: int) -> list[str]:
     if ids is None:
-        return [f"Split{k + 1:0{len(str(count))}}" for k in range(count)]
+        width = len(str(count))
+        return [f"Split{number:0{width}}" for number in range(1, count + 1)]
     names = [ids] if isinstance(ids, str) else [str(name) for name in ids]
     if len(names) != count or len(set(names)) != count or "Apparent" in names:
         raise ValueError(

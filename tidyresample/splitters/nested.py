@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, lengths_of, offsets_of, positions, ranges
+from tidyresample.arrays.codes import Codes
+from tidyresample.arrays.rows import lengths_of, offsets_of, positions, ranges
 from tidyresample.core.layout import Layout
 from tidyresample.core.selection import OneSplit, Selection
 from tidyresample.frames import open_table
 from tidyresample.frames.adapter import Names
 from tidyresample.keywords import explains_keywords
-from tidyresample.plans.base import PARTS
 from tidyresample.plans.derived import Copied
 from tidyresample.plans.streams import Seed, Stream, resolve_seed
 from tidyresample.running.notes import listen
@@ -50,6 +50,16 @@ def nested_cv(
     by, skip_small
         Passed on to `outside`.
 
+    Returns
+    -------
+    Resamples
+        The outer splits, each with its own table in `split.inner`.
+
+    See Also
+    --------
+    tune_grid : Score each candidate on a table's splits.
+    internal_calibration_split : One inner split that follows the table's design.
+
     Examples
     --------
     >>> from functools import partial
@@ -59,39 +69,56 @@ def nested_cv(
     """
     source = open_table(data)
     checks.function("inside", inside, _EXAMPLE)
-    passed_on: dict[str, Any] = {} if by is None else {"by": by}
-    if checks.flag("skip_small", skip_small):
-        passed_on["skip_small"] = True
-    if isinstance(outside, Resamples):
-        outer = splits_of(outside)
-        for name in passed_on:
-            raise ValueError(
-                f"`{name}` has no effect when `outside` is a table. Make that table with `{name}`."
-            )
-    else:
-        checks.function("outside", outside, _EXAMPLE)
-        outer = splits_of(outside(data, **passed_on), "outside(data)")
+    outer = _outer_splits(data, outside, by, checks.flag("skip_small", skip_small))
     if not source.holds_the_same(outer.source):
         raise ValueError(
             "`outside` must be splits of `data`, but its frame differs. Pass its `.data`."
         )
-    old = outer.layout
-    old.scheme.design.require_assessment()
-    number = resolve_seed(old.seed if seed is None else seed)
-    layout = old if isinstance(outside, Resamples) or number == old.seed else _seeded(outer, number)
-    results = outer.results if layout is old else {}
-    scheme = replace(layout.scheme, title=f"{old.scheme.title}, nested")
+    original = outer.layout
+    original.design.require_assessment()
+
+    shared_seed = resolve_seed(original.seed if seed is None else seed)
+    layout = original
+    if not isinstance(outside, Resamples) and shared_seed != original.seed:
+        layout = _seeded(outer, shared_seed)
+    results = outer.results if layout is original else {}
     layout = replace(
-        layout, scheme=scheme, seed=number, seed_was_drawn=seed is None and old.seed_was_drawn
+        layout,
+        scheme=replace(layout.scheme, title=f"{original.scheme.title}, nested"),
+        seed=shared_seed,
+        seed_was_drawn=seed is None and original.seed_was_drawn,
     )
     nested = Selection.of(outer.source, layout, outer.numbers)
-    nested = replace(nested, results=results, nesting=partial(_inner, inside, True))
+    nested = replace(nested, results=results, nesting=partial(_inner, inside, quiet=True))
     if len(nested):
-        split = _most_telling(nested)
-        inner = _inner(inside, False, split).without_apparent()
-        if message := AnalysisSet(split).leak(zip(*map(inner.rows, PARTS), strict=True)):
-            checks.warn(message)
+        _try_inner(inside, _most_telling(nested))
     return Resamples(nested)
+
+
+def _outer_splits(data: Any, outside: Any, by: Names, skip_small: bool) -> Selection:
+    """The splits of `outside`, which is a table or else a splitter to call."""
+    options: dict[str, Any] = {}
+    if by is not None:
+        options["by"] = by
+    if skip_small:
+        options["skip_small"] = True
+    if not isinstance(outside, Resamples):
+        checks.function("outside", outside, _EXAMPLE)
+        return splits_of(outside(data, **options), "outside(data)")
+    if options:
+        name = next(iter(options))
+        raise ValueError(
+            f"`{name}` has no effect when `outside` is a table. Make that table with `{name}`."
+        )
+    return splits_of(outside)
+
+
+def _try_inner(inside: Callable[[Any], Any], split: OneSplit) -> None:
+    """Make one inner table now, so that its errors, warnings and leaks show at the call."""
+    inner = _inner(inside, split, quiet=False).without_apparent()
+    sides = zip(inner.rows("analysis"), inner.rows("assessment"), strict=True)
+    if leak := AnalysisSet(split).leak(sides):
+        checks.warn(leak)
 
 
 def _seeded(splits: Selection, seed: int) -> Layout:
@@ -102,66 +129,66 @@ def _seeded(splits: Selection, seed: int) -> Layout:
     return lay_out(splits.source, layout.scheme, layout.keys, seed)[0]
 
 
-def _inner(inside: Callable[[Any], Any], quiet: bool, split: OneSplit) -> Selection:
-    rows, source = AnalysisSet(split), split.reader.part_source(split.number, "analysis")
-    outer, copies = split.layout, rows.copies
-    firsts = None if copies is None else copies.order()[copies.sizes.cumsum() - copies.sizes]
-    frame = source.snapshot() if firsts is None else source.take(firsts)
+def _inner(inside: Callable[[Any], Any], split: OneSplit, *, quiet: bool) -> Selection:
+    """The inner table of one outer split. `inside` sees each bootstrapped row only once."""
+    analysis = AnalysisSet(split)
+    source = split.reader.part_source(split.number, "analysis")
+    copies = analysis.copies
+    if copies is None:
+        frame = source.snapshot()
+    else:
+        first_copies = copies.order()[copies.bounds()[:-1]]
+        frame = source.take(first_copies)
+    inner = _call_inside(inside, frame, quiet)
+    source = source.as_split_by(inner.source, split.layout.keys.by)
+
+    seed = Stream().child("inner", split.layout.seed or 0, split.seed).seed()
+    layout = _seeded(inner, seed)
+    layout = replace(layout, keys=replace(layout.keys, inherited=analysis.inherited))
+    if copies is not None:
+        layout = replace(_with_copies(layout, copies), originals=analysis.originals)
+    return replace(Selection.of(source, layout, inner.numbers), nesting=inner.nesting)
+
+
+def _call_inside(inside: Callable[[Any], Any], frame: Any, quiet: bool) -> Selection:
+    """The splits of `inside(frame)`. `quiet` drops our warnings, which `_try_inner` gave once."""
     with listen() as heard:
-        made = splits_of(inside(frame), "inside(data)")
-    # What the first inner table had to say was said when the table was made.
+        inner = splits_of(inside(frame), "inside(data)")
     for warning in heard:
         if not isinstance(warning, checks.ResampleWarning):
-            warnings.warn(warning, stacklevel=2)
+            warnings.warn(warning, stacklevel=3)
         elif not quiet:
             checks.warn(f"In the inner splits: {warning}")
-    if not open_table(frame).holds_the_same(made.source):
+    if not open_table(frame).holds_the_same(inner.source):
         raise ValueError(
             "`inside` must split the frame that it is given, without sorting or filtering it."
         )
-    if source.lazy:
-        _require_same_order(split, made)
-        source = made.source
-    layout = _seeded(made, Stream().child("inner", outer.seed or 0, split.seed).seed())
-    layout = replace(layout, keys=replace(layout.keys, inherited=rows.inherited))
-    if copies is not None:
-        layout = replace(
-            _with_copies(layout, copies.order(), copies.sizes), originals=rows.originals
-        )
-    return replace(Selection.of(source, layout, made.numbers), nesting=made.nesting)
+    return inner
 
 
-def _with_copies(layout: Layout, order: Array, sizes: Array) -> Layout:
+def _with_copies(layout: Layout, copies: Codes) -> Layout:
     """Turn splits of the distinct rows into splits of all their copies."""
     if layout.scheme.override is not None:
         raise ValueError("Inside a bootstrap, `inside` cannot use `permutations` or `draw_id`.")
+    # Each distinct row, in the order of the segments, gives way to the run of its copies.
     distinct = positions(layout.segments.order)
-    copies, first_copy = sizes[distinct], (sizes.cumsum() - sizes)[distinct]
-    rows, offsets = order[ranges(first_copy, copies)], offsets_of(copies)[layout.segments.offsets]
+    n_copies = copies.sizes[distinct]
+    rows = copies.order()[ranges(copies.bounds()[distinct], n_copies)]
+    offsets = offsets_of(n_copies)[layout.segments.offsets]
     design = replace(layout.design, replicates=False, forecasts=False)
     return replace(
         layout,
         scheme=replace(layout.scheme, design=design, planner=None),
         segments=replace(layout.segments, order=rows, offsets=offsets),
-        plan=Copied(layout.plan, copies),
+        plan=Copied(layout.plan, n_copies),
     )
 
 
 def _most_telling(nested: Selection) -> OneSplit:
-    """A split of the segment with most rows that share a group, or else with most rows."""
+    """The split that is likeliest to show a leak.
+
+    It is in the segment with most rows that share a group, or else with most rows.
+    """
     layout = nested.layout
     shared = layout.segments.sizes - (lengths_of(layout.groups.starts) if layout.groups else 0)
     return nested.split(int(shared[nested.segment_places()].argmax()))
-
-
-def _require_same_order(outer: OneSplit, inner: Selection) -> None:
-    """Positions follow the keys, and an inner split's must be those of the outer analysis set."""
-    theirs, ours = (
-        [name for name in each.source.keys if name not in outer.layout.keys.by]
-        for each in (outer, inner)
-    )
-    if theirs != ours:
-        raise ValueError(
-            f"On a lazy table, `inside` must go by {checks.listing(theirs)}, as `outside` does, "
-            f"and not by {checks.listing(ours)}. Name the same columns, or collect the data first."
-        )

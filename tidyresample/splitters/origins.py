@@ -17,7 +17,7 @@ from tidyresample.arrays.rows import (
     ranges,
     segment_at,
 )
-from tidyresample.core.dependence import Serial
+from tidyresample.core.dependence import Serial, one_window
 from tidyresample.core.design import FORECASTS, PURGED
 from tidyresample.core.layout import Planner, Scheme
 from tidyresample.core.purging import Purging
@@ -66,12 +66,25 @@ def initial_time_split(
     prop : float, optional
         The share of rows to train on, by default 0.75. With an index, the cut moves to the nearest
         change of time.
+    index : name or False, optional
+        The column that orders rows in time. Rows need not be sorted, and those that share a time
+        stay together. By default a pandas index of times, or else row order, as with False.
     cutoff : time, optional
-        Instead of `prop`, train up to and including this time. It is written like the `origins` of
-        `sliding_index`, so a date means its midnight.
-    index, gap
-        As in `rolling_origin`. The gap comes out of the testing rows, and a duration runs from
-        `cutoff` if there is one.
+        Instead of `prop`, train up to and including this time: a date, datetime or ISO text, with a
+        time zone if the index has one, or else a number. A date means its midnight.
+    gap : int or duration
+        Rows, or distinct times, to leave out at the start of the testing rows. A duration, such as
+        "7d", runs from `cutoff` if there is one, and otherwise from the last time trained on.
+
+    Returns
+    -------
+    InitialSplit
+        `train, test = split` gives its two frames, as do `training()` and `testing()`.
+
+    See Also
+    --------
+    initial_validation_time_split : A validation set as well.
+    rolling_origin : Many such splits, from one origin after another.
 
     Examples
     --------
@@ -80,7 +93,8 @@ def initial_time_split(
     >>> tr.initial_time_split(sales, index="day", cutoff="2024-01-08", gap="2d").assessment_rows
     array([10, 11])
     """
-    share, between = checks.proportion("prop", 0.75 if prop is None else prop), _read_gap(gap)
+    share = checks.proportion("prop", 0.75 if prop is None else prop)
+    between = _read_gap(gap)
     if cutoff is None:
         planner = partial(_plan_initial, [share], between)
     elif prop is None:
@@ -96,8 +110,26 @@ def initial_validation_time_split(
 ) -> ThreeWaySplit[FrameT]:
     """Training, validation and testing rows, in that order in time.
 
-    `prop` holds the first two shares. A `gap` comes before both later parts, and out of them.
-    See `initial_time_split`.
+    Parameters
+    ----------
+    prop : two floats
+        The shares of training and of validation rows. The rest are for testing. With an index, each
+        cut moves to the nearest change of time.
+    index : name or False, optional
+        The column that orders rows in time. Rows need not be sorted, and those that share a time
+        stay together. By default a pandas index of times, or else row order, as with False.
+    gap : int or duration
+        Rows, distinct times or a duration such as "7d", left out at the start of both later parts.
+
+    Returns
+    -------
+    ThreeWaySplit
+        `train, val, test = split` gives its three frames.
+
+    See Also
+    --------
+    validation_set : A table to tune on, without the testing rows.
+    initial_time_split : Training and testing rows only.
 
     Examples
     --------
@@ -159,6 +191,17 @@ def rolling_origin(
     skip_small : bool
         Leave out the series that are too short for one split, instead of raising an error.
 
+    Returns
+    -------
+    Resamples
+        A split for each origin, earliest first.
+
+    See Also
+    --------
+    sliding_index : Windows that are measured in time, and not in rows.
+    sliding_period : Windows of calendar periods.
+    plot_splits : A picture of the windows.
+
     Examples
     --------
     >>> tr.rolling_origin(sales, initial=5, assess=2, skip=1, index="day").map(
@@ -183,6 +226,7 @@ def rolling_origin(
 def time_scheme(
     title: str, planner: Planner, gap: int | Duration = 0, last: int | None = None, **serial: Any
 ) -> Scheme:
+    """A scheme of forecasts, which keeps the `last` splits. `serial` holds fields of `Serial`."""
     if last is not None:
         planner = partial(_plan_newest, planner, checks.integer("last", last))
     dependence = Serial(gap if isinstance(gap, Duration) else None, **serial)
@@ -190,13 +234,13 @@ def time_scheme(
 
 
 def _plan_newest(planner: Planner, last: int, data: SegmentData) -> Plan:
+    """The planner's windows, cut to the `last` of each segment."""
     plan = cast(Windows, planner(data))
     counts = np.minimum(lengths_of(plan.starts), min(last, plan.count))
-    ks = ranges(plan.starts[1:] - counts, counts)
-    newest = Windows(
-        plan.edges[:, ks], data.offsets, None if plan.numbering is None else plan.numbering[ks]
-    )
-    newest.delays = None if plan.delays is None else plan.delays[ks]
+    kept = ranges(plan.starts[1:] - counts, counts)
+    numbering = None if plan.numbering is None else plan.numbering[kept]
+    newest = Windows(plan.edges[:, kept], data.offsets, numbering)
+    newest.delays = None if plan.delays is None else plan.delays[kept]
     return newest
 
 
@@ -214,14 +258,17 @@ def _read_gap(gap: Gap) -> int | Duration:
 def _after_gap(data: SegmentData, gap: int | Duration, stops: Positions) -> Positions:
     """Where assessment may start, after analysis sets that stop at these places in the times."""
     if not isinstance(gap, Duration):
-        return stops + min(gap, data.source.n)
+        return stops + data.capped(gap)
     require_unit("gap", gap, data)
-    line, segments = timeline(data), segment_at(data.first_times, stops - 1)
-    return line.place(segments, line.keys[stops - 1], gap, 1, "right")
+    line = timeline(data)
+    last_analysed = stops - 1
+    segments = segment_at(data.first_times, last_analysed)
+    return line.place(segments, line.keys[last_analysed], gap, 1, "right")
 
 
 def _plan_cutoff(cutoff: Time, gap: int | Duration, data: SegmentData) -> Plan:
-    line, segment = timeline(data, read_times("cutoff", [cutoff], data)), np.zeros(1, np.intp)
+    line = timeline(data, named=read_times("cutoff", [cutoff], data))
+    segment = np.zeros(1, np.intp)  # the only one
     (stop,) = line.after(segment, line.named)
     if isinstance(gap, Duration):
         require_unit("gap", gap, data)
@@ -233,26 +280,29 @@ def _plan_cutoff(cutoff: Time, gap: int | Duration, data: SegmentData) -> Plan:
             f"A `gap` of {gap} after the `cutoff` {quoted(cutoff)} leaves nothing to test on. "
             "Shorten the gap, or move the cutoff back."
         )
-    return Windows(data.time_bounds[[[0], [stop], [start], [-1]]])
+    return one_window(data, stop, start)
 
 
 def _plan_initial(shares: Sequence[Fraction], gap: int | Duration, data: SegmentData) -> Plan:
+    """A split for each part after the first, all of which analyse the first part."""
     checked_sizes(shares, data)
-    bounds = data.time_bounds
-    if len(bounds) - 1 <= len(shares):
+    n_times = len(data.time_bounds) - 1
+    if n_times <= len(shares):
         raise ValueError(
             f"A split into {len(shares) + 1} parts needs as many times, but `index` has "
             f"{data.count_times(0)}. Check the index column."
         )
-    cuts = np.array([*cut_between_times(bounds, shares), len(bounds) - 1])
-    starts = _after_gap(data, gap, cuts[:-1])
-    if (starts >= cuts[1:]).any():
-        least = "" if isinstance(gap, Duration) else f"{np.diff(cuts).min():,}, "
+    cuts = np.array(cut_between_times(data.time_bounds, shares))
+    starts = _after_gap(data, gap, cuts)
+    stops = np.append(cuts[1:], n_times)
+    if (starts >= stops).any():
+        least = "" if isinstance(gap, Duration) else f"{(stops - cuts).min():,}, "
         raise ValueError(
             f"`gap` must be below {least}the length of the part that it comes out of, not {gap}. "
             "Lower `gap` or `prop`."
         )
-    return Windows(bounds[np.array(np.broadcast_arrays(0, cuts[0], starts, cuts[1:]))])
+    edges = np.array([np.zeros_like(cuts), np.full_like(cuts, cuts[0]), starts, stops])
+    return Windows(data.time_bounds[edges])
 
 
 def _plan_rolling(
@@ -265,33 +315,36 @@ def _plan_rolling(
     gap: int | Duration,
     from_end: bool,
 ) -> Plan:
-    firsts, most = data.first_times, data.source.n + 1
-    # The analysis sets may stop at each of so many places, if the gap leaves room.
-    counts = (lengths_of(firsts) - min(initial + assess, most) + 1).clip(0)
+    """The windows of `rolling_origin`, worked out as places among the distinct times."""
+    firsts = data.first_times[:-1]
+    first_stops = firsts + data.capped(initial)
+    # In each segment, so many places leave room to analyse before them and to assess after them.
+    n_stops = (lengths_of(data.first_times) - data.capped(initial + assess) + 1).clip(0)
     if isinstance(gap, Duration):
-        stops = ranges(firsts[:-1] + min(initial, most), counts)
-        fits = _after_gap(data, gap, stops) + min(assess, most) <= firsts[1:].repeat(counts)
-        counts, span = count_within(fits, offsets_of(counts)), f"{initial + assess:,} and {gap}"
+        candidates = ranges(first_stops, n_stops)
+        assessment_stops = _after_gap(data, gap, candidates) + data.capped(assess)
+        fits = assessment_stops <= data.first_times[1:].repeat(n_stops)
+        n_stops = count_within(fits, offsets_of(n_stops))
+        _require_a_window(data, n_stops, f"{initial + assess:,} and {gap}")
+        segments, places = every(step, offsets_of(n_stops)[:-1], n_stops, from_end)
+        stops = candidates[fits][places]
     else:
-        counts, span = counts - min(gap, most), f"{initial + gap + assess:,}"
+        n_stops -= data.capped(gap)
+        _require_a_window(data, n_stops, f"{initial + gap + assess:,}")
+        segments, stops = every(step, first_stops, n_stops, from_end)
+    starts = firsts[segments] if cumulative else stops - initial
+    assessment_starts = _after_gap(data, gap, stops)
+    edges = np.array([starts, stops, assessment_starts, assessment_starts + assess])
+    return Windows(data.time_bounds[edges], data.offsets)
+
+
+def _require_a_window(data: SegmentData, n_windows: Positions, span: str) -> None:
     data.refuse_small(
-        counts < 1,
+        n_windows < 1,
         lambda i: (
             f"`initial` + `gap` + `assess` is {span}, which is longer than the data's "
             f"{data.count_times(i)}. Shorten the windows."
         ),
-    )
-    if isinstance(gap, Duration):
-        segments, places = every(step, offsets_of(counts)[:-1], counts, from_end)
-        stops = stops[fits][places]
-    else:
-        segments, stops = every(step, firsts[:-1] + initial, counts, from_end)
-    starts, resumes = (
-        firsts[segments] if cumulative else stops - initial,
-        _after_gap(data, gap, stops),
-    )
-    return Windows(
-        data.time_bounds[np.array([starts, stops, resumes, resumes + assess])], data.offsets
     )
 
 
@@ -318,11 +371,13 @@ def purged_cv(
     analysis set if its span overlaps an assessed row's (López de Prado, 2018).
 
     This is the one time splitter that trains on later rows. It assesses every row once, so it
-    suits comparing models on a short history. To learn how a forecast would have done, use
-    `sliding_index`.
+    suits comparing models on a short history.
 
     Parameters
     ----------
+    index : name or False, optional
+        The column that orders rows in time. Rows need not be sorted, and those that share a time
+        stay together. By default a pandas index of times, or else row order, as with False.
     v : int
         The number of stretches. Their numbers of distinct times differ by one at most.
     label_end : name, optional
@@ -330,10 +385,19 @@ def purged_cv(
         return ends. By default a label is known at its `index`.
     embargo : number or duration
         Also leave out the rows that start within this long after the last assessed label ends, as
-        their features may look back at it. It is in the index's units, like the lengths of
-        `sliding_index`, or in rows if there is no index.
-    index, by, skip_small
+        their features may look back at it. It is a duration such as "5d" on an index of dates, a
+        number on an index of numbers, and a count of rows if there is no index.
+    by, skip_small
         As in `rolling_origin`.
+
+    Returns
+    -------
+    Resamples
+        `v` splits, earliest stretch first.
+
+    See Also
+    --------
+    sliding_index : A backtest, to learn how a forecast would have done.
 
     Examples
     --------
@@ -342,10 +406,8 @@ def purged_cv(
     >>> split.analysis_rows, split.assessment_rows
     (array([ 0,  1, 11]), array([4, 5, 6, 7]))
     """
-    v, purging = (
-        checks.integer("v", v, least=2),
-        Purging(read_length("embargo", embargo, zero=True)),
-    )
+    v = checks.integer("v", v, least=2)
+    purging = Purging(read_length("embargo", embargo, zero=True))
     scheme = Scheme(
         f"Purged {v}-fold cross-validation",
         PURGED,

@@ -42,20 +42,32 @@ def permutations(
 ) -> Resamples[FrameT]:
     """Shuffle some columns, to see what a statistic does when they are unrelated to the rest.
 
-    Every split analyses all rows. There is no assessment set.
-
     Parameters
     ----------
     permute : name or list of names
         The columns to shuffle. They move together.
+    times : int
+        The number of shuffles.
+    apparent : bool
+        Add a last split of the data as it is. No summary counts it.
     group : name or list of names, optional
         Move the values between whole groups, as a trial that randomised clusters did. The
         permuted columns and the strata must be constant within each group.
     strata, breaks, pool
         Shuffle only within these strata. Each distinct value is a stratum, so ids may be numbers.
         Give `breaks` to cut measurements into bins instead.
-    times, apparent, by, skip_small, row_id, seed
-        As in `bootstraps`.
+    by, skip_small, row_id, seed
+        As in `vfold_cv`.
+
+    Returns
+    -------
+    Resamples
+        A split for each shuffle, which analyses all rows and has no assessment set.
+
+    See Also
+    --------
+    p_value : Test a statistic against the shuffles.
+    sign_flips : The one-sample and paired test.
 
     Examples
     --------
@@ -102,29 +114,42 @@ def _plan(names: tuple[Hashable, ...], times: int, data: SegmentData) -> Plan:
             "nothing would move. Permute another column."
         )
     data.skip_lone_units()
-    cells, unit = data.cells, "row"
+    cells = data.cells
     if data.groups is not None:
-        cells, unit = cells_of_groups(data, data.groups), "group"
+        cells = cells_of_groups(data, data.groups)
         for name in names:
             _require_constant(data, data.groups, name)
-    alone, n = count_within(cells.sizes == 1, cells.first_cell), lengths_of(cells.offsets)
-    measured = (data.source.column(name).kind != "class" for name in data.keys.strata)
-    (data.refuse if not data.keys.bins and any(measured) else data.caution)(
-        (2 * alone > n) & (n > 1),
-        lambda i: (
-            f"{alone[i]:,} of {n[i]:,} {unit}s are alone in their stratum, and cannot move. "
-            "Pass `breaks` to cut measurements into bins, or use fewer `strata`."
-        ),
-    )
+    _check_room_to_move(data, cells)
     return _plan_each(Shuffles, times, cells, data)
 
 
+def _check_room_to_move(data: SegmentData, cells: Cells) -> None:
+    """Object where most rows, or groups, are alone in their stratum."""
+    unit = "row" if data.groups is None else "group"
+    n = lengths_of(cells.offsets)
+    n_alone = count_within(cells.sizes == 1, cells.first_cell)
+    mostly_alone = (2 * n_alone > n) & (n > 1)
+
+    def message(i: int) -> str:
+        return (
+            f"{n_alone[i]:,} of {n[i]:,} {unit}s are alone in their stratum, and cannot move. "
+            "Pass `breaks` to cut measurements into bins, or use fewer `strata`."
+        )
+
+    kinds = (data.source.column(name).kind for name in data.keys.strata)
+    has_uncut_measurements = not data.keys.bins and any(kind != "class" for kind in kinds)
+    if has_uncut_measurements:
+        data.refuse(mostly_alone, message)
+    else:
+        data.caution(mostly_alone, message)
+
+
 def _plan_each(kind: type[Rearrangements], times: int, cells: Cells, data: SegmentData) -> Plan:
-    own = partial(_own_plan, kind, times, cells, data.groups, data.segments.streams)
-    return data.by_segment(times, own)
+    plan_of = partial(_plan_segment, kind, times, cells, data.groups, data.segments.streams)
+    return data.by_segment(times, plan_of)
 
 
-def _own_plan(
+def _plan_segment(
     kind: type[Rearrangements],
     times: int,
     cells: Cells,
@@ -138,8 +163,9 @@ def _own_plan(
 def _require_constant(data: SegmentData, groups: Codes, name: Hashable) -> None:
     column = data.source.column(name)[data.segments.order]
     values = factorize(column.values, column.missing).of_row
+    value_of_group = values[groups.examples()]
     data.refuse(
-        count_within(values[groups.examples()][groups.of_row] != values, data.offsets) > 0,
+        count_within(value_of_group[groups.of_row] != values, data.offsets) > 0,
         lambda _: (
             f"`permute` column {name!r} varies within a group, so it cannot move between whole "
             "groups. Permute what was assigned to the groups, or pass `strata` in place of "
@@ -157,6 +183,7 @@ def _changed(
     k: int,
     part: Part,
 ) -> list[Any]:
+    """The `ColumnOverride.values` of split `k`: each named column, flipped or shuffled."""
     assert isinstance(plan, Rearrangements)
     if k == plan.count:  # the apparent split
         return []
@@ -182,7 +209,7 @@ def sign_flips(
     """Flip signs at random, to test whether differences are symmetric about 0.
 
     This is the one-sample and paired permutation test. Put each pair's difference in a column,
-    and give the table to `p_value`. Every split analyses all rows, and there is no assessment set.
+    and give the table to `p_value`.
 
     Parameters
     ----------
@@ -193,8 +220,20 @@ def sign_flips(
         until all have been used, so `times=2**n - 1` gives the exact test.
     group : name or list of names, optional
         Give all rows of a group the same sign.
-    apparent, by, skip_small, row_id, seed
-        As in `bootstraps`.
+    apparent : bool
+        Add a last split of the data as it is. No summary counts it.
+    by, skip_small, row_id, seed
+        As in `vfold_cv`.
+
+    Returns
+    -------
+    Resamples
+        A split for each pattern of signs, which analyses all rows and has no assessment set.
+
+    See Also
+    --------
+    p_value : Test a statistic against the flips.
+    permutations : The test of two samples, or of an association.
 
     Examples
     --------
@@ -224,7 +263,8 @@ def sign_flips(
 
 
 def _plan_flips(names: tuple[Hashable, ...], times: int, data: SegmentData) -> Plan:
-    if keys := [name for name in names if name in data.keys.identifying]:
+    keys = [name for name in names if name in data.keys.identifying]
+    if keys:
         raise ValueError(
             f"`columns` names {keys[0]!r}, which `group` or `by` names too. Flip another column."
         )
@@ -234,6 +274,7 @@ def _plan_flips(names: tuple[Hashable, ...], times: int, data: SegmentData) -> P
 
 
 def _require_signed(source: FrameAdapter, name: Hashable) -> None:
+    """Refuse a column whose dtype cannot hold each value's negative, as int8 cannot for -128."""
     if source.column(name).kind != "number":
         raise TypeError(f"`columns` must hold numbers, but {name!r} does not. Convert it.")
     negated = source.series(name) * np.full(source.n, -1, dtype=np.int8)

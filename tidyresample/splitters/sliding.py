@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, Positions, positions, within
+from tidyresample.arrays.rows import Array, Mask, Positions, positions, within
 from tidyresample.core.periods import Periods
 from tidyresample.core.segment_data import SegmentData
 from tidyresample.core.times import (
@@ -76,8 +76,21 @@ def sliding_window(
         Keep every `step`-th origin.
     skip : int
         Drop this many origins at the start, before stepping.
-    anchor, last, index, by, skip_small
+    index : name or False, optional
+        The column that orders rows in time. Rows need not be sorted, and those that share a time
+        stay together. By default a pandas index of times, or else row order, as with False.
+    anchor, last, by, skip_small
         As in `rolling_origin`.
+
+    Returns
+    -------
+    Resamples
+        A split for each origin, earliest first.
+
+    See Also
+    --------
+    rolling_origin : The same windows, given by their lengths.
+    sliding_index : Windows that are measured in time, and not in rows.
 
     Examples
     --------
@@ -120,10 +133,14 @@ def sliding_index(
 
     Parameters
     ----------
+    index : name, optional
+        The column of dates, times or numbers. By default a pandas index of times.
     lookback, assess_start, assess_stop : number, duration or math.inf
-        As in `sliding_window`, but in the index's units. Dates and times take durations: a
-        `timedelta`, or text such as "36h", "14d" or "1y6mo", in ns, us, ms, s, m, h, d, w, mo, q
-        and y. Days and longer follow the calendar; the rest, and a `timedelta`, are elapsed time.
+        How far the analysis set reaches back from the origin, and how far after it the assessment
+        set starts and stops, all ends included. Dates and times take durations: a `timedelta`, or
+        text such as "36h", "14d" or "1y6mo", in ns, us, ms, s, m, h, d, w, mo, q and y. pandas'
+        spellings, such as "2D" and "90min", work too.
+        Days and longer follow the calendar; the rest, and a `timedelta`, are elapsed time.
         If every time is on a month's last day, months run from one last day to another.
         On dates and times, `assess_stop` is required, and `assess_start` is by default just after
         the origin. On numbers both are 1 by default, as in rsample, but with an `assess_stop`
@@ -138,8 +155,23 @@ def sliding_index(
     step : int or duration
         A count keeps every `step`-th distinct time. A duration puts origins that far apart, from
         the first one, whether or not a row falls on them.
-    index, complete, skip, anchor, last, by, skip_small
-        As in `sliding_window`.
+    complete : bool
+        Drop the origins whose `lookback` reaches before the data.
+    skip : int
+        Drop this many origins at the start, before stepping.
+    anchor, last, by, skip_small
+        As in `rolling_origin`.
+
+    Returns
+    -------
+    Resamples
+        A split for each origin, earliest first.
+
+    See Also
+    --------
+    sliding_period : Windows of whole calendar periods.
+    sliding_window : Windows that are counted in rows.
+    plot_splits : A picture of the windows.
 
     Examples
     --------
@@ -150,13 +182,13 @@ def sliding_index(
     <Split Slice1: 4 analysis, 2 assessment>
     """
     slide = Slide(
-        0 if lookback is None else read_length("lookback", lookback, zero=True),
-        0 if assess_start is None else read_length("assess_start", assess_start),
-        1 if assess_stop is None else read_length("assess_stop", assess_stop),
-        checks.flag("complete", complete),
-        checks.integer("step", step) if checks.is_number(step) else read_duration("step", step),
-        checks.integer("skip", skip, least=0),
-        counts_from_end(anchor),
+        lookback=0 if lookback is None else read_length("lookback", lookback, zero=True),
+        start=0 if assess_start is None else read_length("assess_start", assess_start),
+        stop=1 if assess_stop is None else read_length("assess_stop", assess_stop),
+        complete=checks.flag("complete", complete),
+        step=_read_step(step),
+        skip=checks.integer("skip", skip, least=0),
+        from_end=counts_from_end(anchor),
     )
     if origins is not None and (slide.step != 1 or slide.skip or slide.from_end):
         raise ValueError(
@@ -201,31 +233,56 @@ def sliding_period(
         AAA OOO TTT ... ...
         ... AAA OOO TTT ...
 
+    The first and last period may be partial. If a split assesses a last period that the data cuts
+    short, it is kept, and a warning and the printed heading say so.
+
     Parameters
     ----------
+    index : name, optional
+        The column of dates or times. By default a pandas index of times.
     period : str, required
         "year", "quarter", "month", "week", "day", "hour", "minute", "second" or "millisecond".
         Days and longer follow the index's wall clock, and the rest are elapsed time.
+    lookback : int or math.inf
+        How many periods before the origin's to analyse as well. 1 gives two periods.
+    assess_start, assess_stop : int
+        How many periods after the origin's the assessment set starts and stops, both included.
+    complete : bool
+        Drop the origins whose `lookback` reaches before the data.
+    step, skip : int
+        Drop the first `skip` origins, and then keep every `step`-th.
     every : int
         Join this many periods into one.
     origin : date, datetime or ISO text, optional
         Where periods are counted from. By default 1970-01-01, and for weeks the Monday before.
         It is rounded down to the start of its year for years, of its month for quarters and months,
         and of its day for weeks and days. For years from April, use "month" with `every=12`.
-    index, lookback, assess_start, assess_stop, complete, step, skip, anchor, last, by, skip_small
-        As in `sliding_window`, counted in periods. The first and last period may be partial.
+    anchor, last, by, skip_small
+        As in `rolling_origin`.
+
+    Returns
+    -------
+    Resamples
+        A split for each origin's period, earliest first.
+
+    See Also
+    --------
+    sliding_index : Windows of a fixed length, from any origin.
+    plot_splits : A picture of the windows.
 
     Examples
     --------
-    >>> tr.sliding_period(sales, "day", "week")[0]
-    <Split Slice1: 7 analysis, 5 assessment>
+    >>> tr.sliding_period(sales, "day", "day", every=3, origin="2024-01-01", lookback=1)[0]
+    <Split Slice1: 6 analysis, 3 assessment>
     """
     checks.one_of("period", period, PERIODS)
     slide = _counted_slide(lookback, assess_start, assess_stop, complete, step, skip, anchor)
-    start = (_FIRST_MONDAY if period == "week" else EPOCH) if origin is None else _moment(origin)
-    planner = partial(_plan_periods, slide, period, checks.integer("every", every), start)
-    skipped = Duration.parse("period", PERIODS[period]) * (int(every) * (int(assess_start) - 1))
-    gap = skipped if skipped.about() else 0
+    default_start = _FIRST_MONDAY if period == "week" else EPOCH
+    start = default_start if origin is None else _moment(origin)
+    n_units = checks.integer("every", every)
+    planner = partial(_plan_periods, slide, period, n_units, start)
+    units_skipped = n_units * (int(assess_start) - 1)  # between the two sets
+    gap = Duration.parse("period", PERIODS[period]) * units_skipped if units_skipped else 0
     scheme = time_scheme(f"Sliding period ({period})", planner, gap, last, counts_holes=True)
     return build(data, scheme, index=index, by=by, skip_small=skip_small)
 
@@ -233,6 +290,7 @@ def sliding_period(
 def _counted_slide(
     lookback: float, start: int, stop: float, complete: bool, step: int, skip: int, anchor: Anchor
 ) -> Slide:
+    """The checked arguments of a window that is counted in rows or periods."""
     slide = Slide(
         _count("lookback", lookback, least=0),
         checks.integer("assess_start", start),
@@ -247,11 +305,14 @@ def _counted_slide(
 
 
 def _count(name: str, value: float, least: int = 1) -> float:
-    return (
-        value
-        if checks.is_number(value) and value == math.inf
-        else checks.integer(name, value, least)
-    )
+    """A whole number, or `math.inf`."""
+    if checks.is_number(value) and value == math.inf:
+        return value
+    return checks.integer(name, value, least)
+
+
+def _read_step(step: Any) -> int | Duration:
+    return checks.integer("step", step) if checks.is_number(step) else read_duration("step", step)
 
 
 def _read_origins(origins: Any) -> list[Any]:
@@ -280,6 +341,7 @@ def _require_order(start: float, stop: float) -> None:
 
 
 def _plan_window(slide: Slide, data: SegmentData) -> Plan:
+    """Slide along the ranks of the distinct times, so that their distances do not count."""
     line = Timeline(np.arange(data.first_times[-1], dtype=np.int64), data.first_times)
     return _windows(slide, data, line, data.time_bounds)
 
@@ -298,8 +360,9 @@ def _plan_index(
         require_unit(name, length, data)
     if isinstance(slide.step, Duration):
         require_unit("step", slide.step, data)
-    start, stop = about(slide.start), about(slide.stop)
-    if not times.per_second and start == 0 and stop >= 1:
+    start = about(slide.start)
+    stop = about(slide.stop)
+    if not times.per_second and start == 0 and stop >= 1:  # rsample's default, on numbers
         slide = replace(slide, start=1)
     _require_order(start, stop)
     if origins is not None:
@@ -308,9 +371,9 @@ def _plan_index(
 
 
 def _plan_periods(
-    slide: Slide, period: Period, every: int, origin: dt.datetime, data: SegmentData
+    slide: Slide, period: Period, n_units: int, origin: dt.datetime, data: SegmentData
 ) -> Plan:
-    periods = Periods.read(data, period, every, origin)
+    periods = Periods.read(data, period, n_units, origin)
     plan = _windows(slide, data, periods.line, periods.bounds)
     if slide.stop != math.inf:  # otherwise the assessment sets differ in length anyway
         _mark_partial_periods(data, periods, plan)
@@ -338,14 +401,13 @@ def _mark_partial_periods(data: SegmentData, periods: Periods, plan: Windows) ->
 
 
 def _windows(slide: Slide, data: SegmentData, line: Timeline, bounds: Positions) -> Windows:
-    """`bounds` are the rows at which the timeline's keys start."""
+    """The slide's windows that have rows on both sides. The line's keys start at rows `bounds`."""
     segments, edges, origins = slide.edges(line)
-    analyses = edges[0] < edges[1]
-    usable = analyses & (edges[2] < edges[3])
-    made, kept, analysing = (
-        np.bincount(segments[chosen], minlength=len(data.segments))
-        for chosen in (slice(None), usable, analyses)
-    )
+    analyses, assesses = _sides_have_rows(edges)
+    usable = analyses & assesses
+    made = np.bincount(segments, minlength=len(data.segments))
+    kept = np.bincount(segments[usable], minlength=len(data.segments))
+    analysing = np.bincount(segments[analyses], minlength=len(data.segments))
     data.refuse_small(
         kept == 0,
         lambda i: (
@@ -368,23 +430,39 @@ def _windows(slide: Slide, data: SegmentData, line: Timeline, bounds: Positions)
     return plan
 
 
+def _sides_have_rows(edges: Positions) -> tuple[Mask, Mask]:
+    """Which windows have something to analyse, and which have something to assess."""
+    analysis_starts, analysis_stops, assessment_starts, assessment_stops = edges
+    return analysis_starts < analysis_stops, assessment_starts < assessment_stops
+
+
 def _delays(line: Timeline, edges: Positions, origins: Array) -> Array | None:
-    delays = origins - line.keys[edges[1] - 1]
+    """How long after its last analysed time each origin is, or None if all are on that time."""
+    analysis_stops = edges[1]
+    delays = origins - line.keys[analysis_stops - 1]
     return delays if (delays > line.slack.max()).any() else None
 
 
 def _named_windows(slide: Slide, data: SegmentData, origins: Sequence[Any]) -> Plan:
-    keys, given = np.unique(read_times("origins", origins, data), return_index=True)
+    """The windows around the origins that the user named, numbered from the earliest origin."""
+    keys, place_in_origins = np.unique(read_times("origins", origins, data), return_index=True)
     line = timeline(data, keys)
     segments, edges, numbers = slide.named_edges(line)
-    usable = (edges[0] < edges[1]) & (edges[2] < edges[3])
-    segments, edges, numbers = segments[usable], edges[:, usable], numbers[usable]
-    needs = "Both windows must hold rows" + (
-        ", and lie within the series' times unless `complete=False`." if slide.complete else "."
-    )
+    analyses, assesses = _sides_have_rows(edges)
+    usable = analyses & assesses
+    segments = segments[usable]
+    edges = edges[:, usable]
+    numbers = numbers[usable]
+    needs = "Both windows must hold rows."
+    if slide.complete:
+        needs = (
+            "Both windows must hold rows, and lie within the series' times unless `complete=False`."
+        )
 
     def first_unused(used: Positions) -> str:
-        return quoted(origins[given[np.bincount(used, minlength=len(keys)).argmin()]])
+        """The earliest origin whose number is not among these, as the user wrote it."""
+        number = np.bincount(used, minlength=len(keys)).argmin()
+        return quoted(origins[place_in_origins[number]])
 
     if not np.bincount(numbers, minlength=len(keys)).all():
         raise ValueError(

@@ -88,6 +88,7 @@ def spatial_block_cv(
     """
     v = checks.integer("v", v, least=2)
     repeats = checks.integer("repeats", repeats)
+    checks.split_count(v * repeats)
     if len(open_table(data).names("coords", coords)) != 2:
         raise ValueError(
             f'`coords` must name two columns, as in ["x", "y"], not {checks.shown(coords)}.'

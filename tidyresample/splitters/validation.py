@@ -6,12 +6,12 @@ from typing import cast
 
 import numpy as np
 
-from tidyresample.arrays.rows import RowSets
+from tidyresample.arrays.rows import Positions, RowSets
 from tidyresample.core.dependence import Serial
 from tidyresample.core.design import FORECASTS
+from tidyresample.core.hashed_query import HashedQuery
 from tidyresample.core.labels import Named
 from tidyresample.core.layout import Layout, Scheme
-from tidyresample.core.lazy_reader import LazyReader, hashed_part
 from tidyresample.core.segment_data import SegmentData
 from tidyresample.core.segments import Segments
 from tidyresample.core.selection import Selection
@@ -33,6 +33,20 @@ def validation_set(split: ThreeWaySplit[FrameT]) -> Resamples[FrameT]:
     Its `data` holds the training rows and then the validation rows, so nothing that is tuned on
     it can see the testing rows.
 
+    Parameters
+    ----------
+    split : ThreeWaySplit
+
+    Returns
+    -------
+    Resamples
+        One split, whose id is "validation".
+
+    See Also
+    --------
+    initial_validation_split : Make the three-way split.
+    tune_grid : Score each candidate on the validation rows.
+
     Examples
     --------
     >>> split = tr.initial_validation_split(cars, prop=(0.5, 0.25), seed=1)
@@ -44,33 +58,36 @@ def validation_set(split: ThreeWaySplit[FrameT]) -> Resamples[FrameT]:
             f"`split` must be a three-way split, not {type(split).__name__}. "
             "Make one with `initial_validation_split`."
         )
-    old = validating(split)
-    if not old.reader.knows_sizes:
-        return Resamples(_hashed(cast(LazyReader, old.reader)))
-    rows = split.training_rows, split.validation_rows
-    layout, (source, places), fitted = old.layout, old.reader.joined(rows), len(rows[0])
-    plan: Plan = Windows(np.array([[0], [fitted], [fitted], [len(places)]]))
-    if source.lazy and not layout.design.ordered:
-        plan = Listed(RowSets.of([places[:fitted]]), RowSets.of([places[fitted:]]))
-    dependence = layout.scheme.dependence
-    if isinstance(dependence, Serial):
-        dependence = replace(dependence, absent_times=AnalysisSet(old).skipped_times)
-    scheme = Scheme("Validation set", layout.design & FORECASTS, None, dependence=dependence)
-    segments = Segments.one(slice(0, source.n), source.n, layout.segments.stream)
-    layout = Layout(scheme, layout.keys.handed_down(), segments, plan, _LABELS)
+    outer = validating(split)
+    if outer.reader.hashed_query is not None:
+        return Resamples(_hashed(outer.reader.hashed_query))
+    source, places = outer.reader.joined([split.training_rows, split.validation_rows])
+    plan = _plan(places, n_training=len(split.training_rows))
+    dependence = outer.layout.scheme.dependence
+    if isinstance(dependence, Serial):  # the rows of the gap are not in the new data
+        dependence = replace(dependence, absent_times=AnalysisSet(outer).skipped_times)
+    scheme = Scheme("Validation set", outer.layout.design & FORECASTS, dependence=dependence)
+    segments = Segments.one(slice(0, source.n), source.n, outer.layout.segments.stream)
+    layout = Layout(scheme, outer.layout.keys.handed_down(), segments, plan, _LABELS)
     return Resamples(Selection.of(source, layout))
 
 
-def _hashed(reader: LazyReader) -> Selection:
-    """Both its data and its two parts are filters on the same hash."""
-    old, three = reader.layout, cast(HashedThreeWay, reader.layout.plan)
-    untested = HashedPartitions(three.keys, three.scheme, 1, cut=three.top)
-    source = reader.source.where(
-        hashed_part(reader.source.query, old.keys.group, untested, 0, "analysis")
-    )
-    planner = partial(plan_hashed, scheme=three.scheme, draws=1, cut=three.cut)
-    scheme = Scheme("Validation set", old.design, planner, random=False)
-    data = SegmentData(
-        source, old.keys, Segments.unread(source, (), old.segments.stream), seed=old.seed or 0
-    )
-    return Selection.of(source, Layout(scheme, old.keys, data.segments, planner(data), _LABELS))
+def _plan(places: Positions, n_training: int) -> Plan:
+    """One split. `places` are those of the training and then the validation rows in the data."""
+    n = len(places)
+    if np.array_equal(places, np.arange(n)):
+        return Windows(np.array([[0], [n_training], [n_training], [n]]))
+    return Listed(RowSets.of([places[:n_training]]), RowSets.of([places[n_training:]]))
+
+
+def _hashed(query: HashedQuery) -> Selection:
+    """The validation set of a lazy table, whose data and parts are all filters on one hash."""
+    outer = query.layout
+    three_way = cast(HashedThreeWay, outer.plan)
+    testing_split = HashedPartitions(three_way.keys, three_way.scheme, 1, cut=three_way.top)
+    source = query.part_source(testing_split, 0, "analysis")  # all but the testing rows
+    segments = Segments.unread(source, (), outer.segments.stream)
+    data = SegmentData(source, outer.keys, segments, seed=outer.seed or 0)
+    planner = partial(plan_hashed, scheme=three_way.scheme, draws=1, cut=three_way.cut)
+    scheme = Scheme("Validation set", outer.design, planner, random=False)
+    return Selection.of(source, Layout(scheme, outer.keys, segments, planner(data), _LABELS))

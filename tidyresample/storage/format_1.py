@@ -188,7 +188,8 @@ def _design(
     data: SegmentData, listing: Listing, prefixes: set[str], segment_sizes: Array
 ) -> Design:
     """The traits that the splits' rows show, given the `group` and `index` that were stated."""
-    source, keys = data.source, data.keys
+    source = data.source
+    keys = data.keys
     analysis = listing.analysis.take(listing.ordinary)
     assessment = listing.assessment.take(listing.ordinary)
     design = _design_of_rows(analysis, assessment, segment_sizes[listing.ordinary], listing.folds)

@@ -31,7 +31,8 @@ _COLUMNS_IN_EVERY_TABLE = ("split_id", "row", "part", "line", "design")
 
 def tidy(splits: Selection, row_id: Any, shape: Shape = "table") -> Any:
     """The frame to save: a line for each row of each part of each split."""
-    source, layout = splits.source, splits.layout
+    source = splits.source
+    layout = splits.layout
     parts = layout.design.parts
     if layout.design.reweights:
         raise ValueError(
@@ -101,7 +102,8 @@ def _rows_and_sizes(splits: Selection) -> tuple[Positions, Positions]:
 
 
 def _describe_design(layout: Layout) -> dict[str, Any]:
-    scheme, keys = layout.scheme, layout.keys
+    scheme = layout.scheme
+    keys = layout.keys
     return {
         "title": scheme.title,
         "traits": scheme.design.traits(),
