@@ -73,3 +73,11 @@ def test_each_series_has_its_own_end():
         rs = tr.sliding_period(df.reverse(), "t", "month", by="shop")
     assert "assessed by 2 splits" in repr(rs)
     assert "partial" not in repr(rs.filter(shop="a"))
+
+
+def test_another_series_warning_does_not_hide_it():
+    holed = frame(pl.DataFrame, "2024-01-01", "2024-05-31").filter(pl.col("t").dt.month() != 3)
+    short = frame(pl.DataFrame, "2024-01-01", "2024-05-03")
+    df = pl.concat([holed.with_columns(shop=1), short.with_columns(shop=2)])
+    with pytest.warns(tr.ResampleWarning, match="is 1: Dropped.*is 2: The last period is partial"):
+        tr.sliding_period(df, "t", "month", by="shop")

@@ -194,15 +194,18 @@ class SegmentData:
 
     def warning(self) -> str:
         """One message for all the cautions, or "" if there are none."""
-        if not self.cautions:
-            return ""
-        marked = np.flatnonzero(np.any([segments for segments, _ in self.cautions], axis=0))
-        first = int(marked[0])
-        problems = [message(first) for segments, message in self.cautions if segments[first]]
-        text = self.where(first) + " ".join(problems)
-        if len(marked) > 1:
-            text += f" The same problem is in {checks.counted(len(marked) - 1, 'other segment')}."
-        return text
+        sentences = []
+        unsaid = self.cautions
+        while unsaid:  # the problems of the first segment that has any, and then the rest
+            first = min(int(segments.argmax()) for segments, _ in unsaid)
+            of_first = [(segments, message) for segments, message in unsaid if segments[first]]
+            unsaid = [(segments, message) for segments, message in unsaid if not segments[first]]
+            sentences.append(self.where(first) + " ".join(say(first) for _, say in of_first))
+            marked = np.any([segments for segments, _ in of_first], axis=0)
+            if n_others := np.count_nonzero(marked) - 1:
+                others = checks.counted(n_others, "other segment")
+                sentences.append(f"The same problem is in {others}.")
+        return " ".join(sentences)
 
     def check_strata(self, least: Positions | int, unit: str = "row") -> None:
         """Caution against ids, and against levels with too few units to reach every part."""
