@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import tidyresample as tr
 from tests.catalogue import part_rows
+from tests.splitters.marks import on_one_library
 from tests.splitters.test_time import days, sizes, zoned
 from tests.support import col, held, quiet, sides
 
@@ -73,6 +74,7 @@ def fitting(times, origins, back, stop, complete=True):
     return [t for t in origins if (whole or t - back >= times[0]) and t + stop <= times[-1]]
 
 
+@on_one_library
 @given(panels(), BACK, STEP, STEP, st.booleans(), STEP, st.integers(0, 3), ANCHOR)
 def test_sliding_windows(make, panel, back, start, length, complete, step, skip, anchor):
     stop = start + length - 1
@@ -96,6 +98,7 @@ def test_sliding_windows(make, panel, back, start, length, complete, step, skip,
     assert sides(split(tr.sliding_window, **counts)) == each_series(panel, counted)
 
 
+@on_one_library
 @given(panels(), BACK, STEP, st.integers(2, 9), ANCHOR)
 def test_steps_of_a_duration(make, panel, back, stop, step, anchor):
     def windows(times):
@@ -110,6 +113,7 @@ def test_steps_of_a_duration(make, panel, back, stop, step, anchor):
     assert sides(split_panel(make, panel, tr.sliding_index, anchor=anchor, **options)) == expected
 
 
+@on_one_library
 @given(panels(), STEP, STEP, st.booleans(), STEP, st.integers(0, 5), st.booleans(), ANCHOR)
 def test_rolling_origins(make, panel, initial, assess, cumulative, step, gap, timed, anchor):
     def windows(times):
@@ -127,6 +131,7 @@ def test_rolling_origins(make, panel, initial, assess, cumulative, step, gap, ti
     assert sides(rs) == each_series(panel, windows)
 
 
+@on_one_library
 @settings(max_examples=80)
 @given(panels(), st.lists(st.integers(8, 32), min_size=1), BACK, STEP, STEP, st.booleans())
 def test_named_origins(make, panel, origins, back, start, length, complete):

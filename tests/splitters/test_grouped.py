@@ -12,9 +12,11 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 import tidyresample as tr
 from tests.catalogue import part_rows
+from tests.splitters.marks import on_one_library
 from tests.support import col, held, lines, quiet
 
 
+@on_one_library
 @given(
     st.lists(st.integers(1, 40), min_size=3, max_size=30),
     st.integers(2, 30),
@@ -44,6 +46,7 @@ def test_groups_stay_whole_and_no_part_is_empty(make, sizes, v, prop, stratified
     assert np.ptp([len(set(g[rows])) for rows in by_count]) <= 1
 
 
+@on_one_library
 @pytest.mark.parametrize("seed", range(15))
 def test_small_cases_are_solved_for_every_seed(make, seed):
     patients = make({"g": np.arange(12) // 3, "y": [1, 1, 0, 1, 1, 0, 1, 0, 0, 1, 0, 0]})
@@ -63,7 +66,10 @@ def unevenness(y, folds):
     ).round(12)
 
 
-@pytest.mark.parametrize(("n_groups", "v"), [(28, 5), (60, 10), (1500, 10)])
+@on_one_library
+@pytest.mark.parametrize(
+    ("n_groups", "v"), [(28, 5), (60, 10), pytest.param(1500, 10, marks=pytest.mark.slow)]
+)
 def test_folds_are_as_even_as_scikit_learns_and_still_differ(make, n_groups, v):
     rng = np.random.default_rng(n_groups)
     g = np.arange(n_groups).repeat(1 + rng.exponential(4000 / n_groups, n_groups).astype(int))
@@ -77,6 +83,7 @@ def test_folds_are_as_even_as_scikit_learns_and_still_differ(make, n_groups, v):
     assert plain[0] <= unevenness(y, [test for _, test in GroupKFold(v).split(g, y, g)])[0]
 
 
+@on_one_library
 def test_holdouts_meet_prop_and_reach_every_group(make):
     g = np.arange(30).repeat(np.arange(30) * 3 + 5)
     holdouts = held(tr.group_mc_cv(make({"g": g}), "g", 0.75, 200, seed=1))
@@ -147,6 +154,7 @@ def test_clusters_are_folds(make, method):
     ]
 
 
+@on_one_library
 def test_a_rare_class_is_held_out_in_its_share_of_splits(make):
     df = make({"g": np.arange(500) // 5, "y": np.arange(500) < 20})
     with pytest.warns(tr.ResampleWarning, match="fewer than 10 groups: 'True'"):

@@ -7,6 +7,7 @@ import pytest
 
 import tidyresample as tr
 from tests.catalogue import REARRANGED, TABLES, columns
+from tests.splitters.marks import on_one_library
 from tests.support import col, inner_folds, quiet
 from tidyresample.core.selection import inside_of
 from tidyresample.splitters.inner import AnalysisSet
@@ -20,6 +21,7 @@ OUTER["validation of groups"] = lambda df: tr.validation_set(
 )
 
 
+@on_one_library
 @pytest.mark.parametrize("name", OUTER)
 def test_rows_groups_and_times_stay_apart(make, name):
     with quiet():

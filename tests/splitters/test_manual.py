@@ -6,6 +6,7 @@ import pytest
 
 import tidyresample as tr
 from tests.catalogue import REARRANGED, WITH_BY, columns
+from tests.splitters.marks import on_one_library
 from tests.support import col, lines, numbered, quiet, sides
 
 
@@ -59,6 +60,7 @@ def test_picked_splits_keep_their_design(make, name):
         assert col(ours, name) == pytest.approx(col(theirs, name))
 
 
+@on_one_library
 def test_picked_replicates_keep_their_groups_and_strata(make):
     df, mean = make(columns()), tr.stats.mean("x")
     for boots in (

@@ -7,6 +7,7 @@ import pytest
 
 import tidyresample as tr
 from tests.catalogue import columns
+from tests.splitters.marks import on_one_library
 from tests.support import col, held
 
 OUTER_BOOTSTRAPS = [
@@ -16,6 +17,7 @@ OUTER_BOOTSTRAPS = [
 ]
 
 
+@on_one_library
 @pytest.mark.parametrize("outside", OUTER_BOOTSTRAPS)
 @pytest.mark.parametrize(
     "inside", [partial(tr.vfold_cv, v=3, strata="y"), partial(tr.bootstraps, times=3), tr.loo_cv]

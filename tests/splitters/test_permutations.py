@@ -5,6 +5,7 @@ import pytest
 import scipy.stats
 
 import tidyresample as tr
+from tests.splitters.marks import on_one_library
 from tests.support import col, lines, only, welch
 
 GAP = tr.stats.difference(tr.stats.mean("x"), "arm")
@@ -29,6 +30,7 @@ def test_measurements_need_breaks(make):
     assert np.array_equal(np.array(moved) // 10, np.arange(40) // 10)
 
 
+@on_one_library
 @pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
 def test_many_shuffles_come_to_scipys_exact_test(make, alternative):
     first, second = np.array([1.0, 2, 2, 4, 7]), np.array([3.0, 4, 6, 9])
@@ -44,6 +46,7 @@ def test_many_shuffles_come_to_scipys_exact_test(make, alternative):
         assert only(ours)["p_value"] == pytest.approx(exact.pvalue, abs=0.006)
 
 
+@on_one_library
 def test_shuffling_groups_is_the_exact_test_of_the_groups(make):
     rng = np.random.default_rng(1)
     g = rng.permutation(np.arange(8).repeat([2, 9, 4, 4, 7, 3, 5, 6]))

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from sklearn.dummy import DummyRegressor
 
 import tidyresample as tr
+from tests.splitters.marks import on_one_library
 from tests.splitters.test_time import days, zoned
 from tests.support import col, sides
 from tidyresample.table.resamples import splits_of
@@ -48,6 +49,7 @@ def brute_force(series, starts, ends, v, embargo):
     return found
 
 
+@on_one_library
 @pytest.mark.parametrize("scale", SCALES)
 @settings(max_examples=60)
 @given(ROWS, st.integers(2, 5), st.integers(0, 3), st.booleans())

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import tidyresample as tr
+from tests.splitters.marks import on_one_library
 from tests.support import col, held, lines, numbered, sides
 
 
@@ -68,6 +69,7 @@ def counts_of(boots, n):
     return np.array([np.bincount(split.analysis_rows, minlength=n) for split in boots])
 
 
+@on_one_library
 def test_small_bootstraps_are_multinomial(make):
     seen = Counter(map(tuple, counts_of(tr.bootstraps(numbered(make, 4), 20_000, seed=1), 4)))
     outcomes = [counts for counts in product(range(5), repeat=4) if sum(counts) == 4]
@@ -75,6 +77,7 @@ def test_small_bootstraps_are_multinomial(make):
     assert stats.chisquare([seen[outcome] for outcome in outcomes], expected).pvalue > 0.001
 
 
+@on_one_library
 @pytest.mark.parametrize("n", [1000, 16_383, 16_384, 50_001])
 def test_large_bootstraps_are_multinomial(make, n):
     boots = tr.bootstraps(numbered(make, n), 300, seed=1)
@@ -123,6 +126,7 @@ def test_permuted_columns_move_together_within_strata(make):
         original.assessment()
 
 
+@on_one_library
 def test_every_permutation_is_equally_likely(make):
     stacked = tr.permutations(numbered(make, 3, a=[0, 1, 2]), "a", 900, seed=1).stack()
     seen = Counter(map(tuple, np.reshape(col(stacked, "a"), (-1, 3))))
@@ -130,6 +134,7 @@ def test_every_permutation_is_equally_likely(make):
     assert stats.chisquare(list(seen.values())).pvalue > 0.001
 
 
+@on_one_library
 @pytest.mark.parametrize("method", ["stationary", "circular", "moving"])
 def test_blocks(make, method):
     boots = tr.block_bootstraps(numbered(make, 50), 5, 2000, method, seed=1)

@@ -47,7 +47,8 @@ def test_flipping_groups_is_flipping_their_totals(make):
 def test_signs_are_fair_independent_and_shared_by_the_columns(make):
     df = make({"a": np.ones(70, dtype=np.int32), "b": np.full(70, 2.0), "c": np.ones(70)})
     flips = tr.sign_flips(df, ["a", "b"], 400, seed=1)
-    a, b, c = (np.reshape(col(flips.stack(), name), (400, 70)) for name in "abc")
+    stacked = flips.stack()
+    a, b, c = (stacked[name].to_numpy().reshape(400, 70) for name in "abc")
     assert (np.array_equal(b, 2 * a), set(c.ravel())) == (True, {1})
     assert list(flips[0].analysis().dtypes) == list(df.dtypes)
     assert abs(a.mean(axis=0)).max() < 0.2

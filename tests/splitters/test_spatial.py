@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import haversine_distances
 
 import tidyresample as tr
+from tests.splitters.marks import on_one_library
 from tests.support import col, inner_folds, sides, take
 
 RNG = np.random.default_rng(0)
@@ -30,6 +31,7 @@ def assert_whole_blocks(splits, points):
         assert {*map(tuple, points[fitted] // 25)}.isdisjoint(map(tuple, points[held] // 25))
 
 
+@on_one_library
 @given(seed=st.integers(0, 99), buffer=st.sampled_from([0.5, 1, 2, 3]))
 def test_a_buffer_drops_the_rows_within_its_distance(make, seed, buffer):
     points = np.random.default_rng(seed).integers(-50, 50, (200, 2))  # some are exactly that far

@@ -12,6 +12,7 @@ from iterstrat.ml_stratifiers import MultilabelStratifiedKFold
 
 import tidyresample as tr
 from tests.catalogue import part_rows
+from tests.splitters.marks import on_one_library
 from tests.support import col, held, lines, numbered, quiet
 
 seeds = st.integers(0, 2**32)
@@ -44,6 +45,7 @@ def partitions(df, v, prop, **options):
         yield part_rows(tr.initial_validation_split(df, (prop / 2, 0.3), **options))
 
 
+@on_one_library
 @given(
     st.integers(12, 400),
     st.lists(st.integers(1, 9), min_size=1, max_size=4),
@@ -64,6 +66,7 @@ def test_cells_get_floor_or_ceiling_and_totals_are_exact(make, n, widths, v, pro
         assert all(worst_miss(column, parts) < 2 for column in strata.values())
 
 
+@on_one_library
 @pytest.mark.parametrize(("n", "widths"), [(60_001, [3]), (30_011, [2, 2]), (9001, [20, 20, 20])])
 def test_large_and_sparse_cells_keep_the_guarantees(make, n, widths):
     rng = np.random.default_rng(1)
@@ -75,7 +78,8 @@ def test_large_and_sparse_cells_keep_the_guarantees(make, n, widths):
         assert all(worst_miss(column, parts) < 1 for column in strata.values())
 
 
-@pytest.mark.parametrize("seed", range(4))
+@on_one_library
+@pytest.mark.parametrize("seed", [0, *(pytest.param(k, marks=pytest.mark.slow) for k in (1, 2, 3))])
 def test_each_of_six_columns_is_within_a_row_and_beats_iterative_stratification(make, seed):
     strata = skewed(1473, [2, 3, 4, 5, 6, 9], seed)
     for parts in partitions(make(strata), 10, 0.75, strata=list(strata), seed=seed):
@@ -95,21 +99,31 @@ def assert_fair(samples, n, chance):
     assert np.abs(frequency - chance).max() < 4.2 * np.sqrt(chance * (1 - chance) / len(samples))
 
 
-@pytest.mark.parametrize("widths", [[], [6], [4, 3]])
+@on_one_library
+@pytest.mark.parametrize("widths", [[], [6], pytest.param([4, 3], marks=pytest.mark.slow)])
 def test_every_row_has_the_same_chance(make, widths):
     strata = skewed(23, widths, 3)
     df, options = numbered(make, 23, **strata), {"strata": list(strata) or None}
     with quiet():
         assert_fair(held(tr.mc_cv(df, 0.75, 1500, seed=1, **options)), 23, 6 / 23)
         folds = held(tr.vfold_cv(df, 3, 700, seed=1, **options))
+    assert_fair(folds[0::3], 23, 8 / 23)
+    assert_fair(folds[2::3], 23, 7 / 23)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("widths", [[], [6], [4, 3]])
+def test_every_row_has_the_same_chance_of_validation(widths):
+    strata = skewed(23, widths, 3)
+    df, options = numbered(pd.DataFrame, 23, **strata), {"strata": list(strata) or None}
+    with quiet():
         three_way = [
             tr.initial_validation_split(df, (0.5, 0.3), seed=seed, **options) for seed in range(400)
         ]
-    assert_fair(folds[0::3], 23, 8 / 23)
-    assert_fair(folds[2::3], 23, 7 / 23)
     assert_fair([split.validation_rows for split in three_way], 23, 7 / 23)
 
 
+@on_one_library
 def test_position_does_not_matter_in_a_large_cell(make):
     rows = np.concatenate(held(tr.mc_cv(numbered(make, 20_000), 0.75, 200, seed=1)))
     counts = np.bincount(rows, minlength=20_000)
@@ -225,6 +239,7 @@ def test_each_segment_reads_its_own_strata(make):
     ]
 
 
+@on_one_library
 def test_no_fold_is_favoured_by_a_small_class(make):
     with quiet():
         folds = held(tr.vfold_cv(make({"y": list("aaabbbbbbb")}), 5, 600, strata="y", seed=1))

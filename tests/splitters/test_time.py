@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 import tidyresample as tr
 from tests.catalogue import part_rows
+from tests.splitters.marks import on_one_library
 from tests.support import col, held, lines, numbered, quiet, sides, take
 
 ends_part_way = pytest.mark.filterwarnings("ignore:.*The last period is partial")
@@ -37,6 +38,7 @@ def sizes(rs):
     return lines(rs.to_frame(), "n_analysis", "n_assessment")
 
 
+@on_one_library
 @given(st.lists(st.integers(0, 40), min_size=5, max_size=60), st.integers(0, 5), st.integers(1, 4))
 def test_analysis_precedes_assessment_and_no_time_is_cut(make, extra, back, ahead):
     offsets = np.random.default_rng(back).permutation([*extra, *range(0, 41, 2)])
@@ -56,6 +58,7 @@ def test_analysis_precedes_assessment_and_no_time_is_cut(make, extra, back, ahea
             assert part.tolist() == sorted(offsets[(part[0] <= offsets) & (offsets <= part[-1])])
 
 
+@on_one_library
 @given(st.sets(st.integers(0, 400), min_size=30), st.integers(0, 3), st.integers(1, 2))
 def test_months_agree_with_pandas_offsets(make, offsets, back, ahead):
     times = pd.DatetimeIndex(days("2023-12-25", 401)[sorted({0, 200, 210, 400, *offsets})])
