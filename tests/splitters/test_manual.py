@@ -6,7 +6,7 @@ import pytest
 
 import tidyresample as tr
 from tests.catalogue import REARRANGED, WITH_BY, columns
-from tests.splitters.marks import on_one_library
+from tests.splitters.marks import on_one_library, pandas_when_slow
 from tests.support import col, lines, numbered, quiet, sides
 
 
@@ -45,6 +45,7 @@ def held_mean(split):
     return split.assessment()["x"].mean()
 
 
+@pandas_when_slow
 @pytest.mark.parametrize("name", [n for n in WITH_BY if n not in (*REARRANGED, "apparent")])
 def test_picked_splits_keep_their_design(make, name):
     with quiet():

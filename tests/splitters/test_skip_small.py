@@ -6,6 +6,7 @@ from sklearn.linear_model import Ridge
 
 import tidyresample as tr
 from tests import catalogue
+from tests.splitters.marks import pandas_when_slow
 
 SPLITTERS = [name for name in catalogue.WITH_BY if name != "apparent"]
 
@@ -19,6 +20,7 @@ def frames(make):
     return make(longer), make(columns)
 
 
+@pandas_when_slow
 @pytest.mark.filterwarnings("ignore::tidyresample.ResampleWarning")
 @pytest.mark.parametrize("name", SPLITTERS)
 def test_the_other_segments_keep_their_splits(frames, name):

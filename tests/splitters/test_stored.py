@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 import tidyresample as tr
 from tests.catalogue import REARRANGED, SINGLE, TABLES, WITH_BY, columns
+from tests.splitters.marks import pandas_when_slow
 from tests.splitters.saved_by_0_2_0 import make as format_2
 from tests.support import col, inner_folds, lines, numbered, quiet, sides, take
 
@@ -27,7 +28,15 @@ def through(suffix, table, folder):
     return getattr(pd if is_pandas else pl, f"read_{suffix}")(path)
 
 
-@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    ("make", "suffix"),
+    [
+        (pd.DataFrame, "csv"),
+        (pl.DataFrame, "parquet"),
+        pytest.param(pd.DataFrame, "parquet", marks=pytest.mark.slow),
+        pytest.param(pl.DataFrame, "csv", marks=pytest.mark.slow),
+    ],
+)
 @pytest.mark.parametrize("name", [name for name in TABLES if name not in REARRANGED])
 def test_every_table_comes_back_from_a_file(make, name, suffix, tmp_path):
     with quiet():
@@ -160,6 +169,7 @@ DESIGNS |= {
 }
 
 
+@pandas_when_slow
 @pytest.mark.parametrize("name", DESIGNS)
 def test_a_reloaded_table_gives_the_same_answers(make, name, tmp_path):
     with quiet():

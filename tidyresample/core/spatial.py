@@ -144,12 +144,17 @@ def _cells_along(values: Array, size: float) -> Array:
     A value that misses an edge only by rounding is on it: 0.6 / 0.2 is 2.9999999999999996.
     """
     with np.errstate(over="ignore", invalid="ignore"):
-        cells = values / size
-        nearest = np.round(cells)
-        on_edge = abs(cells - nearest) <= 1e-9 + _ROUNDING * abs(cells)
+        quotients = values / size
+        cells: Array = np.floor(quotients)
+        close = np.flatnonzero(quotients - cells > 0.99)  # to the next edge
+        next_cells = cells[close] + 1
+        shortfalls = next_cells - quotients[close]
+        on_edge = shortfalls <= 1e-9 + _ROUNDING * abs(next_cells)
         # A fraction that was held in single precision is off by far more.
-        on_edge |= ((nearest * size).astype(np.float32) == values) & (values != np.floor(values))
-    return np.where(on_edge, nearest, np.floor(cells))
+        is_fraction = values[close] % 1 != 0
+        on_edge |= is_fraction & ((next_cells * size).astype(np.float32) == values[close])
+    cells[close[on_edge]] += 1
+    return cells
 
 
 def _cells_on_globe(longitudes: Array, latitudes: Array, size: float) -> tuple[Array, Array]:

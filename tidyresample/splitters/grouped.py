@@ -1,6 +1,5 @@
 """Splitters that keep the rows of a group on one side."""
 
-import math
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
@@ -13,6 +12,7 @@ from tidyresample.arrays.codes import Codes
 from tidyresample.arrays.rows import (
     Mask,
     Positions,
+    ceil_div,
     count_within,
     elements_of,
     lengths_of,
@@ -365,7 +365,7 @@ def _require_groups(
 def _labeller(data: SegmentData, shares: Positions, by_count: bool = False) -> Labeller:
     """`data.group_labeller`, with a caution for strata too rare to reach every held-out part."""
     label = data.group_labeller(shares, by_count)
-    data.check_strata(least=math.ceil(shares.sum() / shares[1:].min()), unit="group")
+    data.check_strata(least=ceil_div(shares.sum(), shares[1:].min()), unit="group")
     return label
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Positions, RowSets
+from tidyresample.arrays.rows import Positions, RowSets, ceil_div
 from tidyresample.core.design import HOLDOUTS
 from tidyresample.core.layout import Scheme
 from tidyresample.core.segment_data import SegmentData
@@ -221,7 +221,7 @@ def _part_sizes(shares: Sequence[Fraction], data: SegmentData) -> Positions:
     sizes = checked_sizes(shares, data)
     # To reach a held-out part of a fifth of the rows, a level needs five rows.
     smallest_held_out = sizes[:, 1:].min(axis=1)
-    data.check_strata(least=np.ceil(data.sizes / smallest_held_out).astype(np.intp))
+    data.check_strata(least=ceil_div(data.sizes, smallest_held_out))
     return sizes
 
 
