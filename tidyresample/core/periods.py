@@ -10,9 +10,9 @@ from tidyresample.arrays.rows import (
     Mask,
     Positions,
     count_within,
+    elements_of,
     lengths_of,
     offsets_of,
-    ranges,
     segment_at,
 )
 from tidyresample.core.segment_data import SegmentData
@@ -62,6 +62,8 @@ class Periods:
         on the 1st do not count. The last period is partial if it has fewer times than that one, and
         leaves more time unused than that one left, either at its end or between two of its times.
         """
+        if not among.any():
+            return among
         segments = np.flatnonzero(among)
         last = self.line.starts[segments + 1] - 1
         previous = last - 1
@@ -82,7 +84,7 @@ class Periods:
         """For each of these periods: its distinct times, and the longest gap between two."""
         n_rows = lengths_of(self.bounds)[periods]
         offsets = offsets_of(n_rows)
-        times = self.instants[ranges(self.bounds[periods], n_rows)]
+        times = self.instants[elements_of(self.bounds, periods)]
         gaps = np.diff(times, prepend=0)
         gaps[offsets[:-1]] = 0  # before a period's first time
         return count_within(gaps > 0, offsets) + 1, np.maximum.reduceat(gaps, offsets[:-1])
