@@ -146,7 +146,7 @@ def test_asking_for_more_keeps_the_earlier_splits(name):
     df, call = pl.DataFrame(columns()), RANDOM[name]
     count = "times" if "times" in call.keywords else "repeats"
     few, many = call(df, seed=1)[:4], call(df, seed=1, **{count: 70})
-    assert many[:4].fingerprint == few.fingerprint
+    assert many[: len(few)].fingerprint == few.fingerprint
 
 
 @pytest.mark.parametrize("name", WITH_BY)
