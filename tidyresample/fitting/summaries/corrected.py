@@ -12,7 +12,7 @@ from tidyresample.arrays.codes import cross, factorize, sum_by
 from tidyresample.arrays.rows import Array, Mask, Positions, places_within
 from tidyresample.fitting.metrics.responses import Predictions, joined_responses
 from tidyresample.fitting.summaries.contest import Ranking, choose
-from tidyresample.fitting.summaries.estimates import are_scored_together
+from tidyresample.fitting.summaries.estimates import are_scored_together, cell_scores
 from tidyresample.fitting.summaries.pieces import Pieces
 from tidyresample.fitting.summaries.std_errors import assesses_rows_twice, moments
 from tidyresample.fitting.summaries.within import Breakdown
@@ -34,8 +34,7 @@ def corrected_scores(ranking: Ranking, one_std_error: bool) -> Array:
     competes = ranking.competes[pieces.cells.of_row]
     chosen = choose(merits, competes, errors if one_std_error else None)
     if is_joint:
-        held = _of_chosen(predictions, chosen)
-        scores = metric.scores(held._replace(sets=pieces.cells.of_row[held.sets]), pieces.n_cells)
+        scores = cell_scores(pieces, metric, _of_chosen(predictions, chosen))
     else:
         by_piece = np.where(chosen >= 0, ranking.scores[np.arange(len(pieces)), chosen], np.nan)
         scores = moments(pieces.cells, by_piece[:, None]).means[:, 0]

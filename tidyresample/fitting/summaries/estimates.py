@@ -69,12 +69,6 @@ class ScoreColumn(NamedTuple):
         held = self.predictions_by_piece(pieces)
         return self.metric.scores(held, len(pieces), spread, among=self._kept_outcomes(pieces))
 
-    def cell_scores(self, pieces: Pieces) -> Array:
-        """A score for each cell, of the predictions of all its pieces together."""
-        held = self.predictions_by_piece(pieces)
-        held = held._replace(sets=pieces.cells.of_row[held.sets])
-        return self.metric.scores(held, pieces.n_cells)
-
     def _kept_outcomes(self, pieces: Pieces) -> Predictions | None:
         """The truth on the kept lines, even in splits that the candidate did not run."""
         if self.kept_lines is None:
@@ -189,10 +183,14 @@ def are_scored_together(pieces: Pieces, results: Results) -> Mask:
     return np.asarray(results.pooled[pieces.segment_places])
 
 
+def cell_scores(pieces: Pieces, metric: Metric, held: Predictions) -> Array:
+    """A score for each cell, of all its predictions together. `held` has a set for each piece."""
+    return metric.scores(held._replace(sets=pieces.cells.of_row[held.sets]), pieces.n_cells)
+
+
 def split_scores(pieces: Pieces, results: Results, columns: Sequence[ScoreColumn]) -> Scores:
     """The scores of whole splits: as they were stored, or afresh where some lines are left out."""
     together = are_scored_together(pieces, results)
-    cell_of_split = pieces.cells.of_row
     values = np.empty((len(pieces), len(columns)))
     failed, dropped = np.empty((2, *values.shape), dtype=bool)
     joint_values = np.full((pieces.n_cells, len(columns)), np.nan)
@@ -207,10 +205,9 @@ def split_scores(pieces: Pieces, results: Results, columns: Sequence[ScoreColumn
         if together.any():
             is_whole = column.kept_lines is None
             held = column.predictions() if is_whole else column.predictions_by_piece(pieces)
-            held = held.without(~together[cell_of_split])
+            held = held.without(~together[pieces.cells.of_row])
             values[held.sets, i] = 0
-            by_cell = held._replace(sets=cell_of_split[held.sets])
-            joint_values[:, i] = column.metric.scores(by_cell, pieces.n_cells)
+            joint_values[:, i] = cell_scores(pieces, column.metric, held)
     return Scores(values, failed, dropped, together, joint_values)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tidyresample.arrays.rows import Array, Mask
-from tidyresample.fitting.summaries.estimates import ScoreColumn
+from tidyresample.fitting.summaries.estimates import ScoreColumn, cell_scores
 from tidyresample.fitting.summaries.pieces import Pieces
 from tidyresample.fitting.summaries.std_errors import moments
 
@@ -27,7 +27,12 @@ class Losses:
         weights = columns[0].results.task.weights
         if weights is not None:
             self._weights[pieces.piece_of_line, 0] = weights[pieces.held.rows]
-        estimates = np.column_stack([column.cell_scores(pieces) for column in columns])
+        estimates = np.column_stack(
+            [
+                cell_scores(pieces, each.metric, each.predictions_by_piece(pieces))
+                for each in columns
+            ]
+        )
         are_means = _agree(self._weighted_means(scores), estimates)
         are_roots = _agree(np.sqrt(self._weighted_means(scores**2)), abs(estimates))
         self._are_roots = are_roots & ~are_means

@@ -10,7 +10,15 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.codes import Codes, factorize, sum_by
-from tidyresample.arrays.rows import Array, Mask, Positions, RowSets, positions, segment_of
+from tidyresample.arrays.rows import (
+    Array,
+    Mask,
+    Positions,
+    RowSets,
+    count_within,
+    positions,
+    segment_of,
+)
 from tidyresample.core.selection import Selection
 from tidyresample.reports.output import Columns, key_columns
 
@@ -53,6 +61,19 @@ class Pieces:
     def segment_places(self) -> Positions:
         """The place in the layout of each cell's segment."""
         return self.splits.segment_places()[self.split_of_piece[self.cells.examples()]]
+
+    @cached_property
+    def rows_held(self) -> Array:
+        """For each cell, the total size of its whole segment's assessment sets."""
+        sizes = self.splits.sizes("assessment")
+        return np.bincount(self.segments.of_row, sizes)[self.segment_of_cell]
+
+    @cached_property
+    def distinct_rows_held(self) -> Array:
+        """For each cell, how many distinct rows its whole segment's splits assess."""
+        segments = self.splits.layout.segments
+        is_assessed = self.splits.times_assessed()[segments.order] > 0
+        return np.asarray(count_within(is_assessed, segments.offsets)[self.segment_places])
 
     def any_in_cell(self, by_piece: Mask) -> Mask:
         """From a (piece, column) table to a (cell, column) one."""

@@ -175,7 +175,7 @@ def no_winner(splits: Selection, ranking: Ranking) -> str:
     """A message about the cells in which no candidate can win."""
     return (
         f"No candidate can be chosen{ranking.pieces.where(ranking.best < 0)}: each fails on a "
-        f"split, or they have no score on the rows that all of them predict. {_SEE_NOTES}"
+        f"split, or the metric is undefined on the rows that all of them predict. {_SEE_NOTES}"
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidyresample.arrays.codes import Codes, cross, factorize, sum_by
-from tidyresample.arrays.rows import Array, count_within, offsets_of
+from tidyresample.arrays.rows import Array, offsets_of
 from tidyresample.fitting.summaries.pieces import Pieces
 
 
@@ -72,7 +72,7 @@ def uncertainties(pieces: Pieces, differences: Array) -> list[Uncertainty]:
 
 def assesses_rows_twice(pieces: Pieces) -> Array:
     """For each cell, whether two of its segment's splits assess the same row."""
-    return np.asarray(_rows_held(pieces) > _distinct_rows_held(pieces))
+    return np.asarray(pieces.rows_held > pieces.distinct_rows_held)
 
 
 def _variances_over_folds(pieces: Pieces, scores: Array) -> Array:
@@ -119,31 +119,18 @@ def _squared_projections(series: Array) -> Array:
 
 def _sets_without_overlap(pieces: Pieces, n: Array) -> Array:
     """What `n` scores count as: at most the assessment sets that would fit without overlap."""
-    mean_size = _rows_held(pieces) / pieces.segments.sizes[pieces.segment_of_cell]
-    most = _distinct_rows_held(pieces) / mean_size
+    mean_size = pieces.rows_held / pieces.segments.sizes[pieces.segment_of_cell]
+    most = pieces.distinct_rows_held / mean_size
     return np.asarray(np.minimum(np.maximum(n, 1), most[:, None]))
 
 
-# Each of these gives a number for each cell, which is that of the cell's whole segment.
-
-
 def _held_over_fitted(pieces: Pieces) -> Array:
+    """For each cell, the rows that its segment's splits assess, over those that they fit."""
     splits = pieces.splits
     if splits.layout.design.replicates:  # copies of a row are no more data
-        whole = splits.layout.segments.sizes[splits.segment_places()]
-        fitted = whole - splits.sizes("assessment")
+        whole = splits.layout.segments.sizes[pieces.segment_places]
+        fitted = whole * pieces.segments.sizes[pieces.segment_of_cell] - pieces.rows_held
     else:
-        fitted = splits.sizes("analysis")
-    rows_fitted = np.bincount(pieces.segments.of_row, fitted)[pieces.segment_of_cell]
-    return np.asarray(_rows_held(pieces) / rows_fitted)
-
-
-def _rows_held(pieces: Pieces) -> Array:
-    sizes = pieces.splits.sizes("assessment")
-    return np.bincount(pieces.segments.of_row, sizes)[pieces.segment_of_cell]
-
-
-def _distinct_rows_held(pieces: Pieces) -> Array:
-    segments = pieces.splits.layout.segments
-    is_assessed = pieces.splits.times_assessed()[segments.order] > 0
-    return np.asarray(count_within(is_assessed, segments.offsets)[pieces.segment_places])
+        by_segment = np.bincount(pieces.segments.of_row, splits.sizes("analysis"))
+        fitted = by_segment[pieces.segment_of_cell]
+    return np.asarray(pieces.rows_held / fitted)

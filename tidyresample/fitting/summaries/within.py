@@ -15,7 +15,7 @@ from tidyresample.fitting.metrics.catalogue import for_one_target
 from tidyresample.fitting.metrics.responses import target_responses
 from tidyresample.fitting.results import Results
 from tidyresample.fitting.run import rescored
-from tidyresample.fitting.summaries.estimates import ScoreColumn
+from tidyresample.fitting.summaries.estimates import ScoreColumn, cell_scores
 from tidyresample.fitting.summaries.pieces import Pieces
 from tidyresample.fitting.summaries.predictions import forecast_columns
 from tidyresample.fitting.summaries.std_errors import moments
@@ -69,14 +69,15 @@ class Breakdown(Pieces):
 
     def estimates(self, column: ScoreColumn) -> tuple[Array, Array]:
         """Each cell's estimate, and the number of predictions that it rests on."""
-        sizes = np.bincount(column.predictions_by_piece(self).sets, minlength=len(self))
+        held = column.predictions_by_piece(self)
+        sizes = np.bincount(held.sets, minlength=len(self))
         if column.metric.ranks:
             # Ranking rows across different fits is biased, so each split ranks its own.
             scores = column.piece_scores(self)
             estimates = moments(self.cells, scores[:, None]).means[:, 0]
             sizes[np.isnan(scores)] = 0
         else:
-            estimates = column.cell_scores(self)
+            estimates = cell_scores(self, column.metric, held)
         return estimates, np.bincount(self.cells.of_row, sizes).astype(np.int64)
 
     def _values_on(self, lines: Positions) -> Columns:
