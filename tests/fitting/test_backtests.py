@@ -125,9 +125,12 @@ def test_one_step_comparisons_agree_with_statsmodels():
     df = forecasts(41).with_columns(a=1.0, b=0.5 + pl.col("t") % 2)
     assert only(tr.compare_models(backtest(df)))["p_value"] == pytest.approx(theirs(df, lags=0))
     # On a long series, cosines and Newey and West's weights estimate the same variance.
-    df = forecasts(1501, correlation=0.6).with_columns(pl.col("b") * 1.1)
-    ours = only(tr.compare_models(backtest(df)))["p_value"]
-    assert stats.norm.isf(ours / 2) == pytest.approx(stats.norm.isf(theirs(df) / 2), rel=0.2)
+    df = forecasts(1600, correlation=0.6).with_columns(y=pl.col("a") + 0.9 * pl.col("b"))
+    rs = tr.rolling_origin(df, initial=100, index="t")
+    fits = tr.fit_resamples(rs, {"a": "y ~ a", "b": "y ~ b"})
+    by_row = tr.collect_predictions(fits).pivot("model", index=["row", "y"], values="prediction")
+    ours = only(tr.compare_models(fits))["p_value"]
+    assert stats.norm.isf(ours / 2) == pytest.approx(stats.norm.isf(theirs(by_row) / 2), rel=0.2)
 
 
 @pytest.mark.slow

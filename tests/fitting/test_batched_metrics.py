@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tidyresample.fitting.metrics.reading import checked_metrics, read_metrics
 from tidyresample.fitting.metrics.responses import Classes, Predictions
@@ -27,9 +25,17 @@ CASES = [
 
 
 @pytest.mark.parametrize(("n_classes", "name"), CASES)
-@given(seed=st.integers(0, 999), n=st.integers(1, 60), weighted=st.booleans())
-def test_they_equal_one_call_for_each_split(n_classes, name, seed, n, weighted):
+@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 40), marks=pytest.mark.slow)])
+def test_they_equal_one_call_for_each_split(n_classes, name, seeds):
+    for seed in seeds:
+        assert_equal_on_one_draw(n_classes, name, seed)
+
+
+def assert_equal_on_one_draw(n_classes, name, seed):
+    """The sets have 1, 3, 6 and 25 rows, so that some lack classes, and one more is empty."""
     rng, labels = np.random.default_rng(seed), np.array(list("abcd")[:n_classes])
+    sets = rng.permutation(np.repeat(np.arange(4), [1, 3, 6, 25]))
+    n, weighted = len(sets), seed % 4 > 1
     classes = Classes.read(labels.tolist(), labels[seed % 2].item() if n_classes == 2 else None)
     if n_classes:
         votes = rng.multinomial(5, np.ones(n_classes) / n_classes, n)  # so that there are ties
@@ -40,9 +46,9 @@ def test_they_equal_one_call_for_each_split(n_classes, name, seed, n, weighted):
     else:
         truth, responses = rng.normal(size=n), {"predict": rng.normal(size=n)}
     weights = rng.random(n) + 0.1 if weighted else None
-    held = Predictions(truth, responses, classes, weights, rng.integers(0, 3, n), np.arange(n))
+    held = Predictions(truth, responses, classes, weights, sets, np.arange(n))
     (metric,) = checked_metrics(read_metrics(name), classes, 1, weighted, False)
     assert metric.of_sets is not None
     with warnings.catch_warnings(action="ignore"):
-        expected = replace(metric, of_sets=None).scores(held, 4)
-    assert metric.scores(held, 4) == pytest.approx(expected, nan_ok=True)
+        expected = replace(metric, of_sets=None).scores(held, 5)
+    assert metric.scores(held, 5) == pytest.approx(expected, nan_ok=True)

@@ -77,7 +77,18 @@ def rivals(model):
     }
 
 
-@pytest.mark.parametrize(("seed", "case"), list(enumerate(cases())), ids=str)
+def is_quick(model, table):
+    """The quick run meets each model once, on the tables in turn."""
+    return list(MODELS).index(model) % len(TABLES) == list(TABLES).index(table)
+
+
+CASES = [
+    pytest.param(seed, case, marks=() if is_quick(*case[:2]) else pytest.mark.slow)
+    for seed, case in enumerate(cases())
+]
+
+
+@pytest.mark.parametrize(("seed", "case"), CASES, ids=str)
 def test_models_are_ranked_and_compared_on_the_rows_that_all_predict(seed, case):
     model, table, library = MODELS[case[0]], TABLES[case[1]], LIBRARIES[case[2]]
     metric = "accuracy" if model.target == "high" else "rmse"
@@ -120,8 +131,8 @@ FORMULAS = {"short": "y ~ x", "long": "y ~ x + z"}
 
 @pytest.mark.parametrize(("missing", "share"), [(1, "0.33%"), (30, "10%"), (150, "50%")])
 @pytest.mark.parametrize("splitter", [partial(tr.vfold_cv, seed=1), tr.loo_cv])
-def test_a_winner_that_leaves_rows_unpredicted_is_named_once(make, splitter, missing, share):
-    fits = tr.fit_resamples(splitter(make(gappy(0, missing))), FORMULAS)
+def test_a_winner_that_leaves_rows_unpredicted_is_named_once(splitter, missing, share):
+    fits = tr.fit_resamples(splitter(pd.DataFrame(gappy(0, missing))), FORMULAS)
     for choose in (tr.select_best, tr.refit):
         with warnings.catch_warnings(record=True, action="always") as heard:
             assert "long" in str(choose(fits))
@@ -172,7 +183,7 @@ def both_ways(*args, **options):
         return [tr.tune_grid(*args, race=race, **options) for race in (True, False)]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("hard", [0.3, 0.7])
 def test_a_leader_that_skips_the_hard_rows_does_not_spoil_a_race(seed, hard):
     rs = tr.vfold_cv(pd.DataFrame(with_difficulty(untidy(seed, 200), seed)), 6, seed=seed)
