@@ -3,6 +3,7 @@
 import formulaic
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 from hypothesis import given
@@ -38,6 +39,7 @@ TERMS = [
 ]
 
 
+@pytest.mark.parametrize("make", [pd.DataFrame, pytest.param(pl.DataFrame, marks=pytest.mark.slow)])
 @given(
     outcome=st.sampled_from(OUTCOMES),
     terms=st.lists(st.sampled_from(TERMS), min_size=2, max_size=4, unique=True),

@@ -300,9 +300,11 @@ def test_a_decimal_and_its_float_are_one_value(make, values):
     assert col(tr.collect_metrics(fits), "estimate") == [pytest.approx(0, abs=1e-6)]
 
 
-@pytest.mark.parametrize("name", ["^a$", "^.*$", "*", ""])
+@pytest.mark.parametrize("make", [pl.DataFrame, pytest.param(pd.DataFrame, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("column", ["shop", "g", "t", "x"])
-def test_a_name_is_never_a_pattern(make, name, column):
+def test_a_name_is_never_a_pattern(make, column):
+    """Only polars reads some names as patterns."""
+
     def results(key):
         df = make({key if old == column else old: values for old, values in columns().items()})
         shop, g, t, x = (key if old == column else old for old in ("shop", "g", "t", "x"))
@@ -320,7 +322,9 @@ def test_a_name_is_never_a_pattern(make, name, column):
         return [frame.to_numpy().tolist() for frame in frames]
 
     with quiet():
-        assert repr(results(name)) == repr(results(column))
+        expected = repr(results(column))
+        for name in ["^a$", "^.*$", "*", ""]:
+            assert repr(results(name)) == expected, name
 
 
 @pytest.mark.parametrize("unit", ["ns", "us", "s", "h"])

@@ -63,10 +63,11 @@ def test_a_value_that_would_change_is_refused(duck):
 
 
 @pytest.mark.filterwarnings("ignore:No prediction")
-@pytest.mark.parametrize("target", ["y", "label", "flag"])
+@pytest.mark.parametrize("target", ["y", "label", "flag", "word"])
 def test_a_final_model_predicts_beside_such_columns(duck, target):
     x = np.arange(30)
     train = pl.DataFrame({"x": x, "c.0": x % 3, "y": x**2, "label": x // 10, "flag": x > 9})
+    train = train.with_columns(word=pl.col("label").cast(pl.String))
     model = ["y ~ x + `c.0`"] if target == "y" else [DecisionTreeClassifier(), target, ["x"]]
     final = tr.refit(tr.fit_resamples(tr.vfold_cv(train, 2, strata="label", seed=1), *model))
     relation = table(duck, ["1", "DATE '2020-01-31'", "1.25", "'[1]'::JSON", "9007199254740993"])

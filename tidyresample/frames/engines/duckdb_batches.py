@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import duckdb
+import pandas as pd
+import polars as pl
 from duckdb import CaseExpression, CoalesceOperator, ColumnExpression, ConstantExpression, sqltypes
 
 from tidyresample.frames.engines.query import Expression
@@ -39,6 +41,7 @@ class _Parcel:
         return {self.label: sqltypes.VARCHAR}
 
     def packed(self, column: Expression) -> list[Expression]:
+        """The columns of `schema`, as the engine makes them from the user's column."""
         if self.dtype.id in _NUMPY_TYPES:
             filled = CoalesceOperator(column, ConstantExpression(0).cast(self.dtype))
             return [filled.alias(self.label), column.isnull().alias(f"{self.label}_null")]
@@ -48,12 +51,30 @@ class _Parcel:
         return [text.alias(self.label)]
 
     def unpacked(self) -> Expression:
+        """The user's column again, as the engine makes it from those of `schema`."""
         values = ColumnExpression(self.label)
         if self.dtype.id in _FLOATS:  # DuckDB reads pandas' NaN as null
             values = CoalesceOperator(values, ConstantExpression("nan").cast(self.dtype))
         if self.dtype.id in _NUMPY_TYPES:
             values = CaseExpression(~ColumnExpression(f"{self.label}_null"), values)
         return values.cast(self.dtype).alias(self.name)
+
+    def from_batch(self, batch: Any, scratch: Any) -> Any:
+        """The column as a polars Series, from a pandas batch of packed columns."""
+        if self.dtype.id in _NUMPY_TYPES:
+            nulls = batch[f"{self.label}_null"].to_numpy().nonzero()[0]
+            return pl.Series(self.name, batch[self.label].to_numpy(copy=True)).scatter(nulls, None)
+        if self.dtype == sqltypes.VARCHAR:
+            return pl.from_pandas(batch[self.label]).cast(pl.String).alias(self.name)
+        with scratch.cursor() as connection:  # batches may come on several threads
+            return connection.from_df(batch[[self.label]]).select(self.unpacked()).pl().to_series()
+
+    def for_batch(self, series: Any) -> dict[str, Any]:
+        """A polars Series as packed columns for a pandas batch."""
+        if self.dtype.id in _NUMPY_TYPES:
+            filled = series.fill_null(strategy="zero").to_numpy()
+            return {self.label: filled, f"{self.label}_null": series.is_null().to_numpy()}
+        return {self.label: pd.array(series.cast(pl.String).to_list(), dtype="string")}
 
     def _refusal(self) -> Expression:
         message = (
@@ -78,38 +99,28 @@ def appended(
     scratch = _connection_like(relation)
     old = _parcels(relation, "old")
     new = _parcels(scratch.from_arrow(example.to_arrow()), "new")
-    read = [old[place] for place in inputs]
-    read_labels = [label for parcel in read for label in parcel.schema]
 
     def of_batch(batch: Any) -> Any:
         results = example.clear()
-        with scratch.cursor() as connection:  # batches may come on several threads
-            if len(batch):
-                rows = _unpack(connection.from_df(batch[read_labels]), read).pl()
-                results = function(rows).cast(example.schema)
-            by_label = results.to_arrow().rename_columns([parcel.label for parcel in new])
-            labelled = [ColumnExpression(parcel.label) for parcel in new]
-            return batch.join(_pack(connection.from_arrow(by_label), labelled, new).df())
+        if len(batch):
+            rows = pl.DataFrame([old[place].from_batch(batch, scratch) for place in inputs])
+            results = function(rows).cast(example.schema)
+        added = {}
+        for parcel, series in zip(new, results, strict=True):
+            added |= parcel.for_batch(series)
+        return batch.join(pd.DataFrame(added))
 
+    packed = []
+    for parcel, column in zip(old, columns, strict=True):
+        packed += parcel.packed(column)
     schema = {label: dtype for parcel in old + new for label, dtype in parcel.schema.items()}
-    mapped = _pack(relation, columns, old).map(of_batch, schema=schema)
-    return _unpack(mapped, old + new)
+    mapped = relation.select(*packed).map(of_batch, schema=schema)
+    return mapped.select(*(parcel.unpacked() for parcel in old + new))
 
 
 def _parcels(relation: Any, prefix: str) -> list[_Parcel]:
     columns = enumerate(zip(relation.columns, relation.types, strict=True))
     return [_Parcel(name, dtype, f"{prefix}{place}") for place, (name, dtype) in columns]
-
-
-def _pack(relation: Any, columns: Sequence[Expression], parcels: Sequence[_Parcel]) -> Any:
-    packed = []
-    for column, parcel in zip(columns, parcels, strict=True):
-        packed += parcel.packed(column)
-    return relation.select(*packed)
-
-
-def _unpack(relation: Any, parcels: Sequence[_Parcel]) -> Any:
-    return relation.select(*(parcel.unpacked() for parcel in parcels))
 
 
 def _connection_like(relation: Any) -> Any:

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import duckdb
 
-from tidyresample.frames.engines.duckdb_batches import appended
 from tidyresample.frames.engines.query import Expression
 from tidyresample.frames.engines.sql_query import SqlQuery
 from tidyresample.frames.hash_keys import HEX_DIGITS
@@ -63,6 +62,8 @@ class DuckDBQuery(SqlQuery):
     def appended(
         self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable] = ()
     ) -> Self:
+        from tidyresample.frames.engines.duckdb_batches import appended  # it needs pandas
+
         columns = [self.column(name) for name in self.columns]
         places = [self.columns.index(name) for name in inputs or self.columns]
         return type(self)(appended(self.native, columns, places, function, example))
