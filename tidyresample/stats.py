@@ -18,11 +18,10 @@ from tidyresample.frames.expressions import is_expression
 from tidyresample.statistics import moments
 from tidyresample.statistics.base import Statistic
 from tidyresample.statistics.coefficients import Coefficients
-from tidyresample.statistics.columns import AreaUnderRoc, OfMoments, OfNumbers
+from tidyresample.statistics.columns import AreaUnderRoc, OfMoments, of_quantile
 from tidyresample.statistics.differences import Difference
 from tidyresample.statistics.gathered import Vectorized
 from tidyresample.statistics.named import as_statistic
-from tidyresample.statistics.ranks import Quantile
 
 if TYPE_CHECKING:
     from tidyresample.frames.expressions import Expr
@@ -48,13 +47,23 @@ def __dir__() -> list[str]:
 
 
 def mean(x: Hashable, *, weights: Hashable = None) -> Statistic:
-    """The mean of column `x`.
+    """The mean of column `x`, which is a share if it holds only 0s and 1s, or booleans.
 
     Parameters
     ----------
     weights : column name, optional
         Sampling weights, none negative or missing. Rows are still drawn with equal chances, and
         each takes its weight along.
+
+    Returns
+    -------
+    Statistic
+        One term, with a `std_error`.
+
+    See Also
+    --------
+    int_t : its best interval, which for a share is Wilson's
+    stats.difference : compares it between two arms
 
     Examples
     --------
@@ -64,13 +73,23 @@ def mean(x: Hashable, *, weights: Hashable = None) -> Statistic:
     _require_names(x, weights)
     if weights is None:
         return _of_sums(moments.mean, (x,), _NO_VALUES)
-    term, make = f"mean({x}, weights={weights})", partial(moments.WeightedMean, moments.ratio)
+    term = f"mean({x}, weights={weights})"
+    make = partial(moments.WeightedMean, moments.ratio)
     reason = f"{_NO_VALUES} or has no weight"
     return OfMoments(term, (x,), make, reason, (weights,), formula=moments.ratio)
 
 
 def std(x: Hashable) -> Statistic:
-    """The standard deviation, dividing by n - 1.
+    """The standard deviation of column `x`, dividing by n - 1.
+
+    Returns
+    -------
+    Statistic
+        One term, with a `std_error`.
+
+    See Also
+    --------
+    int_t : its best interval, which is built on the log scale
 
     Examples
     --------
@@ -81,7 +100,17 @@ def std(x: Hashable) -> Statistic:
 
 
 def median(x: Hashable) -> Statistic:
-    """The median. It has no `std_error`.
+    """The median of column `x`.
+
+    Returns
+    -------
+    Statistic
+        One term, with no `std_error`.
+
+    See Also
+    --------
+    stats.quantile : any other quantile
+    int_bca : an interval that needs no standard error
 
     Examples
     --------
@@ -89,11 +118,23 @@ def median(x: Hashable) -> Statistic:
     [31.0]
     """
     _require_names(x)
-    return OfNumbers(f"median({x})", (x,), partial(Quantile, 0.5), _NO_VALUES)
+    return of_quantile(f"median({x})", x, 0.5, _NO_VALUES)
 
 
 def quantile(x: Hashable, q: float) -> Statistic:
-    """The `q` quantile, by linear interpolation. It has no `std_error`.
+    """The `q` quantile of column `x`, by linear interpolation.
+
+    Its intervals warn if `q` is so near 0 or 1 that the sample may well not reach it.
+
+    Returns
+    -------
+    Statistic
+        One term, with no `std_error`.
+
+    See Also
+    --------
+    stats.median : the quantile at 0.5
+    int_bca : an interval that needs no standard error
 
     Examples
     --------
@@ -103,11 +144,20 @@ def quantile(x: Hashable, q: float) -> Statistic:
     if not (checks.is_number(q) and 0 <= q <= 1):
         raise ValueError(f"`q` must be one number from 0 to 1, not {checks.shown(q)}.")
     _require_names(x)
-    return OfNumbers(f"quantile({x}, {q:g})", (x,), partial(Quantile, float(q)), _NO_VALUES)
+    return of_quantile(f"quantile({x}, {q:g})", x, float(q), _NO_VALUES)
 
 
 def ratio(numerator: Hashable, denominator: Hashable) -> Statistic:
     """The ratio of two columns' means, such as revenue for each visit.
+
+    Returns
+    -------
+    Statistic
+        One term, with a `std_error`.
+
+    See Also
+    --------
+    stats.difference : compares one column between two arms
 
     Examples
     --------
@@ -120,7 +170,17 @@ def ratio(numerator: Hashable, denominator: Hashable) -> Statistic:
 
 
 def corr(x: Hashable, y: Hashable) -> Statistic:
-    """Pearson's correlation.
+    """Pearson's correlation of columns `x` and `y`.
+
+    Returns
+    -------
+    Statistic
+        One term, with a `std_error`.
+
+    See Also
+    --------
+    int_t : its best interval, which is built on Fisher's scale
+    p_value : tests it, on permutations of one column
 
     Examples
     --------
@@ -131,9 +191,18 @@ def corr(x: Hashable, y: Hashable) -> Statistic:
 
 
 def roc_auc(truth: Hashable, score: Hashable, *, pos_label: Any = None) -> Statistic:
-    """The area under the ROC curve, with ties counted as half. It has no `std_error`.
+    """The area under the ROC curve, with ties counted as half.
 
     A high `score` predicts `pos_label`, which by default is the greater of `truth`'s two values.
+
+    Returns
+    -------
+    Statistic
+        One term, with no `std_error`.
+
+    See Also
+    --------
+    int_bca : an interval that needs no standard error
 
     Examples
     --------
@@ -155,6 +224,15 @@ def ols(formula: str, *, weights: Hashable = None) -> Statistic:
     weights : column name, optional
         Weighted least squares. No weight may be negative or missing, and `.` leaves them out.
 
+    Returns
+    -------
+    Statistic
+        A term for each coefficient, the intercept included, each with a `std_error`.
+
+    See Also
+    --------
+    reg_intervals : intervals for a regression in one call
+
     Examples
     --------
     >>> tr.stats.ols("mpg ~ weight")(tr.apparent(cars)[0])["term"]
@@ -170,6 +248,15 @@ def vectorized(fn: Callable[..., Any], *columns: Hashable) -> Statistic:
     Each array holds one column as floats, with a row for each replicate. `fn` gives a value for
     each row, or several stacked along a first axis, as for `scipy.stats.bootstrap`. A function
     that mixes the rows is refused. It is called from several threads, unless `n_jobs` is 1.
+
+    Returns
+    -------
+    Statistic
+        A term for each value that `fn` gives, with no `std_error`.
+
+    See Also
+    --------
+    int_pctl : also takes any function of a split
 
     Examples
     --------
@@ -200,6 +287,16 @@ def difference(
     relative : bool
         Divide by the other arm's value, which gives the lift: 0.1 is 10% more.
 
+    Returns
+    -------
+    Statistic
+        A term for each of those of `statistic`, with a `std_error` if that has one.
+
+    See Also
+    --------
+    int_t : an interval for the difference
+    p_value : tests it, on permutations of `between`
+
     Examples
     --------
     >>> gap = tr.stats.difference(tr.stats.median("mpg"), between="gearbox")
@@ -207,7 +304,8 @@ def difference(
     {'term': ['median(mpg): manual - auto'], 'estimate': [4.0]}
     """
     _require_names(between)
-    if isinstance(inner := as_statistic(statistic), Statistic):
+    inner = as_statistic(statistic)
+    if isinstance(inner, Statistic):
         return Difference(inner, between, treated, checks.flag("relative", relative))
     raise TypeError(
         '`statistic` must be one of `tr.stats`, such as tr.stats.mean("x"), or a polars '

@@ -60,7 +60,9 @@ class Expansion:
             if sizes.min() <= _FEW_UNITS and not is_hand_made(job, plan):
                 rows = slice(i * terms.n_terms, (i + 1) * terms.n_terms)
                 estimates = terms.estimates[rows]
-                factor[rows], freedom[rows] = _factor_and_freedom(plan, sizes, job.ks, estimates)
+                factor[rows], freedom[rows] = _factor_and_freedom(
+                    plan, sizes, job.split_numbers, estimates
+                )
         applies = np.isfinite(freedom)
         if applies.any():
             scores = np.sqrt(factor) * t_quantile(freedom, np.array(0.975))
@@ -169,7 +171,10 @@ def _variance_shares(
 def _squared_correlations(
     plan: Draws, units: Positions, split_numbers: Positions, estimates: Array
 ) -> Array:
-    """As (term, unit), between the estimate and the unit's count. NaN if that never varies."""
+    """The squared correlation of each term's estimates with each unit's counts, as (term, unit).
+
+    It is NaN for a unit whose count never varies.
+    """
     mean, deviation = moments(estimates)
     scores = np.nan_to_num((estimates - mean[:, None]) / deviation[:, None], posinf=0, neginf=0)
     products = np.zeros((len(estimates), len(units)))

@@ -85,7 +85,7 @@ def int_pctl(
     >>> boots = tr.bootstraps(cars, 2000, seed=1)
     >>> tr.int_pctl(boots, tr.stats.mean("mpg"))[["term", "lower", "upper", "method"]].round(1)
             term  lower  upper                method
-    0  mean(mpg)   25.5   36.8  percentile, expanded
+    0  mean(mpg)   25.6   36.7  percentile, expanded
     """
     method = Simultaneous() if checks.flag("simultaneous", simultaneous) else Percentile()
     runner = Runner(n_jobs, progress, on_error)
@@ -212,7 +212,7 @@ def int_bca(
     >>> boots = tr.bootstraps(cars, 2000, seed=1)
     >>> tr.int_bca(boots, tr.stats.mean("mpg"))[["lower", "upper", "method"]].round(1)
        lower  upper         method
-    0   25.4   36.6  BCa, expanded
+    0   25.6   36.8  BCa, expanded
     """
     runner = Runner(n_jobs, progress, on_error)
     frame: FrameT = intervals(boots, statistic, alpha, BCa(), expand, runner)

@@ -103,12 +103,13 @@ def reg_intervals(
             raise ValueError(
                 f'The wild bootstrap is for least squares. For {model!r}, use method="t".'
             )
-        open_table(data).names("strata", strata)
+        open_table(data).names("strata", strata)  # refuses an unknown column, though it is unused
         strata = None
     options: dict[str, Any] = {"times": times, "strata": strata, "by": by, "seed": seed}
-    boots = (
-        bootstraps(data, **options) if group is None else group_bootstraps(data, group, **options)
-    )
+    if group is None:
+        boots = bootstraps(data, **options)
+    else:
+        boots = group_bootstraps(data, group, **options)
     if method == "wild":
         return cast(FrameT, wild_intervals(splits_of(boots), statistic, read_alphas(alpha)))
     return cast(FrameT, intervals(boots, statistic, alpha, _METHODS[method], expand, Runner()))

@@ -1,5 +1,6 @@
 """Gathering an inference's rows into one frame, and its problems into one message."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,83 +25,103 @@ Diagnostics: TypeAlias = dict[str, Diagnostic]  # by kind
 
 
 class _Case(NamedTuple):
+    """One row that has a problem. Cases sort as the output's rows do."""
+
     segment: int
     row: int
     sentence: str
 
 
 class Report:
-    """Each term of each segment has an output row for each column of its cells."""
+    """The output of an interval or a test, which is added to job by job."""
 
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
-        self._names: dict[Any, int] = {}
+        self._code_of_term: dict[Any, int] = {}
+        # Each list has an array for each job, with a value for each of its output rows.
         self._segments: list[Positions] = []
-        self._terms: list[Positions] = []
-        self._cells: dict[str, list[Array]] = {}
-        self._first: dict[str, _Case] = {}  # for each kind of problem
-        self._counts: dict[str, int] = {}
+        self._term_codes: list[Positions] = []
+        self._columns: dict[str, list[Array]] = {}
+        # For each kind of problem:
+        self._first_cases: dict[str, _Case] = {}
+        self._n_cases: Counter[str] = Counter()
 
     def add(
         self, job: Job, terms: Sequence[Any], cells: dict[str, Array], problems: Diagnostics
     ) -> None:
-        """The cells broadcast to (term of a segment, output row)."""
+        """Add a job's rows. The cells broadcast to (term of a segment, output row of that)."""
         tables = np.broadcast_arrays(*cells.values())
-        places = [self._names.setdefault(term, len(self._names)) for term in terms]
-        segments, width = job.segments.repeat(len(places)), tables[0].shape[1]
-        self._segments.append(segments.repeat(width))
-        self._terms.append(np.tile(places, len(job.segments)).repeat(width))
+        n_each = tables[0].shape[1]
+        codes = [self._code_of_term.setdefault(term, len(self._code_of_term)) for term in terms]
+        self._segments.append(job.segments.repeat(len(terms) * n_each))
+        self._term_codes.append(np.tile(codes, len(job.segments)).repeat(n_each))
         for name, table in zip(cells, tables, strict=True):
-            self._cells.setdefault(name, []).append(table.ravel())
-        for kind, (rows, say) in problems.items():
-            if rows.any():
-                row, labels = int(rows.argmax()), job.layout.segments.labels
-                label, term = labels[segments[row]], terms[row % len(places)]
-                where = repr(term) + (f" in {label[:-1]}" if label else "")
-                case = _Case(int(segments[row]), row, f"{where}: {say(row)}")
-                self._first[kind] = min(case, self._first.get(kind, case))
-                self._counts[kind] = self._counts.get(kind, 0) + int(rows.sum())
+            self._columns.setdefault(name, []).append(table.ravel())
+        for kind, problem in problems.items():
+            if problem.rows.any():
+                case = _first_case(job, terms, problem)
+                self._first_cases[kind] = min(case, self._first_cases.get(kind, case))
+                self._n_cases[kind] += int(problem.rows.sum())
 
     def frame(self, answer: str) -> Any:
         """The tidy frame, after one warning of any problems. An error if no row has an `answer`."""
-        splits, notes, message = self.evaluation.splits, self.evaluation.notes, self._summary()
-        if all(np.isnan(values).all() for values in self._cells.get(answer, ())):
-            errors = (f" It raised {n.category}: {n.message}" for n in notes if n.kind == "error")
-            nothing = f"No term came back from the statistic.{next(errors, '')}"
-            raise ValueError(f"There is no result. {message or nothing}")
-        if warned := [note for note in notes if note.kind == "warning"]:
-            count = checks.counted(len(warned), "warning")
-            message += f" The statistic gave {count}, first: {warned[0].message}"
-        if message:
-            checks.warn(message.strip())
+        if all(np.isnan(values).all() for values in self._columns.get(answer, ())):
+            raise ValueError(f"There is no result. {self._summary() or self._why_no_terms()}")
+        self._warn()
+        splits = self.evaluation.splits
         segments = joined(self._segments)
         order = segments.argsort(kind="stable")
-        terms = repeated(splits.source, list(self._names), joined(self._terms)[order])
-        body = Ours(term=terms)
-        for name, parts in self._cells.items():
+        term_codes = joined(self._term_codes)[order]
+        body = Ours(term=repeated(splits.source, list(self._code_of_term), term_codes))
+        for name, parts in self._columns.items():
             values = joined(parts)[order]
             body[name] = values.tolist() if values.dtype.kind == "U" else values
         return build_frame(splits.source, key_columns(splits, segments[order]), body)
 
+    def _warn(self) -> None:
+        message = self._summary()
+        if warned := [note for note in self.evaluation.notes if note.kind == "warning"]:
+            count = checks.counted(len(warned), "warning")
+            message += f" The statistic gave {count}, first: {warned[0].message}"
+        if message:
+            checks.warn(message.strip())
+
+    def _why_no_terms(self) -> str:
+        message = "No term came back from the statistic."
+        if errors := [note for note in self.evaluation.notes if note.kind == "error"]:
+            message += f" It raised {errors[0].category}: {errors[0].message}"
+        return message
+
     def _summary(self) -> str:
         """For each kind of problem, its first case and a count of the others."""
         sentences = []
-        for kind, case in sorted(self._first.items(), key=lambda item: item[1][:2]):
+        for kind, case in sorted(self._first_cases.items(), key=lambda item: item[1][:2]):
             sentences.append(case.sentence)
-            if others := self._counts[kind] - 1:
-                sentences.append(f"(Likewise for {checks.counted(others, 'other term')}.)")
+            if n_others := self._n_cases[kind] - 1:
+                sentences.append(f"(Likewise for {checks.counted(n_others, 'other term')}.)")
         return " ".join(sentences)
 
 
+def _first_case(job: Job, terms: Sequence[Any], problem: Diagnostic) -> _Case:
+    row = int(problem.rows.argmax())
+    segment = int(job.segments[row // len(terms)])
+    where = repr(terms[row % len(terms)])
+    if label := job.layout.segments.labels[segment]:
+        where += f" in {label.removesuffix('/')}"
+    return _Case(segment, row, f"{where}: {problem.say(row)}")
+
+
 def only_in(rows: Mask, problems: Diagnostics) -> Diagnostics:
-    return {kind: Diagnostic(own & rows, say) for kind, (own, say) in problems.items()}
+    """The problems, less their cases outside these rows."""
+    return {kind: Diagnostic(cases & rows, say) for kind, (cases, say) in problems.items()}
 
 
 def missing_values(
     terms: Replicates, n_used: Positions, cause: Callable[[int], str]
 ) -> Diagnostics:
     """What is missing, if only `n_used` of the replicates could be used."""
-    missing, total = np.isnan(terms.estimate), terms.estimates.shape[1]
+    missing = np.isnan(terms.estimate)
+    total = terms.estimates.shape[1]
     return {
         "estimate": Diagnostic(
             missing, lambda i: f"there is no estimate on the whole data, as {cause(i)}."

@@ -40,7 +40,7 @@ class Simultaneous(Method):
 
 
 def _ranks_of_limits(terms: Replicates, estimates: Array, alphas: Array) -> Array:
-    """As (row, level), how many replicates lie beyond each limit. Under 0 if they are too few."""
+    """How many replicates lie beyond each limit, as (row, level). Under 0 if they are too few."""
     # A replicate lies outside any band that cuts off its least depth in values from each end.
     least_depths = np.fmin.reduce(terms.by_segment(_depths(estimates)), axis=1)
     least_depths = np.sort(least_depths, axis=1)

@@ -77,7 +77,7 @@ class Studentized(TInterval):
     def prepare(self, job: Job) -> Job:
         if not self.inner_times:
             return with_std_errors(job)
-        plans = [InnerBootstrap(plan, job.ks, self.inner_times) for plan in job.plans]
+        plans = [InnerBootstrap(plan, job.split_numbers, self.inner_times) for plan in job.plans]
         return replace(job, inner_bootstraps=StackedDraws(job.stack, plans))
 
     def _on_scale(self, terms: Replicates, job: Job, levels: Array, expansion: Expansion) -> Limits:
@@ -192,7 +192,7 @@ def _transformed(terms: Replicates, scales: dict[Scale, Mask]) -> Replicates:
     """The replicates on their scales, with standard errors by the delta method."""
     if not scales:
         return terms
-    whole, drawn, extra = terms.whole.copy(), terms.drawn.copy(), terms.extra.copy()
+    whole, drawn, extra = map(np.copy, (terms.whole, terms.drawn, terms.extra))
     for scale, rows in scales.items():
         for estimates, std_errors in (whole, drawn):
             estimates[rows] = scale.forward(estimates[rows])
@@ -207,7 +207,8 @@ def _is_all_or_none(terms: Replicates) -> Mask:
 
 def _is_simple_random_sample(terms: Replicates, job: Job) -> Mask:
     """The rows of the terms that give equal weights to rows that were drawn one by one."""
-    keys, design = job.layout.keys, job.layout.design
+    keys = job.layout.keys
+    design = job.layout.design
     has_design = keys.strata or keys.group or design.ordered or design.reweights
     if has_design or is_hand_made(job, job.plans[0]):
         return np.zeros(terms.n_rows, dtype=bool)

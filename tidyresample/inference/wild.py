@@ -1,12 +1,14 @@
 """The restricted wild bootstrap-t for least squares, inverted for its limits.
 
 The algebra is that of Roodman, MacKinnon, Nielsen and Webb (2019), Fast and wild. Let a null
-hypothesis put a coefficient `d` standard errors below its estimate. A replicate's numerator is then
-linear in `d` and its variance is quadratic, so one pass over the draws serves every hypothesis.
+hypothesis put a coefficient a *distance* of `d` standard errors below its estimate. A replicate's
+numerator is then linear in `d` and its variance is quadratic, so one pass over the draws serves
+every hypothesis.
 """
 
-from collections.abc import Iterator
-from typing import Any, cast
+from collections.abc import Iterator, Sequence
+from math import ceil
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -25,162 +27,233 @@ from tidyresample.statistics.regression import LeastSquares
 from tidyresample.table.resamples import evaluation_of
 
 _WEBB = np.sqrt([1.5, 1, 0.5]).repeat(2) * np.tile([1, -1], 3)
-_FACTORS = _WEBB[np.arange(2**16) % 6]  # for each two random bytes
-_BATCH_CELLS, _MOST_CELLS = 2**21, 2**24
+_WEBB_OF_TWO_BYTES = _WEBB[np.arange(2**16) % 6]
+_BATCH_CELLS = 2**21
+_MOST_CELLS = 2**24
 _DOUBLINGS, _HALVINGS = 24, 34
 _TIE, _ROUNDING = 1e-9, 1e-13
 
+_NO_RESIDUAL = (
+    "no residual shows how it varies, as the fit is exact or has a term for each row or group."
+)
+
+
+class _Polynomials(NamedTuple):
+    """Every replicate's t statistic as a function of the distance.
+
+    The arrays of coefficients are (power of the distance, term, replicate).
+    """
+
+    std_errors: Array  # of each term, without small-sample factors. NaN if it has no residuals
+    numerator: Array
+    variance: Array
+
+    def p_values(self, distances: Array) -> Array:
+        """For distances as (term, hypothesis), the share of t statistics that are as far from 0.
+
+        The real data's t statistic is the distance itself.
+        """
+        d = distances[..., None]
+        n0, n1 = self.numerator[:, :, None]
+        v0, v1, v2 = self.variance[:, :, None]
+        is_as_far = (n0 + d * n1) ** 2 >= (1 - _TIE) * d**2 * (v0 + d * (v1 + d * v2))
+        return np.asarray((np.count_nonzero(is_as_far, axis=2) + 1) / (is_as_far.shape[2] + 1))
+
+    def margins(self, side: int, alphas: Array) -> Array:
+        """How far to one side of the estimate the p-value falls to alpha, as (term, alpha).
+
+        It may be infinitely far. `side` is 1 for below the estimate, and -1 for above.
+        """
+        near = np.zeros((len(self.std_errors), len(alphas)))
+        far = np.full(near.shape, 2.0)
+        for _ in range(_DOUBLINGS):
+            is_further = self.p_values(side * far) > alphas
+            if not is_further.any():
+                break
+            near = np.where(is_further, far, near)
+            far = np.where(is_further, 2 * far, far)
+        for _ in range(_HALVINGS):
+            middle = (near + far) / 2
+            is_inside = self.p_values(side * middle) > alphas
+            near = np.where(is_inside, middle, near)
+            far = np.where(is_inside, far, middle)
+        return np.asarray(np.where(is_further, np.inf, far) * self.std_errors[:, None])
+
 
 def wild_intervals(splits: Selection, statistic: Coefficients, alphas: Array) -> Any:
-    """The table gives the segments, the units, the seed and the number of replicates."""
+    """The frame of intervals. The table gives only the segments, units, seed and `times`."""
     evaluation = evaluation_of(splits, statistic, Runner())
     require_enough(evaluation.times, alphas.min())
-    report, bind = Report(evaluation), statistic.bind(splits.source, splits.layout.keys.identifying)
-    for segments, ks in evaluation.stacks:
-        job = Job.of(splits.layout, segments, ks)
-        fit, units = cast(LeastSquares, bind(job.stack)), Units.of(job.stack.sizes, job.plans)
-        places = np.flatnonzero([term is not None for term in fit.terms])
-        estimates, std_errors = fit.whole(units, std_errors=True)[:, 0, 0, places]
-        stream = splits.layout.segments.streams[int(segments[0])].child("wild")
+    report = Report(evaluation)
+    bind = statistic.bind(splits.source, splits.layout.keys.identifying)
+    no_estimate = f"there is no estimate on the whole data, as {statistic.undefined_when}."
+    for segments, split_numbers in evaluation.stacks:
+        job = Job.of(splits.layout, segments, split_numbers)
+        fit = cast(LeastSquares, bind(job.stack))
+        reported = np.flatnonzero([term is not None for term in fit.terms])
         with np.errstate(all="ignore"):
-            lower, upper, p_values = _test(fit, units, places, estimates, stream, len(ks), alphas)
-        known = ~np.isnan(p_values + std_errors)
-        cells = {
-            "estimate": estimates[:, None],
-            "lower": np.where(known[:, None], lower, np.nan),
-            "upper": np.where(known[:, None], upper, np.nan),
-            "std_error": np.where(known, std_errors, np.nan)[:, None],
-            "alpha": alphas,
-            "method": np.array("wild"),
-            "n": (known * np.int64(len(ks)))[:, None],
-            "p_value": np.where(known, p_values, np.nan)[:, None],
-        }
+            cells = _cells(job, fit, reported, alphas)
+        lacks_estimate = np.isnan(cells["estimate"][:, 0])
+        lacks_limits = np.isnan(cells["p_value"][:, 0])
         problems = {
-            "estimate": Diagnostic(
-                np.isnan(estimates),
-                lambda _: f"there is no estimate on the whole data, as {statistic.undefined_when}.",
-            ),
-            "flat": Diagnostic(
-                ~np.isnan(estimates) & ~known,
-                lambda _: (
-                    "no residual shows how it varies, as the fit is exact or has a term for each "
-                    "row or group."
-                ),
-            ),
+            "estimate": Diagnostic(lacks_estimate, lambda _: no_estimate),
+            "flat": Diagnostic(lacks_limits & ~lacks_estimate, lambda _: _NO_RESIDUAL),
         }
-        report.add(job, [fit.terms[place] for place in places.tolist()], cells, problems)
+        report.add(job, [fit.terms[place] for place in reported.tolist()], cells, problems)
     return report.frame(answer="lower")
 
 
-def _test(
-    fit: LeastSquares,
-    units: Units,
-    places: Positions,
-    estimates: Array,
-    stream: Stream,
-    times: int,
-    alphas: Array,
-) -> tuple[Array, Array, Array]:
-    """The limits as (term, alpha), and each term's p-value."""
-    if not fit.basis.rank:
-        return np.full((len(places), 1), np.nan), np.full((len(places), 1), np.nan), estimates
-    owners = factorize(units.of_row[0, fit.rows])
-    room = _MOST_CELLS // (3 * fit.basis.rank * len(owners.sizes))
-    parts = [
-        _polynomials(fit, owners, places[each.start : each.stop], stream, times)
-        for each in chunks(range(len(places)), room)
-    ]
-    scales, polynomials = (
-        np.concatenate(each, axis=axis) for axis, each in enumerate(zip(*parts, strict=True))
-    )
-    below, above = (_crossing(polynomials, side, alphas) * scales[:, None] for side in (1, -1))
-    p_values = _p_values(polynomials, (estimates / scales)[:, None])[:, 0]
-    return (
-        estimates[:, None] - below,
-        estimates[:, None] + above,
-        np.where(np.isnan(estimates + scales), np.nan, p_values),
-    )
+def _cells(job: Job, fit: LeastSquares, reported: Positions, alphas: Array) -> dict[str, Array]:
+    """The output's columns for one segment's `reported` terms, as (term, alpha)."""
+    units = Units.of(job.stack.sizes, job.plans)
+    times = len(job.split_numbers)
+    estimates, std_errors = fit.whole(units, std_errors=True)[:, 0, 0, reported, None]
+    lower = upper = p_values = np.full(estimates.shape, np.nan)
+    is_known = np.zeros(estimates.shape, dtype=bool)
+    if fit.basis.rank:
+        stream = job.layout.segments.streams[int(job.segments[0])].child("wild")
+        polynomials = _polynomials(fit, units, reported, stream, times)
+        lower = estimates - polynomials.margins(1, alphas)
+        upper = estimates + polynomials.margins(-1, alphas)
+        distances_of_zero = estimates / polynomials.std_errors[:, None]
+        p_values = polynomials.p_values(distances_of_zero)
+        is_known = ~np.isnan(estimates + std_errors + polynomials.std_errors[:, None])
+    return {
+        "estimate": estimates,
+        "lower": np.where(is_known, lower, np.nan),
+        "upper": np.where(is_known, upper, np.nan),
+        "std_error": np.where(is_known, std_errors, np.nan),
+        "alpha": alphas,
+        "method": np.array("wild"),
+        "n": np.where(is_known, times, 0).astype(np.int64),
+        "p_value": np.where(is_known, p_values, np.nan),
+    }
 
 
 def _polynomials(
-    fit: LeastSquares, owners: Codes, places: Positions, stream: Stream, times: int
-) -> tuple[Array, Array]:
-    """Each term's standard error, and five coefficients for each term and replicate.
+    fit: LeastSquares, units: Units, terms: Positions, stream: Stream, times: int
+) -> _Polynomials:
+    """The polynomials of these terms, worked out a few terms at a time to bound the memory."""
+    unit_codes = factorize(units.of_row[0, fit.rows])
+    n_at_once = _MOST_CELLS // (3 * fit.basis.rank * len(unit_codes.sizes))
+    parts = [
+        _expanded(_scores(fit, unit_codes, terms[chunk.start : chunk.stop]), stream, times)
+        for chunk in chunks(range(len(terms)), n_at_once)
+    ]
+    return _Polynomials(
+        np.concatenate([part.std_errors for part in parts]),
+        np.concatenate([part.numerator for part in parts], axis=1),
+        np.concatenate([part.variance for part in parts], axis=1),
+    )
 
-    Two are of the numerator and three of the variance, from the constant up.
+
+class _Scores(NamedTuple):
+    """What each unit adds to the estimates, in standard errors.
+
+    Under the hypothesis at distance d, a unit's score for a term is `at_estimate + d * per_d`. A
+    replicate multiplies each unit's residuals by a weight. Its refit then changes the coefficients
+    on the basis, which takes `spans` times that change off the unit's score.
     """
-    order, n, count = owners.order(), len(fit.rows), len(owners.sizes)
-    basis, residuals = fit.basis.matrix[order] / np.sqrt(n), fit.residuals[order]
+
+    std_errors: Array  # as (term,), with NaN for a term that has no residuals
+    at_estimate: Array  # as (unit, term)
+    per_d: Array  # as (unit, term)
+    spans: Array  # as (unit, term, basis)
+    # A unit's part of that change is `residual_sums / std_errors + d * spans / lengths`.
+    residual_sums: Array  # as (unit, basis)
+    lengths: Array  # as (term,)
+
+
+def _scores(fit: LeastSquares, unit_codes: Codes, terms: Positions) -> _Scores:
+    n = len(fit.rows)
+    order = unit_codes.order()
+    basis = fit.basis.matrix[order] / np.sqrt(n)
+    residuals = fit.residuals[order, None]
 
     def by_unit(values: Array) -> Array:
-        return values if count == n else np.add.reduceat(values, owners.bounds()[:-1])
+        are_rows = len(unit_codes.sizes) == n
+        return values if are_rows else np.add.reduceat(values, unit_codes.bounds()[:-1])
 
-    pulls = basis @ fit.basis.back[places].T / np.sqrt(n)  # of each row's outcome on each estimate
-    own = by_unit(pulls * residuals[:, None])
-    scales, lengths = np.sqrt((own**2).sum(axis=0)), (pulls**2).sum(axis=0)
-    is_flat = (
-        scales**2
-        <= SINGULAR * lengths * np.mean(residuals**2) + _ROUNDING**2 * lengths * fit.outcome.var()
+    # As (row, term), how much each row's outcome moves each estimate.
+    pulls = basis @ fit.basis.back[terms].T / np.sqrt(n)
+    lengths = (pulls**2).sum(axis=0)
+    scores = by_unit(pulls * residuals)
+    variances = (scores**2).sum(axis=0)
+    rounding = lengths * (SINGULAR * np.mean(residuals**2) + _ROUNDING**2 * fit.outcome.var())
+    std_errors = np.where(variances > rounding, np.sqrt(variances), np.nan)
+    return _Scores(
+        std_errors,
+        at_estimate=scores / std_errors,
+        per_d=by_unit(pulls**2) / lengths,
+        spans=np.stack([by_unit(basis * pull[:, None]) for pull in pulls.T], axis=1),
+        residual_sums=by_unit(basis * residuals),
+        lengths=lengths,
     )
-    own, added = own / scales, by_unit(pulls**2) / lengths  # a unit's score is own + d * added
-    spans = np.stack([by_unit(basis * each[:, None]) for each in pulls.T], axis=1)
-    columns = [
-        by_unit(basis * residuals[:, None]),
-        own,
-        added,
-        spans,
-        spans * own[..., None],
-        spans * added[..., None],
-    ]
-    linear, squared = (
-        np.hstack([each.reshape(count, -1) for each in columns]),
-        np.hstack([own**2, own * added, added**2]),
+
+
+def _expanded(scores: _Scores, stream: Stream, times: int) -> _Polynomials:
+    """Each replicate's sum of scores, and of squared scores after the refit, in powers of d.
+
+    With a unit's weight w, the square is that of `w * (a + d * b) - spans @ (c + d * s)`, where a
+    and b are the unit's scores, and c and s are the refit's changes.
+    """
+    a = scores.at_estimate
+    b = scores.per_d
+    spans = scores.spans
+    by_weight, by_squared_weight = _weighted_sums(
+        [scores.residual_sums[:, None], a, b, spans, spans * a[..., None], spans * b[..., None]],
+        [a**2, a * b, b**2],
+        stream,
+        times,
     )
-    sums = [(v @ linear, v**2 @ squared) for v in _draws(stream, times, count)]
-    by_draw, by_square = (np.concatenate(each) for each in zip(*sums, strict=True))
-    widths = np.cumsum([each[0].size for each in columns[:-1]])
-    refit, first, second, *spanned = np.split(by_draw, widths, axis=1)
-    moved, with_own, with_added = (
-        each.reshape(times, len(places), -1).swapaxes(0, 1) for each in spanned
-    )
-    # Refitting takes off each unit's score its span times these changes of the coefficients.
-    constant, slope = refit / scales[:, None, None], moved / lengths[:, None, None]
+    residual_sums, sum_a, sum_b, sum_spans, spans_a, spans_b = by_weight
+    sum_aa, sum_ab, sum_bb = by_squared_weight
+    # These are (term, replicate, basis).
+    c = residual_sums / scores.std_errors[:, None, None]
+    s = sum_spans / scores.lengths[:, None, None]
     gram = spans.transpose(1, 2, 0) @ spans.swapaxes(0, 1)
-    squares = by_square.T.reshape(3, len(places), times)
     variance = [
-        squares[0] + (constant * (constant @ gram - 2 * with_own)).sum(axis=2),
-        2
-        * (squares[1] + (slope * (constant @ gram - with_own) - constant * with_added).sum(axis=2)),
-        squares[2] + (slope * (slope @ gram - 2 * with_added)).sum(axis=2),
+        sum_aa + (c * (c @ gram - 2 * spans_a)).sum(axis=2),
+        2 * (sum_ab + (s * (c @ gram - spans_a) - c * spans_b).sum(axis=2)),
+        sum_bb + (s * (s @ gram - 2 * spans_b)).sum(axis=2),
     ]
-    return np.where(is_flat, np.nan, scales), np.array([first.T, second.T, *variance])
+    return _Polynomials(scores.std_errors, np.array([sum_a, sum_b]), np.array(variance))
 
 
-def _draws(stream: Stream, times: int, count: int) -> Iterator[Array]:
-    """Webb's (2014) six-point weights, which give enough distinct draws for a few groups."""
-    bits, width = stream.open(), -(-count // 4) * 4
-    for ks in chunks(range(times), _BATCH_CELLS // count):
-        yield _FACTORS.take(bits.pieces(len(ks) * width, 2).reshape(len(ks), width)[:, :count])
+def _weighted_sums(
+    linear: Sequence[Array], squared: Sequence[Array], stream: Stream, times: int
+) -> tuple[list[Array], list[Array]]:
+    """Each replicate's sums over units: `linear` times its weights, `squared` times their squares.
+
+    An array of (unit, term, ...) gives one of (term, replicate, ...).
+    """
+    n_units = len(linear[0])
+
+    def side_by_side(arrays: Sequence[Array]) -> Array:
+        return np.hstack([array.reshape(n_units, -1) for array in arrays])
+
+    def apart(batches: Sequence[Array], arrays: Sequence[Array]) -> list[Array]:
+        edges = np.cumsum([array[0].size for array in arrays[:-1]])
+        sums = np.split(np.concatenate(batches), edges, axis=1)
+        pairs = zip(sums, arrays, strict=True)
+        return [part.reshape(times, *array.shape[1:]).swapaxes(0, 1) for part, array in pairs]
+
+    all_linear = side_by_side(linear)
+    all_squared = side_by_side(squared)
+    by_weight, by_squared_weight = [], []
+    for weights in _draws(stream, times, n_units):
+        by_weight.append(weights @ all_linear)
+        by_squared_weight.append(weights**2 @ all_squared)
+    return apart(by_weight, linear), apart(by_squared_weight, squared)
 
 
-def _p_values(polynomials: Array, distances: Array) -> Array:
-    """The real t statistic is the distance. A replicate counts if its own is as far from 0."""
-    (a, b, c, d, e), t = polynomials[:, :, None], distances[..., None]
-    beyond = (a + t * b) ** 2 >= (1 - _TIE) * t**2 * (c + t * (d + t * e))
-    return np.asarray((np.count_nonzero(beyond, axis=2) + 1) / (beyond.shape[2] + 1))
+def _draws(stream: Stream, times: int, n_units: int) -> Iterator[Array]:
+    """Batches of Webb's (2014) six-point weights, as (replicate, unit).
 
-
-def _crossing(polynomials: Array, side: int, alphas: Array) -> Array:
-    """The distance, on one side, at which the p-value falls to alpha. It may be infinite."""
-    near, far = (
-        np.zeros((polynomials.shape[1], len(alphas))),
-        np.full((polynomials.shape[1], len(alphas)), 2.0),
-    )
-    for _ in range(_DOUBLINGS):
-        if not (inside := _p_values(polynomials, side * far) > alphas).any():
-            break
-        near, far = np.where(inside, far, near), np.where(inside, 2 * far, far)
-    for _ in range(_HALVINGS):
-        holds = _p_values(polynomials, side * (middle := (near + far) / 2)) > alphas
-        near, far = np.where(holds, middle, near), np.where(holds, far, middle)
-    return np.where(inside, np.inf, far)
+    Unlike signs, they give enough distinct draws for a few groups.
+    """
+    bits = stream.open()
+    width = 4 * ceil(n_units / 4)  # a replicate takes whole words, each of four pairs of bytes
+    for batch in chunks(range(times), _BATCH_CELLS // n_units):
+        pairs = bits.pieces(len(batch) * width, 2).reshape(len(batch), width)
+        yield _WEBB_OF_TWO_BYTES.take(pairs[:, :n_units])

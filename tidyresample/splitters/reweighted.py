@@ -1,6 +1,6 @@
 """Bootstraps whose replicates are weights: for surveys, and the Bayesian one."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -65,7 +65,18 @@ def survey_bootstraps(
         Domains, which share the draws of the whole design. Use this, and do not filter the data.
         The units times `times` may then be a billion at most.
     times, apparent, seed
-        As in `bootstraps`.
+        The number of replicates, whether to add a last split with the sampling weights as they
+        are, and the random seed.
+
+    Returns
+    -------
+    Resamples
+        `times` splits for each domain.
+
+    See Also
+    --------
+    int_t : intervals on the design's degrees of freedom, and Wilson's for a share
+    bayesian_bootstraps : replicate weights for a sample with no design
 
     Examples
     --------
@@ -76,12 +87,14 @@ def survey_bootstraps(
     0      28.2        2.5
     """
     source = open_frame(data)
-    names, units = source.names("strata", strata), source.names("group", group)
+    strata_names = source.names("strata", strata)
+    unit_names = source.names("group", group)
     population = None if fpc is None else source.name("fpc", fpc)
     planner = partial(_plan_survey, checks.integer("times", times), population)
     scheme = _scheme("Survey bootstrap", planner, source, weights, apparent)
-    group = list(dict.fromkeys(names + units)) if units else None
-    survey = names if fpc is None else (*names, population)
+    # A unit's id may start again in each stratum, so the strata are part of its key.
+    group = list(dict.fromkeys(strata_names + unit_names)) if unit_names else None
+    survey = strata_names if fpc is None else (*strata_names, population)
     return build(
         data, scheme, seed, weights=weights, strata=strata, group=group, by=by, survey=survey
     )
@@ -100,8 +113,9 @@ def bayesian_bootstraps(
 ) -> Resamples[FrameT]:
     """The Bayesian bootstrap (Rubin, 1981), in which no replicate loses a rare level or event.
 
-    Each replicate gives the rows Dirichlet weights with a mean of 1. They are used as those of
-    `survey_bootstraps` are, and `int_pctl` gives credible intervals.
+    Each replicate gives the rows Dirichlet weights with a mean of 1. `analysis()` has every row,
+    with its weight in a column. The statistics in `tr.stats` use it without being told, and your
+    own function must read it.
 
     Parameters
     ----------
@@ -110,8 +124,21 @@ def bayesian_bootstraps(
         added, which takes a trailing underscore if the data has one.
     group : name or list of names, optional
         Give all rows of a group the same factor.
-    times, apparent, by, seed
-        As in `bootstraps`.
+    by : name or list of names, optional
+        Give each segment its own replicates.
+    times, apparent, seed
+        The number of replicates, whether to add a last split in which every factor is 1, and the
+        random seed.
+
+    Returns
+    -------
+    Resamples
+        `times` splits for each segment, with no assessment sets.
+
+    See Also
+    --------
+    int_pctl : credible intervals from the replicates
+    bootstraps : draws rows, and leaves some out
 
     Examples
     --------
@@ -128,8 +155,11 @@ def bayesian_bootstraps(
 def _scheme(
     title: str, planner: Planner, source: FrameAdapter, weights: Names, apparent: bool
 ) -> Scheme:
-    taken = dict.fromkeys([*source.columns, *source.index_levels()])
-    names = source.names("weights", weights, keys=False) or headings(taken, Ours(weight=None))[1]
+    """A scheme that writes its replicate weights into the `weights` column, or into a new one."""
+    names: Sequence[Hashable] = source.names("weights", weights, keys=False)
+    if not names:
+        taken = dict.fromkeys([*source.columns, *source.index_levels()])
+        _, names = headings(taken, Ours(weight=None))
     override = ColumnOverride(tuple(names), _written)
     return Scheme(
         title,
@@ -144,14 +174,15 @@ def _scheme(
 def _written(
     source: FrameAdapter, rows: Rows, plan: Plan, groups: Codes | None, k: int, part: Part
 ) -> list[Any]:
+    """The weight column of split k, as a `ColumnOverride` gives it."""
     assert isinstance(plan, Reweighting)
     return [plan.row_weights(k)]
 
 
 def _weights(data: SegmentData) -> Array:
-    return (
-        data.source.weights(data.keys.weights[0]) if data.keys.weights else np.ones(data.source.n)
-    )
+    if not data.keys.weights:
+        return np.ones(data.source.n)
+    return data.source.weights(data.keys.weights[0])
 
 
 def _plan_dirichlet(times: int, data: SegmentData) -> Plan:
@@ -168,44 +199,23 @@ def _dirichlet(
 
 
 def _plan_survey(times: int, fpc: Hashable, data: SegmentData) -> Plan:
-    source, keys, stream = data.source, replace(data.keys, by=()), data.segments.stream
-    for name in keys.strata:
+    """The draws are made for the whole design, and each of the data's segments is a domain."""
+    source = data.source
+    stream = data.segments.stream
+    for name in data.keys.strata:
         source.column(name).require_complete("strata", name)
-    whole = SegmentData.read(source, keys, Segments.read(source, (), stream))
+    whole = SegmentData.read(source, replace(data.keys, by=()), Segments.read(source, (), stream))
     cells = whole.cells if whole.groups is None else cells_of_groups(whole, whole.groups)
-    units = Multinomial(cells, 0, stream, whole.groups.of_row if whole.groups else None).units_of(
-        source.n
-    )
-    stratum = cells.cell_of_slot()[units]
+    groups = whole.groups.of_row if whole.groups else None
+    unit_of_row = Multinomial(cells, 0, stream, groups).units_of(source.n)
+    stratum_of_row = cells.cell_of_slot()[unit_of_row]
 
-    def refuse(rows: Mask, problem: str) -> None:
-        if rows.any():
-            key = (
-                f"{n!r} is {key_text(source.values(n, np.flatnonzero(rows)[:1])[0])}"
-                for n in keys.strata
-            )
-            raise ValueError(
-                f"The stratum where {', '.join(key)} {problem}"
-                if keys.strata
-                else f"The sample {problem}"
-            )
-
-    sizes, sampled = cells.sizes[stratum], np.zeros(len(cells.sizes))
+    sampled = np.zeros(len(cells.sizes))
     if fpc is not None:
-        source.column(fpc).require_complete("fpc", fpc)
-        population = source.floats(fpc)
-        refuse(
-            ~(population >= sizes),
-            f"has more sampling units than `fpc` column {fpc!r} says that its population has. Give "
-            "the population's count of units, and not a share.",
-        )
-        sampled[stratum] = sizes / population
-        refuse(
-            sampled[stratum] != sizes / population,
-            f"has several values of `fpc` column {fpc!r}. Give it one.",
-        )
-    refuse(
-        (sizes == 1) & (sampled[stratum] < 1),
+        sampled = _sampled_shares(whole, fpc, cells.sizes, stratum_of_row)
+    _refuse_stratum(
+        whole,
+        ((cells.sizes == 1) & (sampled < 1))[stratum_of_row],
         "has one sampling unit, which shows no variance. Merge it with a like stratum. If the "
         "unit was certain to be chosen, give it an `fpc` of 1.",
     )
@@ -215,7 +225,43 @@ def _plan_survey(times: int, fpc: Hashable, data: SegmentData) -> Plan:
             "units would take over 1 GB. Lower `times`."
         )
     design = SurveyDraws(cells, sampled, times, stream)
-    return data.by_segment(times, partial(_domain, design, data.segments, _weights(data), units))
+    domain = partial(_domain, design, data.segments, _weights(data), unit_of_row)
+    return data.by_segment(times, domain)
+
+
+def _sampled_shares(
+    data: SegmentData, fpc: Hashable, sizes: Positions, stratum_of_row: Positions
+) -> Array:
+    """For each stratum, its units in the sample over those in the population."""
+    data.source.column(fpc).require_complete("fpc", fpc)
+    population = data.source.floats(fpc)
+    _refuse_stratum(
+        data,
+        ~(population >= sizes[stratum_of_row]),
+        f"has more sampling units than `fpc` column {fpc!r} says that its population has. Give "
+        "the population's count of units, and not a share.",
+    )
+    share_of_row = sizes[stratum_of_row] / population
+    shares = np.zeros(len(sizes))
+    shares[stratum_of_row] = share_of_row
+    _refuse_stratum(
+        data,
+        shares[stratum_of_row] != share_of_row,
+        f"has several values of `fpc` column {fpc!r}. Give it one.",
+    )
+    return shares
+
+
+def _refuse_stratum(data: SegmentData, rows: Mask, problem: str) -> None:
+    """If any row is marked, raise an error that names the first one's stratum."""
+    if not rows.any():
+        return
+    if not data.keys.strata:
+        raise ValueError(f"The sample {problem}")
+    first = np.flatnonzero(rows)[:1]
+    values = {name: data.source.values(name, first)[0] for name in data.keys.strata}
+    where = ", ".join(f"{name!r} is {key_text(value)}" for name, value in values.items())
+    raise ValueError(f"The stratum where {where} {problem}")
 
 
 def _domain(

@@ -7,7 +7,7 @@ A `Statistic` reads its columns once. It is then bound to each stack of segments
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -37,8 +37,10 @@ class Batch(NamedTuple):
     sets: Callable[[], RowSets]
 
     @classmethod
-    def of(cls, draws: StackedDraws, ks: range) -> "Batch":
-        return cls(cache(partial(draws.counts, ks)), cache(partial(draws.sets, ks)))
+    def of(cls, draws: StackedDraws, split_numbers: range) -> Self:
+        return cls(
+            cache(partial(draws.counts, split_numbers)), cache(partial(draws.sets, split_numbers))
+        )
 
 
 class BoundStatistic(ABC):
@@ -50,7 +52,7 @@ class BoundStatistic(ABC):
     terms: Sequence[str | None]  # None is computed, but not reported
     estimand = NUMBER  # of every term
     batch_length: int  # how many splits to compute at once
-    cells_worth_a_thread: int
+    cells_worth_a_thread: int  # rows times splits
 
     @abstractmethod
     def whole(self, units: Units, std_errors: bool) -> Array:
@@ -58,10 +60,11 @@ class BoundStatistic(ABC):
 
     @abstractmethod
     def of_rows(self, rows: Positions, groups: Array | None) -> Array:
-        """The values for these rows of a stack that is the whole data, each in one of `groups`."""
+        """The values for these rows of a stack of one segment, whose rows are in `groups`."""
 
     @abstractmethod
-    def of_draws(self, draws: StackedDraws, std_errors: bool) -> Callable[[Batch], Array]: ...
+    def of_draws(self, draws: StackedDraws, std_errors: bool) -> Callable[[Batch], Array]:
+        """A function that gives the values for any batch of these draws."""
 
     @abstractmethod
     def rearranged(self, columns: Set[Hashable], how: Rearranged, std_errors: bool) -> Array:
@@ -72,10 +75,11 @@ class BoundStatistic(ABC):
         return np.full(len(units.of_row), np.nan)
 
     def can_rearrange(self, columns: Set[Hashable], flips: bool) -> bool:
+        """Whether `rearranged` serves for these columns, with no frame for each split."""
         return True
 
     def tested(self, columns: Set[Hashable], flips: bool) -> Mask | None:
-        """Of a regression's coefficients, those that such a rearrangement tests."""
+        """The coefficients that such a rearrangement tests, or None if it is no regression."""
         return None
 
     def left_out(self, jackknife: StackedDraws) -> Array | None:
@@ -101,6 +105,14 @@ class ColumnSums(NamedTuple):
     weights: tuple[Hashable, ...] = ()  # columns that must not be negative or missing
 
 
+class SummedColumns(NamedTuple):
+    """How to read a frame whose rows hold a statistic's `ColumnSums` for parts of the data."""
+
+    names: Mapping[Summand, Hashable]  # the column that holds each sum
+    centres: Mapping[Hashable, float]  # what was taken off the data's columns, if not 0
+    binary: Set[Hashable]  # the data's columns that hold only 0s and 1s
+
+
 class Estimates(dict[str, list[Any]]):
     """A statistic's result. It keeps what the intervals and tests of a result column need."""
 
@@ -112,7 +124,13 @@ class Estimates(dict[str, list[Any]]):
 class Statistic(ABC):
     """A function of a split that intervals, tests and `collect` can run on many splits at once.
 
-    The functions in `tr.stats` make them.
+    The functions in `tr.stats` make them. Called with a split, one gives a dict of `term`,
+    `estimate` and, if it has a formula, `std_error` for the analysis rows.
+
+    See Also
+    --------
+    int_pctl : gives an interval for each of a statistic's terms
+    p_value : tests them
 
     Examples
     --------
@@ -136,11 +154,11 @@ class Statistic(ABC):
         return True
 
     def weighted_by(self, column: Hashable) -> "Statistic | None":
-        """The same for replicate weights in that column, or None if it must read the frames."""
+        """This statistic for replicate weights in `column`, or None if it needs each frame."""
         return None
 
     def for_tests(self) -> "Statistic":
-        """The same, with the standard error that it has if there is no effect."""
+        """This statistic, with the standard error that it has if there is no effect."""
         return self
 
     @property
@@ -148,13 +166,8 @@ class Statistic(ABC):
         """The column sums that it is a function of, if it is one."""
         return None
 
-    def of_sums(
-        self,
-        names: Mapping[Summand, Hashable],
-        centres: Mapping[Hashable, float],
-        binary: Set[Hashable],
-    ) -> "Statistic":
-        """The same of a frame whose columns `names` hold partial `sums` about these `centres`."""
+    def of_sums(self, summed: SummedColumns) -> "Statistic":
+        """This statistic, for a frame of partial `sums` in place of the data."""
         raise TypeError(f"{self!r} is not a function of column sums.")
 
     @abstractmethod
@@ -170,7 +183,13 @@ class Statistic(ABC):
         return self.on(split, "analysis")
 
     def on(self, split: SplitHandle, part: Part) -> dict[str, list[Any]]:
-        """The same for the rows of either part, "analysis" or "assessment"."""
+        """The statistic of either part of a split, "analysis" or "assessment".
+
+        Returns
+        -------
+        dict of lists
+            `term`, `estimate` and, if the statistic has a formula for it, `std_error`.
+        """
         checks.one_of("part", part, PARTS)
         if not isinstance(split, SplitHandle):
             raise TypeError(
@@ -179,80 +198,93 @@ class Statistic(ABC):
             )
         return self.of_split(inside_of(split), part)
 
-    def of_split(self, split: OneSplit, part: Part = "analysis") -> "Estimates":
+    def of_split(self, split: OneSplit, part: Part = "analysis") -> Estimates:
         layout = split.layout
         if part == "assessment":
             layout.design.require_assessment()
         weighted = for_weights(self, layout) if layout.design.reweights else None
-        own = self.for_tests() if layout.design.permutes else self
-        bound, units, values = (
-            own._of_part(split, part) if weighted is None else weighted._of_weights(split)
-        )
-        estimates, std_errors = values[:, 0, 0].tolist()
-        result = Estimates(term=list(bound.terms), estimate=estimates)
-        result.estimand = bound.estimand
-        result.sample_size = float(bound.sample_sizes(units)[0])
-        if not np.isnan(std_errors).all():
-            result["std_error"] = std_errors
-        if layout.design.permutes:
-            result.tested = bound.tested(rearranged_columns(layout), flips(layout))
-        return result
-
-    def _of_part(self, split: OneSplit, part: Part) -> tuple[BoundStatistic, Units, Array]:
-        layout, design = split.layout, split.layout.design
-        names, keys = self.names(split.source, layout.keys.identifying), layout.keys
-        columns = _columns(split.source, names and [*names, *keys.group])
-        sees_override = layout.scheme.override and (design.keeps_rows or names is None)
-        # A frame does not tell two copies of a group from one group.
-        draws_groups = design.replicates and not sees_override and (keys.group or keys.index)
-        if draws_groups or (self.needs_segment and not sees_override):
-            source = wrap(split.source.take(layout.segments.rows(split.segment), columns))
-            rows = split.own_rows(part)
-        else:
-            source = wrap(split.reader.frame(split.number, part, columns))
-            rows = np.arange(source.n)
-        if draws_groups:
-            groups = cast(Draws, layout.plan.segment(split.segment)).unit_of_row
-        else:
-            groups = (
-                codes_of(list(map(source.column, keys.group))).of_row
-                if keys.group and source.n
-                else None
-            )
-        bound = self.bind(source, keys.identifying)(Stack.of(slice(0, source.n), source.n))
-        units = Units.rows((1, source.n))
-        if groups is not None:
-            units = Units(groups[None], int(groups.max()) + 1)
-        return bound, units, bound.of_rows(rows, groups)
-
-    def _of_weights(self, split: OneSplit) -> tuple[BoundStatistic, Units, Array]:
-        layout, (segment, k) = split.layout, split.layout.locate(split.number)
-        columns = _columns(split.source, self.names(split.source, layout.keys.identifying))
-        source = wrap(split.source.take(layout.segments.rows(segment), columns))
-        draws = StackedDraws(
-            Stack.of(slice(0, source.n), source.n), [cast(Draws, layout.plan.segment(segment))]
-        )
-        bound = self.bind(source, layout.keys.identifying)(draws.stack)
-        if k == draws.count:  # the apparent split
-            return bound, draws.units, bound.whole(draws.units, std_errors=True)
-        return (
-            bound,
-            draws.units,
-            bound.of_draws(draws, std_errors=True)(Batch.of(draws, range(k, k + 1))),
-        )
+        if weighted is not None:
+            return _of_weights(weighted, split)
+        return _of_part(self.for_tests() if layout.design.permutes else self, split, part)
 
 
-def _columns(source: FrameAdapter, names: Sequence[Hashable] | None) -> list[Hashable] | None:
+def _of_part(statistic: Statistic, split: OneSplit, part: Part) -> Estimates:
+    """The statistic of one part's rows, with the table's groups as its units."""
+    layout = split.layout
+    keys = layout.keys
+    names = statistic.names(split.source, keys.identifying)
+    columns = _columns_to_take(split.source, names and [*names, *keys.group])
+    # Only the part's own frame has the columns that the scheme writes, such as shuffled ones.
+    needs_frame = layout.scheme.override and (layout.design.keeps_rows or names is None)
+    # A frame does not tell two copies of a group from one group.
+    draws_groups = layout.design.replicates and not needs_frame and (keys.group or keys.index)
+
+    if draws_groups or (statistic.needs_segment and not needs_frame):
+        source = wrap(split.source.take(layout.segments.rows(split.segment), columns))
+        rows = split.own_rows(part)
+    else:
+        source = wrap(split.reader.frame(split.number, part, columns))
+        rows = np.arange(source.n)
+
+    groups = None
+    if draws_groups:
+        groups = cast(Draws, layout.plan.segment(split.segment)).unit_of_row
+    elif keys.group and source.n:
+        groups = codes_of([source.column(name) for name in keys.group]).of_row
+    units = Units.rows((1, source.n))
+    if groups is not None:
+        units = Units(groups[None], int(groups.max()) + 1)
+
+    bound = statistic.bind(source, keys.identifying)(Stack.of(slice(0, source.n), source.n))
+    result = _as_estimates(bound, units, bound.of_rows(rows, groups))
+    if layout.design.permutes:
+        result.tested = bound.tested(rearranged_columns(layout), flips(layout))
+    return result
+
+
+def _of_weights(statistic: Statistic, split: OneSplit) -> Estimates:
+    """The statistic of a segment's rows, with one replicate's weights."""
+    layout = split.layout
+    segment, k = layout.locate(split.number)
+    keys = layout.keys.identifying
+    columns = _columns_to_take(split.source, statistic.names(split.source, keys))
+    source = wrap(split.source.take(layout.segments.rows(segment), columns))
+    stack = Stack.of(slice(0, source.n), source.n)
+    draws = StackedDraws(stack, [cast(Draws, layout.plan.segment(segment))])
+    bound = statistic.bind(source, keys)(stack)
+    if k == draws.count:  # the apparent split
+        values = bound.whole(draws.units, std_errors=True)
+    else:
+        values = bound.of_draws(draws, std_errors=True)(Batch.of(draws, range(k, k + 1)))
+    return _as_estimates(bound, draws.units, values)
+
+
+def _as_estimates(bound: BoundStatistic, units: Units, values: Array) -> Estimates:
+    """The result for the values of one split of one segment."""
+    estimates, std_errors = values[:, 0, 0].tolist()
+    result = Estimates(term=list(bound.terms), estimate=estimates)
+    if not np.isnan(std_errors).all():
+        result["std_error"] = std_errors
+    result.estimand = bound.estimand
+    result.sample_size = float(bound.sample_sizes(units)[0])
+    return result
+
+
+def _columns_to_take(
+    source: FrameAdapter, names: Sequence[Hashable] | None
+) -> list[Hashable] | None:
+    """The names that are columns, and not levels of an index. None stands for all columns."""
     return [name for name in dict.fromkeys(names or ()) if name in source.places] or None
 
 
 def for_weights(statistic: Statistic, layout: Layout) -> Statistic | None:
-    """On a table of replicate weights."""
+    """The statistic for a table of replicate weights, or None if it needs each split's frame."""
     assert layout.scheme.override is not None
     return statistic.weighted_by(layout.scheme.override.columns[0])
 
 
 def rearranged_columns(layout: Layout) -> frozenset[Hashable]:
+    """The columns that the table permutes or flips."""
     override = layout.scheme.override
     return frozenset(override.columns if override and layout.design.permutes else ())
 
@@ -263,21 +295,23 @@ def flips(layout: Layout) -> bool:
 
 
 def named(source: FrameAdapter, *columns: Hashable) -> list[Hashable]:
+    """The distinct names, each of which must be a column."""
     return list(dict.fromkeys(source.name("statistic", name) for name in columns))
 
 
 def finite(source: FrameAdapter, name: Hashable) -> Array:
+    """A column as floats, with NaN for missing values. An infinite value is refused."""
     values = source.floats(source.name("statistic", name))
-    if infinite := np.count_nonzero(np.isinf(values)):
+    if n_infinite := np.count_nonzero(np.isinf(values)):
         raise ValueError(
-            f"Column {name!r} is infinite in {checks.counted(infinite, 'row')}. Drop those rows, "
-            "or make the values missing."
+            f"Column {name!r} is infinite in {checks.counted(n_infinite, 'row')}. Drop those "
+            "rows, or make the values missing."
         )
     return values
 
 
 def positive_weights(source: FrameAdapter, name: Hashable) -> Array:
-    """A row of weight 0 counts for nothing, so it is given as missing."""
+    """A column of weights. A row of weight 0 counts for nothing, so it is given as missing."""
     weights = source.weights(source.name("weights", name))
     return np.where(weights > 0, weights, np.nan)
 
@@ -285,12 +319,17 @@ def positive_weights(source: FrameAdapter, name: Hashable) -> Array:
 def two_levels(
     source: FrameAdapter, argument: str, name: Hashable, chooser: str, chosen: Any
 ) -> tuple[Array, list[str]]:
-    """The column as 0, 1 and NaN, and its two values. By default the greater value is 1."""
+    """The column as 0, 1 and NaN, and its two values as text.
+
+    The value `chosen` is 1, and by default the greater is. `argument` and `chooser` are what the
+    user calls `name` and `chosen`.
+    """
     column = source.column(source.name(argument, name))
     codes = factorize(column.values, column.missing)
-    levels = source.values(
-        name, codes.examples()[: len(codes.sizes) - (column.missing is not None)]
-    )
+    examples = codes.examples()
+    if column.missing is not None:
+        examples = examples[:-1]  # the last code is for missing values
+    levels = source.values(name, examples)
     if len(levels) != 2:
         raise ValueError(
             f"`{argument}` column {name!r} must have exactly two values, not {len(levels):,}: "

@@ -52,10 +52,12 @@ class Coefficients(Statistic):
         return Formula(self.formula, source, (*keys, *self.weights))
 
     def _bound(self, formula: Formula, weights: list[Variable], stack: Stack) -> BoundStatistic:
-        rows = stack.rows
-        design = formula.design_matrix(rows)
-        columns = np.full((1 + len(design.terms), size(rows)), np.nan)
+        """The kernel for one segment, whose columns are the outcome, each term and any weights."""
+        n_rows = size(stack.rows)
+        design = formula.design_matrix(stack.rows)
+        columns = np.full((1 + len(design.terms), n_rows), np.nan)
         columns[:, design.rows] = np.vstack([self._outcome(design), design.predictors.T])
+        # The intercept is the term that is made of no column.
         terms = [
             term if inputs or self.intercept else None
             for term, inputs in zip(design.terms, design.inputs[1:], strict=True)
@@ -70,22 +72,25 @@ class Coefficients(Statistic):
         kernel = WeightedLeastSquares if weights else _KERNELS[self.model]
         statistic = bound(kernel, terms, variables)
         # A dropped row is missing in every column, so then none can move without the others.
-        statistic.separable = len(design.rows) == size(rows)
+        statistic.separable = len(design.rows) == n_rows
         return statistic
 
     def _outcome(self, design: DesignMatrix) -> Array:
-        outcome, width = design.outcome[:, -1:].ravel(), design.outcome.shape[1]
-        one_number = width == 1 and not design.outcome_is_categorical
-        two_classes = width == 2 and design.outcome_is_categorical
-        fits, rule = {
-            "ols": (one_number, "numbers"),
-            "logit": (
-                two_classes or (one_number and np.isin(outcome, (0, 1)).all()),
-                "two classes, or 0 and 1",
-            ),
-            "poisson": (one_number and (outcome >= 0).all(), "counts, none negative"),
-        }[self.model]
-        if not fits:
+        """The outcome as numbers, which the model must be able to fit. The last class is 1."""
+        outcome = design.outcome[:, -1:].ravel()
+        width = design.outcome.shape[1]
+        is_numeric = width == 1 and not design.outcome_is_categorical
+        has_two_classes = width == 2 and design.outcome_is_categorical
+        if self.model == "logit":
+            rule = "two classes, or 0 and 1"
+            is_valid = has_two_classes or (is_numeric and np.isin(outcome, (0, 1)).all())
+        elif self.model == "poisson":
+            rule = "counts, none negative"
+            is_valid = is_numeric and (outcome >= 0).all()
+        else:
+            rule = "numbers"
+            is_valid = is_numeric
+        if not is_valid:
             raise ValueError(
                 f"The outcome of `formula` {self.formula!r} must be one column of {rule} for "
                 f"{self.model!r}. Recode it, or choose another model."

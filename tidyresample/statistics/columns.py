@@ -1,6 +1,6 @@
 """Statistics of one or two columns."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations_with_replacement
@@ -18,24 +18,27 @@ from tidyresample.statistics.base import (
     Keys,
     Statistic,
     Summand,
+    SummedColumns,
     finite,
     named,
     positive_weights,
     two_levels,
 )
-from tidyresample.statistics.estimands import CORRELATION, DEVIATION, Estimand
-from tidyresample.statistics.ranks import RocAuc
+from tidyresample.statistics.estimands import CORRELATION, DEVIATION, NUMBER, PROBABILITY, Estimand
+from tidyresample.statistics.ranks import Quantile, RocAuc
 from tidyresample.statistics.weighted import Variable, WeightedStatistic, bound
 
 
 @dataclass(frozen=True, repr=False)
 class OfNumbers(Statistic):
+    """One term, from a kernel that `make` builds out of numeric columns."""
+
     term: str
     columns: tuple[Hashable, ...]
     make: Callable[..., WeightedStatistic]
-    reason: str
+    reason: str  # why it may be undefined
     weights: tuple[Hashable, ...] = ()  # one column at most, which the kernel takes last
-    estimand: Estimand | None = None  # if the kernel does not know it
+    estimand: Estimand = NUMBER
     needs_segment = False
 
     @property
@@ -46,14 +49,16 @@ class OfNumbers(Statistic):
         return self
 
     def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable]:
-        return named(source, *self.columns, *(source.name("weights", w) for w in self.weights))
+        weights = [source.name("weights", name) for name in self.weights]
+        return named(source, *self.columns, *weights)
 
     def bind(self, source: FrameAdapter, keys: Keys) -> Binder:
-        read = [Variable(finite(source, name), {name}, is_signed=True) for name in self.columns]
-        read += [Variable(positive_weights(source, name), {name}) for name in self.weights]
-        return partial(_bound, self.term, read, self.make, self._estimand_of(read[0].values))
+        numbers = [Variable(finite(source, name), {name}, is_signed=True) for name in self.columns]
+        weights = [Variable(positive_weights(source, name), {name}) for name in self.weights]
+        estimand = self._estimand_of(numbers[0].values)
+        return partial(_bound, self.term, numbers + weights, self.make, estimand)
 
-    def _estimand_of(self, values: Array) -> Estimand | None:
+    def _estimand_of(self, values: Array) -> Estimand:
         """What it estimates, if its first column has these values."""
         return self.estimand
 
@@ -63,48 +68,52 @@ class OfNumbers(Statistic):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class OfMoments(OfNumbers):
+    """A function of sums and sums of products, which a lazy table's engine can add up."""
+
     formula: moments.Formula
 
     def weighted_by(self, column: Hashable) -> Statistic:
         if self.weights != (column,):
             return self
-        return replace(
-            self, make=partial(moments.Moments, moments.mean), weights=(), formula=moments.mean
-        )
+        # The replicate weights already hold these weights, which must not count twice.
+        make = partial(moments.Moments, moments.mean)
+        return replace(self, make=make, weights=(), formula=moments.mean)
 
     @property
     def sums(self) -> ColumnSums:
         """The count, the sums and the sums of products, in the order that `Moments` has them."""
-        # A weighted mean is the ratio of weight times value to weight.
         present = self.columns + self.weights
+        # A weighted mean is the ratio of weight times value to weight.
         firsts = [present, self.weights] if self.weights else [(name,) for name in self.columns]
         seconds = [a + b for a, b in combinations_with_replacement(firsts, 2)]
         summands = tuple(Summand(factors, present) for factors in [(), *firsts, *seconds])
         return ColumnSums(summands, weights=self.weights)
 
-    def of_sums(
-        self,
-        names: Mapping[Summand, Hashable],
-        centres: Mapping[Hashable, float],
-        binary: Set[Hashable],
-    ) -> Statistic:
-        columns = tuple(names[summand] for summand in self.sums.summands)
-        at = [centres.get(name, 0.0) for name in self.columns]
-        at, level = ([0.0, 0.0], at[0]) if self.weights else (at, 0.0)
-        make = partial(moments.Summed, self.formula, at, level)
-        estimand = self._estimand(is_binary=self.columns[0] in binary)
+    def of_sums(self, summed: SummedColumns) -> Statistic:
+        columns = tuple(summed.names[summand] for summand in self.sums.summands)
+        centres = [summed.centres.get(name, 0.0) for name in self.columns]
+        if self.weights:
+            make = partial(moments.Summed, self.formula, [0.0, 0.0], centres[0])
+        else:
+            make = partial(moments.Summed, self.formula, centres, 0.0)
+        estimand = self._estimand(is_binary=self.columns[0] in summed.binary)
         return OfNumbers(self.term, columns, make, self.reason, estimand=estimand)
 
-    def _estimand_of(self, values: Array) -> Estimand | None:
-        def is_binary(some: Array) -> bool:
-            return bool(((some == 0) | (some == 1) | np.isnan(some)).all())
+    def _estimand_of(self, values: Array) -> Estimand:
+        # The first few values settle it for most columns.
+        return self._estimand(_is_binary(values[:100]) and _is_binary(values))
 
-        return self._estimand(is_binary(values[:100]) and is_binary(values))  # most fail at once
-
-    def _estimand(self, is_binary: bool) -> Estimand | None:
-        if is_binary and (self.formula is moments.mean or self.weights):
+    def _estimand(self, is_binary: bool) -> Estimand:
+        is_mean = self.formula is moments.mean or bool(self.weights)
+        if is_mean and is_binary:
             return Estimand(0, 1, is_share=True, is_weighted=bool(self.weights))
-        return {moments.corr: CORRELATION, moments.std: DEVIATION}.get(self.formula)
+        if self.formula is moments.corr:
+            return CORRELATION
+        return DEVIATION if self.formula is moments.std else NUMBER
+
+
+def of_quantile(term: str, column: Hashable, q: float, reason: str) -> Statistic:
+    return OfNumbers(term, (column,), partial(Quantile, q), reason, estimand=Estimand(quantile=q))
 
 
 @dataclass(frozen=True)
@@ -121,20 +130,26 @@ class AreaUnderRoc(Statistic):
         return named(source, self.truth, self.score)
 
     def bind(self, source: FrameAdapter, keys: Keys) -> Binder:
-        truth, _ = two_levels(source, "truth", self.truth, "pos_label", self.pos_label)
+        is_event, _ = two_levels(source, "truth", self.truth, "pos_label", self.pos_label)
+        truth = Variable(is_event, {self.truth})
         score = Variable(finite(source, self.score), {self.score}, is_signed=True)
         term = f"roc_auc({self.truth}, {self.score})"
-        return partial(_bound, term, [Variable(truth, {self.truth}), score], RocAuc, None)
+        return partial(_bound, term, [truth, score], RocAuc, PROBABILITY)
+
+
+def _is_binary(values: Array) -> bool:
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
 def _bound(
     term: str,
     variables: list[Variable],
     make: Callable[..., WeightedStatistic],
-    estimand: Estimand | None,
+    estimand: Estimand,
     stack: Stack,
 ) -> WeightedStatistic:
+    """The kernel for one stack, from variables that hold the data's whole columns."""
     stacked = [each._replace(values=stack.column(each.values)) for each in variables]
     statistic = bound(make, [term], stacked)
-    statistic.estimand = estimand or statistic.estimand
+    statistic.estimand = estimand
     return statistic

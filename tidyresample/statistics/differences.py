@@ -1,6 +1,6 @@
 """A statistic in one arm against the same statistic in the other."""
 
-from collections.abc import Hashable, Mapping, Sequence, Set
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -16,7 +16,7 @@ from tidyresample.statistics.base import (
     ColumnSums,
     Keys,
     Statistic,
-    Summand,
+    SummedColumns,
     two_levels,
 )
 from tidyresample.statistics.gathered import Gathered, RowStatistic
@@ -28,7 +28,7 @@ from tidyresample.statistics.weighted import (
     bound,
 )
 
-_NO_ARM = 2
+_CONTROL, _TREATED, _NO_ARM = 0, 1, 2
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,14 @@ class Difference(Statistic):
     between: Hashable
     treated: Any
     relative: bool
-    is_tested: bool = False
+    is_tested: bool = False  # its standard error is for a test of no effect
 
     @property
     def undefined_when(self) -> str:
-        zero = ", or it is 0 in both" * self.relative
-        return (
-            f"an arm of {self.between!r} has no rows, or in one arm "
-            f"{self.statistic.undefined_when}{zero}"
+        reason = (
+            f"an arm of {self.between!r} has no rows, or in one arm {self.statistic.undefined_when}"
         )
+        return f"{reason}, or it is 0 in both" if self.relative else reason
 
     @property
     def stacks(self) -> bool:
@@ -53,7 +52,7 @@ class Difference(Statistic):
 
     def weighted_by(self, column: Hashable) -> Statistic | None:
         inner = self.statistic.weighted_by(column)
-        return inner and replace(self, statistic=inner)
+        return None if inner is None else replace(self, statistic=inner)
 
     def for_tests(self) -> Statistic:
         return replace(self, is_tested=True)
@@ -61,15 +60,10 @@ class Difference(Statistic):
     @property
     def sums(self) -> ColumnSums | None:
         inner = self.statistic.sums
-        return inner and inner._replace(between=(self.between, *inner.between))
+        return None if inner is None else inner._replace(between=(self.between, *inner.between))
 
-    def of_sums(
-        self,
-        names: Mapping[Summand, Hashable],
-        centres: Mapping[Hashable, float],
-        binary: Set[Hashable],
-    ) -> Statistic:
-        return replace(self, statistic=self.statistic.of_sums(names, centres, binary))
+    def of_sums(self, summed: SummedColumns) -> Statistic:
+        return replace(self, statistic=self.statistic.of_sums(summed))
 
     def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable] | None:
         between = source.name("between", self.between)
@@ -77,8 +71,9 @@ class Difference(Statistic):
         return None if inner is None else list(dict.fromkeys([between, *inner]))
 
     def bind(self, source: FrameAdapter, keys: Keys) -> Binder:
-        arm, (first, second) = two_levels(source, "between", self.between, "treated", self.treated)
-        direction = f"{second} / {first} - 1" if self.relative else f"{second} - {first}"
+        arm, labels = two_levels(source, "between", self.between, "treated", self.treated)
+        control, treated = labels
+        direction = f"{treated} / {control} - 1" if self.relative else f"{treated} - {control}"
         bind_inner = self.statistic.bind(source, (*keys, self.between))
 
         def bind(stack: Stack) -> BoundStatistic:
@@ -95,100 +90,114 @@ class Difference(Statistic):
         return bind
 
     def _of_rows(self, inner: RowStatistic, arm: Array, gathered: Gathered) -> Array:
-        arms = gathered.take(self.between, arm)
-        parts = [gathered.where(arms == side) for side in (0, 1)]
-        first, second = (
-            np.where(part.sets.sizes[:, None] > 0, inner.estimates(part), np.nan) for part in parts
-        )
-        return contrast(first, second, self.relative)
+        """The estimates as (set, term), for a statistic that reads each set's own rows."""
+        arm_of_row = gathered.take(self.between, arm)
+
+        def estimates_in(side: int) -> Array:
+            part = gathered.where(arm_of_row == side)
+            return np.where(part.sets.sizes[:, None] > 0, inner.estimates(part), np.nan)
+
+        return _contrast(estimates_in(_CONTROL), estimates_in(_TREATED), self.relative)
 
 
 class ArmDifference(WeightedStatistic):
-    """Arm 1 less arm 0, which is `relative` to arm 0 for a lift."""
+    """The kernel of a `Difference`. Its columns are the arm, and then the inner kernel's."""
 
     def __init__(
-        self, inner: WeightedStatistic, of: Difference, arm: Array, *columns: Array
+        self, inner: WeightedStatistic, difference: Difference, arm: Array, *columns: Array
     ) -> None:
         super().__init__(arm, *columns)
-        self.make, self.inner, self.of, self.relative = inner.with_columns, inner, of, of.relative
-        self.arms = [
-            self.make(np.where(arm == side, columns[0], np.nan), *columns[1:]) for side in (0, 1)
-        ]
-        self.stacks = self.arms[0].stacks
+        self.inner, self.difference = inner, difference
+        self.relative = difference.relative
+        # Each arm's kernel skips the other's rows, since they are missing in its first column.
+        self.control, self.treated = (
+            inner.with_columns(np.where(arm == side, columns[0], np.nan), *columns[1:])
+            for side in (_CONTROL, _TREATED)
+        )
+        self.stacks = self.control.stacks
 
     def with_columns(self, *columns: Array) -> WeightedStatistic:
-        return ArmDifference(self.inner, self.of, *columns)
+        return ArmDifference(self.inner, self.difference, *columns)
 
     def weighted(self, units: Units, std_errors: bool = True) -> OfCounts:
-        if (
-            std_errors and not units.are_rows and self.influences(units)
-        ):  # a group may span the arms
+        # A group may span the arms, whose errors are then not independent.
+        if std_errors and not units.are_rows and self.influences(units):
             return self.linearised(units, len(self.columns))
-        of_first, of_second = (arm.weighted(units, std_errors) for arm in self.arms)
-        return lambda counts: self._compared(of_first(counts), of_second(counts))
+        of_control = self.control.weighted(units, std_errors)
+        of_treated = self.treated.weighted(units, std_errors)
+        return lambda counts: self._compared(of_control(counts), of_treated(counts))
 
     def influences(self, units: Units) -> Influences | None:
-        of_first, of_second = (arm.influences(units) for arm in self.arms)
-        if of_first is None or of_second is None:
+        of_control = self.control.influences(units)
+        of_treated = self.treated.influences(units)
+        if of_control is None or of_treated is None:
             return None
 
         def of_counts(counts: Array) -> tuple[Array, Array]:
-            (first, on_first), (second, on_second) = of_first(counts), of_second(counts)
-            by_first, by_second = (np.expand_dims(each, -1) for each in self._slopes(first, second))
-            return contrast(
-                first, second, self.relative
-            ), on_second * by_second - on_first * by_first
+            control, on_control = of_control(counts)
+            treated, on_treated = of_treated(counts)
+            by_control, by_treated = self._slopes(control[..., None], treated[..., None])
+            influences = on_treated * by_treated - on_control * by_control
+            return _contrast(control, treated, self.relative), influences
 
         return of_counts
 
     def leave_out(self, units: Units) -> Array | None:
-        first, second = (arm.leave_out(units) for arm in self.arms)
-        if first is None or second is None:
+        control = self.control.leave_out(units)
+        treated = self.treated.leave_out(units)
+        if control is None or treated is None:
             return None
-        return contrast(first, second, self.relative)
+        return _contrast(control, treated, self.relative)
 
     def of_changes(self, changes: Sequence[bool], how: Rearranged, std_errors: bool) -> Array:
-        apart = set(changes[1:]) == {not changes[0]} and (changes[0] or how.one_to_one)
-        if not (apart and how.units.are_rows):
+        """A shuffle that keeps each row's values together only changes the arm that it is in."""
+        arm_moves, *values_move = changes
+        only_arm_moves = arm_moves and not any(values_move)
+        only_values_move = not arm_moves and all(values_move) and how.one_to_one
+        if not (how.units.are_rows and (only_arm_moves or only_values_move)):
             return super().of_changes(changes, how, std_errors)
-        # The values keep together, so a shuffle only changes which arm each row counts for.
-        if changes[0]:
-            arms = how.apply(self._sides)
-        else:
+        if only_arm_moves:
+            arms = how.apply(self._arm_of_row)
+        else:  # each row's values count for the arm of the row that they move to
             arms = np.empty(how.draws.shape, dtype=np.uint8)
-            places = how.draws.reshape(len(arms), -1)
-            np.put_along_axis(arms.reshape(places.shape), places, self._sides.ravel(), axis=1)
-        first, second = (self._pooled((arms == side).view(np.uint8)) for side in (0, 1))
-        return self._compared(first, second)
+            origins = how.draws.reshape(len(arms), -1)
+            np.put_along_axis(arms.reshape(origins.shape), origins, self._arm_of_row.ravel(), 1)
+        control = self._of_chosen_rows((arms == _CONTROL).view(np.uint8))
+        treated = self._of_chosen_rows((arms == _TREATED).view(np.uint8))
+        return self._compared(control, treated)
 
     def tested_by(self, changes: Sequence[bool], flips: bool) -> Mask | None:
-        within_arms = self.arms[0].tested_by(changes[1:], flips)
+        within_arms = self.control.tested_by(changes[1:], flips)
         # Parting the arms from the outcome tests the difference in every coefficient.
         return None if within_arms is None else within_arms | (changes[0] != changes[1])
 
     @cached_property
-    def _sides(self) -> Array:
+    def _arm_of_row(self) -> Array:
         return np.nan_to_num(self.columns[0], nan=_NO_ARM).astype(np.uint8)
 
     @cached_property
-    def _pooled(self) -> OfCounts:
-        return self.make(*self.columns[1:]).weighted(Units.rows(self.shape))
+    def _of_chosen_rows(self) -> OfCounts:
+        """The inner statistic of the rows of both arms, of which counts of 0 and 1 choose some."""
+        return self.inner.with_columns(*self.columns[1:]).weighted(Units.rows(self.shape))
 
-    def _compared(self, first: Array, second: Array) -> Array:
+    def _compared(self, control: Array, treated: Array) -> Array:
+        """The contrast and its standard error, from those of two independent arms."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            by_first, by_second = self._slopes(first[0], second[0])
-            std_errors = np.hypot(first[1] * by_first, second[1] * by_second)
-        return np.array([contrast(first[0], second[0], self.relative), std_errors])
+            by_control, by_treated = self._slopes(control[0], treated[0])
+            std_errors = np.hypot(control[1] * by_control, treated[1] * by_treated)
+        return np.array([_contrast(control[0], treated[0], self.relative), std_errors])
 
-    def _slopes(self, first: Array, second: Array) -> tuple[Array | int, Array | int]:
-        """How fast the contrast moves with each arm, for the delta method."""
+    def _slopes(self, control: Array, treated: Array) -> tuple[Array | int, Array | int]:
+        """How fast the contrast falls with the control arm, and rises with the treated one."""
         if not self.relative:
             return 1, 1
-        # A lift's error grows with the lift, which would hide a large one from a test. So a test
-        # takes the slope at no lift, as Fieller's does.
-        return 1 / first if self.of.is_tested else second / first**2, 1 / first
+        if self.difference.is_tested:
+            # A lift's error grows with the lift, which would hide a large one from a test. So a
+            # test takes the slope at no lift, as Fieller's does.
+            return 1 / control, 1 / control
+        return treated / control**2, 1 / control
 
 
-def contrast(first: Array, second: Array, relative: bool) -> Array:
+def _contrast(control: Array, treated: Array, relative: bool) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):  # infinity less infinity is undefined
-        return np.asarray((second - first) / first if relative else second - first)
+        return np.asarray((treated - control) / control if relative else treated - control)

@@ -2,25 +2,32 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from tidyresample.core.selection import Selection
 from tidyresample.running.notes import Note
 from tidyresample.running.runner import Runner
+from tidyresample.statistics.batches import batched_values, binder_of
 from tidyresample.statistics.functions import framed_values
-from tidyresample.statistics.jobs import Job, batched_values, binder_of, stacks_of
+from tidyresample.statistics.jobs import Job, stacks_of
 from tidyresample.statistics.named import NamedStatistic, require_distinct
 from tidyresample.statistics.replicates import Replicates
 from tidyresample.statistics.summed import summed
 
 
 class Evaluation:
-    """A bad statistic is refused at once, but the work waits for `values`."""
+    """Some statistics of a table. A bad one is refused at once, but the work waits for `values`.
+
+    A statistic is *batched* if it runs on many replicates at once, and *framed* if it is called
+    with each split in turn.
+    """
 
     def __init__(self, splits: Selection, statistics: Sequence[NamedStatistic], runner: Runner):
         self.splits, self.statistics = summed(splits, statistics)
-        self.runner, self.notes = runner, list[Note]()
-        self.stacks = list(stacks_of(self.splits, all(each.stacks for each in self.statistics)))
+        self.runner = runner
+        self.notes: list[Note] = []
+        can_stack = all(statistic.stacks for statistic in self.statistics)
+        self.stacks = list(stacks_of(self.splits, can_stack))
+        # None stands for a framed statistic.
         self._binders = [
             binder_of(each.built, self.splits) if self.stacks else None for each in self.statistics
         ]
@@ -35,27 +42,36 @@ class Evaluation:
     @property
     def times(self) -> int:
         """The fewest replicates that a segment has."""
-        return min(len(ks) for _, ks in self.stacks)
+        return min(len(split_numbers) for _, split_numbers in self.stacks)
 
     def values(self, prepare: Callable[[Job], Job]) -> Iterator[tuple[Job, Replicates]]:
         """Each job, as `prepare` completes it, with the terms of all the statistics."""
-        jobs: Iterable[Job] = (prepare(Job.of(self.splits.layout, *each)) for each in self.stacks)
-        pairs, framed = list(zip(self.statistics, self._binders, strict=True)), []
+        layout = self.splits.layout
+        jobs: Iterable[Job] = (prepare(Job.of(layout, *stack)) for stack in self.stacks)
+        framed: dict[int, Iterator[Replicates]] = {}  # by the statistic's place
         if not self.is_batched:
             jobs = sorted(jobs, key=lambda job: int(job.segments[0]))
-            run = partial(framed_values, self.splits, jobs, self.runner, self.notes)
-            framed = [run(each) for each, bind in pairs if bind is None]
-        done: Iterable[tuple[Job, list[Replicates]]] = ((job, []) for job in jobs)
-        if binders := [bind for bind in self._binders if bind]:
-            causes = [each.cause for each, bind in pairs if bind]
-            done = batched_values(binders, causes, jobs, len(self.stacks), self.runner)
-        for job, batched in done:
-            sources = iter(batched), map(next, framed)
-            parts = ((each, next(sources[bind is None])) for each, bind in pairs)
-            named = [part.renamed(each.named(part.terms)) for each, part in parts]
-            values = Replicates.joined(named, len(job.segments))
+            for i, statistic in enumerate(self.statistics):
+                if self._binders[i] is None:
+                    framed[i] = framed_values(self.splits, jobs, self.runner, self.notes, statistic)
+
+        for job, batched in self._batched_values(jobs):
+            parts = []
+            for i, statistic in enumerate(self.statistics):
+                part = next(framed[i]) if i in framed else batched.pop(0)
+                parts.append(part.renamed(statistic.named(part.terms)))
+            values = Replicates.joined(parts, len(job.segments))
             require_distinct(values.terms)
             yield job, values
+
+    def _batched_values(self, jobs: Iterable[Job]) -> Iterable[tuple[Job, list[Replicates]]]:
+        """Each job, with the values of the batched statistics alone."""
+        binders = [bind for bind in self._binders if bind]
+        if not binders:
+            return ((job, []) for job in jobs)
+        pairs = zip(self.statistics, self._binders, strict=True)
+        causes = [statistic.cause for statistic, bind in pairs if bind]
+        return batched_values(binders, causes, jobs, len(self.stacks), self.runner)
 
 
 def with_std_errors(job: Job) -> Job:

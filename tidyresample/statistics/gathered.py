@@ -55,24 +55,30 @@ class Gathered:
         return self.sets.rows if self.donors is None else self.donors, self.signs
 
     def take(self, name: Hashable, column: Array) -> Array:
+        """A column's values in every set, end to end."""
         rows, signs = self.origin(name)
         values = buffers.take(column, rows)
         return values if signs is None else np.multiply(values, signs, out=values)
 
     def where(self, kept: Mask) -> "Gathered":
+        """Each set, with only the rows that are marked."""
         sets = RowSets(self.sets.rows[kept], offsets_of(count_within(kept, self.sets.offsets)))
-        donors, signs = (None if each is None else each[kept] for each in (self.donors, self.signs))
+        donors = None if self.donors is None else self.donors[kept]
+        signs = None if self.signs is None else self.signs[kept]
         return replace(self, sets=sets, donors=donors, signs=signs)
 
 
 class RowStatistic(BoundStatistic):
+    """`estimates` takes some sets of rows, and gives an array of (set, term)."""
+
     cells_worth_a_thread = _BATCH_CELLS // 2
 
     def __init__(
         self, terms: Sequence[str | None], estimates: Callable[[Gathered], Array], stack: Stack
     ) -> None:
-        self.terms, self.estimates = terms, estimates  # as (set, term)
-        self.stack, self.batch_length = stack, max(_BATCH_CELLS // max(stack.cells, 1), 1)
+        self.terms, self.estimates = terms, estimates
+        self.stack = stack
+        self.batch_length = max(_BATCH_CELLS // max(stack.cells, 1), 1)
 
     def whole(self, units: Units, std_errors: bool) -> Array:
         return self._values(Gathered(self.stack.sets()))
@@ -84,12 +90,16 @@ class RowStatistic(BoundStatistic):
         return lambda batch: self._values(Gathered(batch.sets()))
 
     def rearranged(self, columns: Set[Hashable], how: Rearranged, std_errors: bool) -> Array:
-        rows, sizes = positions(self.stack.rows), self.stack.sizes
-        changes = how.draws if how.flips else how.apply(padded(rows, sizes, 0))
-        changes = (changes[:, filled(sizes)] if len(sizes) > 1 else changes).ravel()
-        donors, signs = (None, changes) if how.flips else (changes, None)
+        sizes = self.stack.sizes
         sets = self.stack.sets(len(how.draws))
-        return self._values(Gathered(sets, columns, donors, signs))
+
+        def without_padding(values: Array) -> Array:
+            return (values[:, filled(sizes)] if len(sizes) > 1 else values).ravel()
+
+        if how.flips:
+            return self._values(Gathered(sets, columns, signs=without_padding(how.draws)))
+        donors = how.apply(padded(positions(self.stack.rows), sizes, 0))
+        return self._values(Gathered(sets, columns, donors=without_padding(donors)))
 
     def _values(self, gathered: Gathered) -> Array:
         estimates = self.estimates(gathered).reshape(-1, len(self.stack.sizes), len(self.terms))
@@ -116,6 +126,8 @@ class Expression(Statistic):
 
 @dataclass(frozen=True, repr=False)
 class Vectorized(Statistic):
+    """A user's function of arrays, which reduces them along `axis`."""
+
     fn: Callable[..., Any]
     columns: tuple[Hashable, ...]
     undefined_when = "the function gave NaN, or every row has a missing value"
@@ -157,7 +169,8 @@ class Vectorized(Statistic):
 
     def _call(self, arrays: list[Array]) -> Array:
         """The values as (set, term). As in SciPy, several values stand along a first axis."""
-        values: Array = np.ma.asarray(self.fn(*arrays, axis=-1), dtype=float).filled(np.nan)
+        returned = self.fn(*arrays, axis=-1)
+        values: Array = np.ma.asarray(returned, dtype=float).filled(np.nan)  # masked is missing
         if values.ndim not in (1, 2) or values.shape[-1] != len(arrays[0]):
             raise self._ignores_axis(f"it gave shape {values.shape} for {arrays[0].shape}")
         return np.asarray(values.reshape(-1, len(arrays[0])).T)
@@ -173,9 +186,13 @@ class Vectorized(Statistic):
         sets = rows[np.vstack([np.arange(len(rows)), draws])]
         with np.errstate(all="ignore"):
             together = self._call([column[sets] for column in columns])
-            alone = np.vstack([self._call([c[one[None]] for c in columns]) for one in sets])
-        noise = 1e-9 * np.abs(alone[np.isfinite(alone)]).max(initial=0)
-        if alone.shape != together.shape or not np.allclose(together, alone, 1e-6, noise, True):
+            by_set = [self._call([column[one[None]] for column in columns]) for one in sets]
+        alone = np.vstack(by_set)
+        rounding = 1e-9 * np.abs(alone[np.isfinite(alone)]).max(initial=0)
+        agree = alone.shape == together.shape and np.allclose(
+            together, alone, rtol=1e-6, atol=rounding, equal_nan=True
+        )
+        if not agree:
             raise self._ignores_axis("its value for one row changed with the other rows")
         return int(together.shape[1])
 

@@ -12,6 +12,8 @@ from tidyresample.statistics.gathered import Expression
 
 
 class NamedStatistic(NamedTuple):
+    """One statistic of any kind, as a function of a split, and what else is known of it."""
+
     label: Hashable | None  # its key in a dict
     of_split: Callable[[OneSplit], Any]
     built: Statistic | None = None  # if it can run on batches
@@ -43,25 +45,26 @@ def is_several(statistic: object) -> bool:
 
 
 def read_statistics(
-    given: Any, splits: Selection, handle: type[SplitHandle], argument: str = "statistic"
+    passed: Any, splits: Selection, handle: type[SplitHandle], argument: str = "statistic"
 ) -> list[NamedStatistic]:
-    """A user's function is given each split in a `handle`."""
+    """The statistics that a user passed as `argument`. A function gets its splits as `handle`s."""
 
     def read(label: Hashable, statistic: Any) -> NamedStatistic:
-        if isinstance(statistic := as_statistic(statistic), Statistic):
+        statistic = as_statistic(statistic)
+        if isinstance(statistic, Statistic):
             return NamedStatistic(label, statistic.of_split, statistic)
         if isinstance(statistic, str):
-            splits.column(argument, statistic)
+            splits.column(argument, statistic)  # refuses an unknown name
             return NamedStatistic(label, lambda split: split.results[statistic], column=statistic)
         checks.function(argument, statistic, 'tr.stats.mean("x")')
         _require_function_of_split(argument, statistic)
         return NamedStatistic(label, lambda split: statistic(handle(split)))
 
-    if is_several(given) and not given:
+    if is_several(passed) and not passed:
         raise ValueError(f'`{argument}` is empty. Pass at least one, such as tr.stats.mean("x").')
-    if isinstance(given, Mapping):
-        return [read(label, each) for label, each in given.items()]
-    return [read(None, each) for each in (given if is_several(given) else [given])]
+    if isinstance(passed, Mapping):
+        return [read(label, each) for label, each in passed.items()]
+    return [read(None, each) for each in (passed if is_several(passed) else [passed])]
 
 
 def _require_function_of_split(argument: str, function: Callable[..., Any]) -> None:

@@ -1,4 +1,8 @@
-"""Least squares, logit and Poisson fits of many replicates, on one orthonormal basis."""
+"""Least squares, logit and Poisson fits of many replicates, on one orthonormal basis.
+
+A stack has one segment. The fits use only the rows that have every value, and `weights` is always
+an array of (replicate, such row).
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -25,24 +29,27 @@ class Gram:
     """The weighted cross-products of a matrix's columns, for each row of weights."""
 
     def __init__(self, matrix: Array) -> None:
-        self.matrix, self.upper = matrix, np.triu_indices(matrix.shape[1])
+        self.matrix = matrix
+        self.pairs = np.triu_indices(matrix.shape[1])
 
     def __call__(self, weights: Array) -> Array:
-        matrix, (i, j) = self.matrix, self.upper
-        if len(weights) == 1 or len(matrix) * len(i) > _MOST_PRODUCTS:
-            return np.array([(matrix.T * row) @ matrix for row in weights])
-        grams = np.empty((len(weights), matrix.shape[1], matrix.shape[1]))
+        n_rows, width = self.matrix.shape
+        i, j = self.pairs
+        if len(weights) == 1 or n_rows * len(i) > _MOST_PRODUCTS:
+            return np.array([(self.matrix.T * row) @ self.matrix for row in weights])
+        grams = np.empty((len(weights), width, width))
         grams[:, i, j] = grams[:, j, i] = weights @ self._products
         return grams
 
     @cached_property
     def _products(self) -> Array:
-        products: Array = self.matrix[:, self.upper[0]] * self.matrix[:, self.upper[1]]
-        return products
+        """Each pair of columns multiplied, so that one matrix product serves every replicate."""
+        i, j = self.pairs
+        return np.asarray(self.matrix[:, i] * self.matrix[:, j])
 
 
 class _Fits(NamedTuple):
-    """A row for each replicate."""
+    """Each array has a row for each replicate."""
 
     estimates: Array
     coefficients: Array  # on the basis, as `_residuals` takes them
@@ -53,8 +60,8 @@ class _Fits(NamedTuple):
 class Regression(WeightedStatistic):
     """A coefficient is NaN in a replicate whose rows do not determine it. The others stand.
 
-    Standard errors are the sandwich ones known as HC1, or with groups CR1 (Cameron and Miller,
-    2015).
+    The first column is the outcome. Standard errors are the sandwich ones known as HC1, or with
+    groups CR1 (Cameron and Miller, 2015).
     """
 
     stacks = False
@@ -63,72 +70,70 @@ class Regression(WeightedStatistic):
         super().__init__(*columns)
         self.rows = np.flatnonzero(self.present)
         self.outcome, *others = (column[0, self.rows] for column in columns)
-        predictors, self.prior = self._predictors_and_weights(others)
-        self.p, self.basis = len(predictors), Basis(np.column_stack(predictors), self.prior)
+        predictors, self.prior_weights = self._predictors_and_weights(others)
+        self.n_terms = len(predictors)
+        self.basis = Basis(np.column_stack(predictors), self.prior_weights)
 
     def with_columns(self, *columns: Array) -> WeightedStatistic:
         return type(self)(*columns)
 
     def weighted(self, units: Units, std_errors: bool = True) -> OfCounts:
         if not self.basis.rank:
-            return lambda counts: np.full((2, len(counts), 1, self.p), np.nan)
+            return lambda counts: np.full((2, len(counts), 1, self.n_terms), np.nan)
         if std_errors and not units.are_rows:
-            return self.linearised(units, self.p)
-        row_weights = self._row_weights(units)
+            return self.linearised(units, self.n_terms)
+        weights_of = self._row_weights(units)
 
         def of_counts(counts: Array) -> Array:
-            fits = self._fit(weights := row_weights(counts))
-            variances = np.full(fits.estimates.shape, np.nan)
+            weights = weights_of(counts)
+            fits = self._fit(weights)
+            errors = np.full(fits.estimates.shape, np.nan)
             if std_errors:
-                n, bread = weights.sum(axis=1), self.basis.back @ fits.inverses
-                meat = self._gram(weights * self._residuals(fits.coefficients) ** 2)
-                variances = ((bread @ meat) * bread).sum(axis=2).clip(0) * _over(n, n - fits.rank)[
-                    :, None
-                ]
-            errors = np.where(np.isfinite(fits.estimates), np.sqrt(variances), np.nan)
+                errors = np.where(np.isfinite(fits.estimates), self._hc1(fits, weights), np.nan)
             return np.array([fits.estimates, errors])[:, :, None]
 
         return of_counts
 
     def influences(self, units: Units) -> Influences:
-        row_weights, own = (
-            self._row_weights(units),
-            np.ones(self.shape) if units.weights is None else units.weights,
-        )
-        owners = factorize(units.of_row[0, self.rows])
-        order, used = owners.order(), own[0, self.rows] > 0
-        places, scaled = (
-            units.of_row[0, self.rows[owners.examples()]],
-            (self.basis.matrix.T * own[0, self.rows])[:, order],
-        )
-        occupied = np.bincount(units.of_row[0, self.rows], used, units.n)[None] > 0
+        """A unit's influence is the inverse information times the sum of its rows' scores."""
+        weights_of = self._row_weights(units)
+        unit_of_row = units.of_row[0, self.rows]
+        survey_weights = np.ones(len(self.rows))
+        if units.weights is not None:
+            survey_weights = units.weights[0, self.rows]
+        has_weight = survey_weights > 0
+        is_occupied = np.bincount(unit_of_row, has_weight, units.n)[None] > 0
+        # The rows are put unit by unit, so that each unit's sum is over one run of them.
+        runs = factorize(unit_of_row)
+        order = runs.order()
+        unit_of_run = unit_of_row[runs.examples()]
+        design = (self.basis.matrix.T * survey_weights)[:, order]
 
         def of_counts(counts: Array) -> tuple[Array, Array]:
-            each = np.zeros((len(counts), self.p, units.n))
+            influences = np.zeros((len(counts), self.n_terms, units.n))
             if not self.basis.rank:
-                return np.full((len(counts), 1, self.p), np.nan), each[:, None] * np.nan
-            fits, groups = (
-                self._fit(weights := row_weights(counts)),
-                units.drawn(counts, occupied)[:, 0],
-            )
-            n = weights.sum(axis=1) if units.weights is None else used.sum()
-            scores = np.add.reduceat(
-                scaled * self._residuals(fits.coefficients)[:, None, order],
-                owners.bounds()[:-1],
-                axis=2,
-            )
-            scale = np.sqrt(_over(groups, groups - 1) * _over(n - 1, n - fits.rank))[:, None]
-            each[:, :, places] = self.basis.back @ fits.inverses @ scores
-            each *= np.where(np.isfinite(fits.estimates), scale, np.nan)[..., None]
-            return fits.estimates[:, None], each[:, None]
+                return np.full((len(counts), 1, self.n_terms), np.nan), influences[:, None] * np.nan
+            weights = weights_of(counts)
+            fits = self._fit(weights)
+            row_scores = design * self._residuals(fits.coefficients)[:, None, order]
+            scores = np.add.reduceat(row_scores, runs.bounds()[:-1], axis=2)
+            influences[:, :, unit_of_run] = self.basis.back @ fits.inverses @ scores
+
+            n_units = units.drawn(counts, is_occupied)[:, 0]
+            n_rows = weights.sum(axis=1) if units.weights is None else has_weight.sum()
+            cr1 = _over(n_units, n_units - 1) * _over(n_rows - 1, n_rows - fits.rank)
+            scales = np.where(np.isfinite(fits.estimates), np.sqrt(cr1)[:, None], np.nan)
+            influences *= scales[..., None]
+            return fits.estimates[:, None], influences[:, None]
 
         return of_counts
 
     def tested_by(self, changes: Sequence[bool], flips: bool) -> Mask:
-        apart: Mask = np.array(changes[1 : 1 + self.p]) != changes[0]
-        return apart if flips else apart & ~self.basis.intercept
+        is_parted_from_outcome: Mask = np.array(changes[1 : 1 + self.n_terms]) != changes[0]
+        return is_parted_from_outcome if flips else is_parted_from_outcome & ~self.basis.intercept
 
     def _predictors_and_weights(self, columns: list[Array]) -> tuple[list[Array], Array | None]:
+        """From the columns after the outcome."""
         return columns, None
 
     @abstractmethod
@@ -138,16 +143,25 @@ class Regression(WeightedStatistic):
     def _residuals(self, coefficients: Array) -> Array: ...
 
     def _row_weights(self, units: Units) -> Callable[[Array], Array]:
-        owners, own = (
-            units.of_row[0, self.rows],
-            1 if units.weights is None else units.weights[0, self.rows],
-        )
+        """A function from counts of units to `weights`."""
+        unit_of_row = units.of_row[0, self.rows]
+        survey_weights = None if units.weights is None else units.weights[0, self.rows]
 
         def of_counts(counts: Array) -> Array:
-            weights = buffers.cast(buffers.take(counts[:, 0], owners))
-            return weights if units.weights is None else np.multiply(weights, own, out=weights)
+            weights = buffers.cast(buffers.take(counts[:, 0], unit_of_row))
+            if survey_weights is not None:
+                weights *= survey_weights
+            return weights
 
         return of_counts
+
+    def _hc1(self, fits: _Fits, weights: Array) -> Array:
+        """The standard errors for independent rows, as (replicate, term)."""
+        n = weights.sum(axis=1)
+        bread = self.basis.back @ fits.inverses
+        meat = self._gram(weights * self._residuals(fits.coefficients) ** 2)
+        variances = ((bread @ meat) * bread).sum(axis=2).clip(min=0)
+        return np.asarray(np.sqrt(variances * _over(n, n - fits.rank)[:, None]))
 
     @cached_property
     def _gram(self) -> Gram:
@@ -155,22 +169,24 @@ class Regression(WeightedStatistic):
 
     def _invert(self, grams: Array) -> tuple[Array, Array, Array]:
         """Each replicate's pseudo-inverse, its rank, and the terms that it leaves undetermined."""
-        spectrum = np.linalg.eigvalsh(grams)
+        spectrum = np.linalg.eigvalsh(grams)  # ascending
         is_null = spectrum <= SINGULAR * np.maximum(spectrum[:, -1:], len(self.outcome))
-        deficient, inverses = is_null[:, 0], np.empty(grams.shape)
-        undetermined = np.zeros((len(grams), self.p), dtype=bool)
-        inverses[~deficient] = np.linalg.inv(grams[~deficient])
-        if deficient.any():
-            values, vectors = np.linalg.eigh(grams[deficient])
-            values[is_null[deficient]] = np.inf
-            inverses[deficient] = vectors / values[:, None] @ vectors.swapaxes(1, 2)
-            undetermined[deficient] = self.basis.undetermined(vectors * is_null[deficient, None])
+        is_deficient = is_null[:, 0]
+        inverses = np.empty(grams.shape)
+        undetermined = np.zeros((len(grams), self.n_terms), dtype=bool)
+        inverses[~is_deficient] = np.linalg.inv(grams[~is_deficient])
+        if is_deficient.any():
+            values, vectors = np.linalg.eigh(grams[is_deficient])
+            values[is_null[is_deficient]] = np.inf  # so that its inverse is 0
+            inverses[is_deficient] = vectors / values[:, None] @ vectors.swapaxes(1, 2)
+            null_vectors = vectors * is_null[is_deficient, None]
+            undetermined[is_deficient] = self.basis.undetermined(null_vectors)
         return inverses, (~is_null).sum(axis=1), undetermined
 
     def _estimates(self, coefficients: Array, undetermined: Array) -> Array:
-        return np.where(
-            undetermined | ~self.basis.estimable, np.nan, coefficients @ self.basis.back.T
-        )
+        """From coefficients on the basis to those of the terms."""
+        estimates = coefficients @ self.basis.back.T
+        return np.where(undetermined | ~self.basis.estimable, np.nan, estimates)
 
 
 class LeastSquares(Regression):
@@ -178,66 +194,81 @@ class LeastSquares(Regression):
 
     def __init__(self, *columns: Array) -> None:
         super().__init__(*columns)
-        basis, level = (
-            self.basis.matrix,
-            centres(self.outcome[:, None]) * self.basis.intercept.any(),
-        )
-        outcome = (self.outcome - level) * (1 if self.prior is None else np.sqrt(self.prior))
-        self.start = outcome @ basis / max(len(basis), 1)
-        self.residuals = outcome - basis @ self.start
-        self.offset = level * self.basis.intercept
-        self.gram = Gram(np.column_stack([basis, self.residuals]))
+        basis = self.basis.matrix
+        level = centres(self.outcome[:, None]) if self.basis.intercept.any() else 0
+        outcome = _whitened(self.outcome - level, self.prior_weights)
+        self.full_fit = outcome @ basis / max(len(basis), 1)
+        self.residuals = outcome - basis @ self.full_fit
+        self.offsets = np.where(self.basis.intercept, level, 0)  # the intercept gets `level` back
+        self.gram_with_residuals = Gram(np.column_stack([basis, self.residuals]))
 
     def leave_out(self, units: Units) -> Array:
         """Each unit's effect follows from its own rows' leverages, with no further fit."""
-        owners, n, basis = units.of_row[0, self.rows], len(self.rows), self.basis
-        sizes = np.bincount(owners, minlength=units.n)
-        order, starts = Codes(owners, sizes).order(), sizes.cumsum() - sizes
         estimates = np.tile(self.whole(units, std_errors=False)[0, 0], (units.n, 1))
-        for size in unique(sizes[sizes > 0]) if basis.rank else ():
+        if not self.basis.rank:
+            return estimates[:, None]
+        unit_of_row = units.of_row[0, self.rows]
+        sizes = np.bincount(unit_of_row, minlength=units.n)
+        order = Codes(unit_of_row, sizes).order()
+        starts = sizes.cumsum() - sizes
+        for size in unique(sizes[sizes > 0]):
             alike = np.flatnonzero(sizes == size)
             rows = order[ranges(starts[alike], sizes[alike])].reshape(-1, size)
-            left, singular, right = np.linalg.svd(basis.matrix[rows], full_matrices=False)
-            remaining = n - singular**2
-            is_null = remaining <= SINGULAR * n
-            pull = np.einsum("bij,bi->bj", left, self.residuals[rows]) * singular
-            change = np.einsum("bj,bjk->bk", pull / np.where(is_null, np.inf, remaining), right)
-            undetermined = basis.undetermined(right.swapaxes(1, 2) * is_null[:, None])
-            estimates[alike] -= np.where(undetermined, np.nan, change @ basis.back.T)
+            estimates[alike] -= self._effects_of(rows)
         return estimates[:, None]
 
+    def _effects_of(self, rows: Array) -> Array:
+        """For sets of rows as (set, row), how far each estimate falls without each set.
+
+        The basis has n of information in every direction. A set holds its squared singular values
+        of that, and a direction that has none left determines no term.
+        """
+        n = len(self.rows)
+        left, singular, right = np.linalg.svd(self.basis.matrix[rows], full_matrices=False)
+        remaining = n - singular**2
+        is_null = remaining <= SINGULAR * n
+        scores = np.einsum("bij,bi->bj", left, self.residuals[rows]) * singular
+        changes = np.einsum("bj,bjk->bk", scores / np.where(is_null, np.inf, remaining), right)
+        undetermined = self.basis.undetermined(right.swapaxes(1, 2) * is_null[:, None])
+        return np.where(undetermined, np.nan, changes @ self.basis.back.T)
+
     def of_changes(self, changes: Sequence[bool], how: Rearranged, std_errors: bool) -> Array:
-        """One stack of bases for all the splits, or one basis if only the outcome changes."""
+        """The fits share one stack of bases, or one basis if only the outcome changes."""
         if not (self.present.all() and how.units.are_rows):
             return super().of_changes(changes, how, std_errors)
+        n = len(self.rows)
+        # Each is (split, row), with one split for all if the column does not change.
         outcome, *others = (
-            (how.apply(column) if change else column[None])[:, 0]
+            how.apply(column)[:, 0] if change else column
             for column, change in zip(self.columns, changes, strict=True)
         )
-        predictors, prior = self._predictors_and_weights(list(np.broadcast_arrays(*others)))
-        basis, n = Basis(np.stack(predictors, axis=-1), prior), len(self.rows)
-        level = centres(outcome[..., None]) * basis.intercept.any(axis=1, keepdims=True)
-        outcome = ((outcome - level) * (1 if prior is None else np.sqrt(prior)))[..., None]
-        fitted = basis.matrix.swapaxes(1, 2) @ outcome / n
-        squares = (basis.back @ basis.matrix.swapaxes(1, 2)) ** 2 @ (
-            outcome - basis.matrix @ fitted
-        ) ** 2
-        freedom = n - basis.matrix.any(axis=1).sum(axis=1, keepdims=True)
-        estimates = (basis.back @ fitted)[..., 0] + level * basis.intercept
-        terms = [estimates, np.sqrt(_over(squares[..., 0] / n, freedom))]
-        values = np.where(basis.estimable, terms, np.nan)[:, :, None]
-        return np.broadcast_to(values, (2, len(how.draws), 1, self.p))
+        predictors, prior_weights = self._predictors_and_weights(list(np.broadcast_arrays(*others)))
+        basis = Basis(np.stack(predictors, axis=-1), prior_weights)
+        transposed = basis.matrix.swapaxes(1, 2)
+        has_intercept = basis.intercept.any(axis=1, keepdims=True)
+        level = np.where(has_intercept, centres(outcome[..., None]), 0)
+        outcome = _whitened(outcome - level, prior_weights)[..., None]
+
+        coefficients = transposed @ outcome / n
+        estimates = (basis.back @ coefficients)[..., 0] + np.where(basis.intercept, level, 0)
+        residuals = outcome - basis.matrix @ coefficients
+        squares = ((basis.back @ transposed) ** 2 @ residuals**2)[..., 0]
+        rank = basis.matrix.any(axis=1).sum(axis=1, keepdims=True)
+        hc1 = np.sqrt(_over(squares / n, n - rank))
+        values = np.where(basis.estimable, [estimates, hc1], np.nan)[:, :, None]
+        return np.broadcast_to(values, (2, len(how.draws), 1, self.n_terms))
 
     def _fit(self, weights: Array) -> _Fits:
-        grams = self.gram(weights)
-        inverses, rank, undetermined = self._invert(grams[:, :-1, :-1])
-        change = np.einsum("bij,bj->bi", inverses, grams[:, :-1, -1])
+        """Its coefficients are the changes from the full fit."""
+        grams = self.gram_with_residuals(weights)
+        scores = grams[:, :-1, -1]
         squares = grams[:, -1, -1]
-        is_exact = squares - (change * grams[:, :-1, -1]).sum(axis=1) <= SINGULAR * squares
+        inverses, rank, undetermined = self._invert(grams[:, :-1, :-1])
+        changes = np.einsum("bij,bj->bi", inverses, scores)
+        is_exact = squares - (changes * scores).sum(axis=1) <= SINGULAR * squares
         inverses[is_exact] = 0  # what is left of its residuals is rounding error
-        return _Fits(
-            self._estimates(self.start + change, undetermined) + self.offset, change, inverses, rank
-        )
+        estimates = self._estimates(self.full_fit + changes, undetermined) + self.offsets
+        return _Fits(estimates, changes, inverses, rank)
 
     def _residuals(self, coefficients: Array) -> Array:
         return np.asarray(self.residuals - coefficients @ self.basis.matrix.T)
@@ -258,51 +289,67 @@ class Generalized(Regression):
     """
 
     @abstractmethod
-    def _mean_and_variance(self, linear: Array) -> tuple[Array, Array]: ...
+    def _mean_and_variance(self, linear: Array) -> tuple[Array, Array]:
+        """The outcome's mean and variance at these values of the linear predictor."""
 
     @abstractmethod
-    def _guess(self) -> Array: ...
+    def _guess(self) -> Array:
+        """The coefficients from which the full fit starts."""
 
     def _fit(self, weights: Array) -> _Fits:
         coefficients, inverses, undetermined = self._newton(weights, self._start)
         estimates = self._estimates(coefficients, undetermined)
-        if (some := undetermined.any(axis=1)).any():
-            separated = undetermined & self.basis.estimable
-            separated[some] &= ~self._invert(self._gram(weights[some]))[2]
+        suspects = undetermined.any(axis=1)
+        if suspects.any():
+            # A term is separated if the rows drawn determine it, but their information does not.
+            _, _, lacks_rows = self._invert(self._gram(weights[suspects]))
+            is_separated = undetermined & self.basis.estimable
+            is_separated[suspects] &= ~lacks_rows
             drift = (coefficients - self._start) @ self.basis.back.T
-            estimates[separated] = np.copysign(np.inf, drift[separated])
+            estimates[is_separated] = np.copysign(np.inf, drift[is_separated])
         return _Fits(estimates, coefficients, inverses, np.full(len(weights), self.basis.rank))
 
     def _residuals(self, coefficients: Array) -> Array:
-        linear = (coefficients @ self.basis.matrix.T).clip(-200, 200)
-        return np.asarray(self.outcome - self._mean_and_variance(linear)[0])
+        mean, _ = self._mean_and_variance(self._linear(coefficients))
+        return np.asarray(self.outcome - mean)
+
+    def _linear(self, coefficients: Array) -> Array:
+        """The linear predictor, cut off where its exponential would overflow."""
+        return np.asarray((coefficients @ self.basis.matrix.T).clip(-200, 200))
 
     @cached_property
     def _start(self) -> Array:
+        """The full fit's coefficients, or the first guess if that fit is not finite."""
         fitted, _, undetermined = self._newton(np.ones((1, len(self.outcome))), self._guess())
         return self._guess() if undetermined.any() or np.isnan(fitted).any() else fitted[0]
 
     def _newton(self, weights: Array, start: Array) -> tuple[Array, Array, Array]:
-        basis, active = self.basis.matrix, np.arange(len(weights))
+        """Each replicate's coefficients, inverse information and undetermined terms.
+
+        The first two are NaN for a replicate that does not converge.
+        """
         coefficients = np.tile(start, (len(weights), 1))
-        covariances = np.empty((len(weights), len(start), len(start)))
-        undetermined = np.empty((len(weights), self.p), dtype=bool)
+        inverses = np.empty((len(weights), len(start), len(start)))
+        undetermined = np.empty((len(weights), self.n_terms), dtype=bool)
+        active = np.arange(len(weights))  # the replicates that have not converged
         for _ in range(_MOST_STEPS):
-            linear = (coefficients[active] @ basis.T).clip(-200, 200)
-            mean, variance = self._mean_and_variance(linear)
-            inverses, _, undetermined[active] = self._invert(self._gram(weights * variance))
-            step = np.einsum("bij,bj->bi", inverses, (weights * (self.outcome - mean)) @ basis)
-            length = np.abs(step).max(axis=1)
+            mean, variance = self._mean_and_variance(self._linear(coefficients[active]))
+            latest, _, undetermined[active] = self._invert(self._gram(weights * variance))
+            inverses[active] = latest
+            scores = (weights * (self.outcome - mean)) @ self.basis.matrix
+            steps = np.einsum("bij,bj->bi", latest, scores)
+            lengths = np.abs(steps).max(axis=1)
             # Steps may grow with the coefficients, or a narrow separation would take too many.
             longest = np.maximum(np.abs(coefficients[active]).max(axis=1) / 2, _LONGEST_STEP)
-            coefficients[active] += step / np.maximum(length / longest, 1)[:, None]
-            covariances[active] = inverses
-            going = length > np.where(undetermined[active].any(axis=1), _SETTLED, _CONVERGED)
-            active, weights = active[going], weights[going]
+            coefficients[active] += steps / np.maximum(lengths / longest, 1)[:, None]
+            goes_on = lengths > np.where(undetermined[active].any(axis=1), _SETTLED, _CONVERGED)
+            active = active[goes_on]
+            weights = weights[goes_on]
             if not len(active):
                 break
-        coefficients[active], covariances[active], undetermined[active] = np.nan, np.nan, False
-        return coefficients, covariances, undetermined
+        coefficients[active] = inverses[active] = np.nan
+        undetermined[active] = False
+        return coefficients, inverses, undetermined
 
 
 class Logit(Generalized):
@@ -321,10 +368,16 @@ class Poisson(Generalized):
         return mean, mean
 
     def _guess(self) -> Array:
+        """A least-squares fit to the logs of the counts, each moved halfway to their mean."""
         linear = np.log((self.outcome + self.outcome.mean() + 1e-9) / 2)
-        guess: Array = linear @ self.basis.matrix / len(linear)
-        return guess
+        return np.asarray(linear @ self.basis.matrix / len(linear))
+
+
+def _whitened(values: Array, prior_weights: Array | None) -> Array:
+    """The values, scaled as a weighted basis scales its rows."""
+    return values if prior_weights is None else values * np.sqrt(prior_weights)
 
 
 def _over(top: Any, freedom: Array) -> Array:
+    """`top` over the degrees of freedom, or NaN where there are none."""
     return np.asarray(top / np.where(freedom > 0, freedom, np.nan))

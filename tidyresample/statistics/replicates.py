@@ -131,14 +131,17 @@ class Replicates:
 
     @cached_property
     def n(self) -> Positions:
+        """How many of each row's replicates are usable."""
         return count_usable(self.estimates)
 
     @cached_property
     def ordered(self) -> Array:
+        """Each row's replicates in ascending order, with the unusable ones last."""
         return np.sort(self.estimates, axis=1)
 
     @cached_property
     def range(self) -> tuple[Array, Array]:
+        """The lowest and the highest usable replicate of each row."""
         return self.ordered[:, 0], self.ordered[np.arange(len(self.n)), self.n - 1]
 
     @cached_property
@@ -157,7 +160,7 @@ class Replicates:
         A difference of large numbers carries their rounding error, which its own size does not
         show. So a millionth of the replicates' usual distance from the estimate is a tie too.
         """
-        width = roundings * np.finfo(float).eps * abs(self.estimate) + 1e-6 * self._distance
+        width = roundings * np.finfo(float).eps * abs(self.estimate) + 1e-6 * self._usual_distance
         return np.where(np.isfinite(self.estimate), width, 0)
 
     def as_low_and_as_high(self, roundings: int = 8) -> tuple[Positions, Positions]:
@@ -169,11 +172,11 @@ class Replicates:
         )
 
     @cached_property
-    def _distance(self) -> Array:
+    def _usual_distance(self) -> Array:
+        """The 90th percentile of the finite distances, so that a few huge ones do not count."""
         distances = np.sort(np.abs(self.estimates - self.estimate[:, None]), axis=1)
-        finite = np.isfinite(distances).sum(axis=1, keepdims=True)
-        # A few huge replicates must not make the rest tie.
-        return np.where(finite, np.take_along_axis(distances, finite * 9 // 10, axis=1), 0)[:, 0]
+        n_finite = np.isfinite(distances).sum(axis=1)
+        return np.where(n_finite > 0, distances[np.arange(self.n_rows), n_finite * 9 // 10], 0)
 
 
 def described(
@@ -186,6 +189,7 @@ def described(
 
 
 def count_usable(values: Array) -> Positions:
+    """How many values along the last axis are not NaN."""
     return np.asarray(values.shape[-1] - np.count_nonzero(np.isnan(values), axis=-1))
 
 
@@ -205,9 +209,7 @@ def quantiles(ordered: Array, n: Positions, levels: Array) -> Array:
     Beside an infinite value they are infinite, where NumPy's are NaN.
     """
     ranks = levels * np.maximum(n - 1, 0)[:, None]
-    low, high = (
-        np.take_along_axis(ordered, rank.astype(np.intp), axis=1)
-        for rank in (np.floor(ranks), np.ceil(ranks))
-    )
+    low = np.take_along_axis(ordered, np.floor(ranks).astype(np.intp), axis=1)
+    high = np.take_along_axis(ordered, np.ceil(ranks).astype(np.intp), axis=1)
     between = low + (high - low) * (ranks % 1)
     return np.where(np.isinf(low), low, np.where(np.isinf(high), high, between))

@@ -18,7 +18,8 @@ OfCounts: TypeAlias = Callable[[Array], Array]
 # A variance is the sum of the squared influences, each as many times as its unit counts.
 Influences: TypeAlias = Callable[[Array], tuple[Array, Array]]
 
-_BATCH_CELLS = 2**17
+_CACHED_CELLS = 2**17
+_MOST_BATCH_CELLS = 2**21
 _INFLUENCE_CELLS = 2**19
 _MOST_MATRIX_CELLS = 2**20
 
@@ -40,56 +41,59 @@ class WeightedStatistic(BoundStatistic):
     separable = True  # one variable can be reordered without the others
 
     def __init__(self, *columns: Array) -> None:
-        self.columns, self.shape = columns, columns[0].shape
-        self.present, n = complete(columns), max(columns[0].size, 1)
+        self.columns = columns
+        self.shape = columns[0].shape
+        self.present = complete(columns)
+        n_cells = max(columns[0].size, 1)
         # Long batches leave threads less to wait for; short ones stay in the cache.
-        length = max(_BATCH_CELLS // n, min(256, 2**21 // n), 4)
+        length = max(_CACHED_CELLS // n_cells, min(256, _MOST_BATCH_CELLS // n_cells), 4)
         # A regression holds a square matrix for each replicate.
         self.batch_length = max(min(length, _MOST_MATRIX_CELLS // len(columns) ** 2), 1)
 
     @abstractmethod
-    def weighted(self, units: Units, std_errors: bool = True) -> OfCounts: ...
+    def weighted(self, units: Units, std_errors: bool = True) -> OfCounts:
+        """A function that gives the values for any counts of these units."""
+
+    @abstractmethod
+    def with_columns(self, *columns: Array) -> "WeightedStatistic":
+        """This statistic, of other columns."""
 
     def influences(self, units: Units) -> Influences | None:
-        """None if it has no standard error."""
+        """A function that gives each unit's influence, or None if there is no standard error."""
         return None
 
-    def linearised(self, units: Units, width: int = 1) -> OfCounts:
-        """With standard errors that need only the units to be independent. It has `width` terms."""
-        influences = self.influences(units)
-        assert influences is not None
+    def linearised(self, units: Units, n_terms: int = 1) -> OfCounts:
+        """A `weighted` whose standard errors need only the units to be independent."""
+        influences_of = self.influences(units)
+        assert influences_of is not None
+        length = _INFLUENCE_CELLS // max(units.of_row.size * n_terms, 1)
 
         def of_counts(counts: Array) -> Array:
             values = []
-            for ks in chunks(
-                range(len(counts)), _INFLUENCE_CELLS // max(units.of_row.size * width, 1)
-            ):
-                own = counts[ks.start : ks.stop]
+            for chunk in chunks(range(len(counts)), length):
+                batch = counts[chunk.start : chunk.stop]
                 with np.errstate(invalid="ignore", divide="ignore"):
-                    estimates, each = influences(own)
-                    values.append(
-                        [estimates, np.sqrt(np.einsum("bsu,bstu,bstu->bst", own, each, each))]
-                    )
+                    estimates, influences = influences_of(batch)
+                    variances = np.einsum("bsu,bstu,bstu->bst", batch, influences, influences)
+                    values.append([estimates, np.sqrt(variances)])
             return np.concatenate(values, axis=1)
 
         return of_counts
 
-    @abstractmethod
-    def with_columns(self, *columns: Array) -> "WeightedStatistic":
-        """The same statistic of other columns."""
-
     def whole(self, units: Units, std_errors: bool) -> Array:
-        units = units if std_errors else units.merged()
-        return self.weighted(units, std_errors)(
-            np.ones((1, self.shape[0], units.n), dtype=np.uint8)
-        )
+        if not std_errors:
+            units = units.merged()  # only a standard error tells units apart
+        once_each = np.ones((1, self.shape[0], units.n), dtype=np.uint8)
+        return self.weighted(units, std_errors)(once_each)
 
     def of_rows(self, rows: Positions, groups: Array | None) -> Array:
-        units, counts = Units.rows(self.shape), np.bincount(rows, None, self.shape[1])
-        if groups is not None:
-            codes = cross([factorize(groups), factorize(counts)])
-            units, counts = Units(codes.of_row[None], len(codes.sizes)), counts[codes.examples()]
-        return self.weighted(units)(counts[None, None])
+        counts = np.bincount(rows, minlength=self.shape[1])
+        if groups is None:
+            return self.weighted(Units.rows(self.shape))(counts[None, None])
+        # A unit has one count, so a group whose rows are taken unequally often is several units.
+        codes = cross([factorize(groups), factorize(counts)])
+        units = Units(codes.of_row[None], len(codes.sizes))
+        return self.weighted(units)(counts[codes.examples()][None, None])
 
     def of_draws(self, draws: StackedDraws, std_errors: bool) -> Callable[[Batch], Array]:
         of_counts = self.weighted(draws.units, std_errors)
@@ -99,59 +103,64 @@ class WeightedStatistic(BoundStatistic):
         estimates = self.leave_out(jackknife.units)
         return None if estimates is None else estimates[:-1]  # the last unit is never left out
 
+    def leave_out(self, units: Units) -> Array | None:
+        """The estimates without each unit, as (unit, segment, term), if a formula gives them."""
+        return None
+
     def rearranged(self, columns: Set[Hashable], how: Rearranged, std_errors: bool) -> Array:
         return self.of_changes(self._changes(columns), how, std_errors)
 
     def can_rearrange(self, columns: Set[Hashable], flips: bool) -> bool:
-        changed = (each for each in self.variables if each.inputs & columns)
+        """It can if each variable that changes is moved or flipped whole, as its inputs are."""
+        changing = (variable for variable in self.variables if variable.inputs & columns)
         return self.separable and all(
-            each.inputs <= columns and (each.is_signed or not flips) for each in changed
+            variable.inputs <= columns and (variable.is_signed or not flips)
+            for variable in changing
         )
 
     def tested(self, columns: Set[Hashable], flips: bool) -> Mask | None:
         return self.tested_by(self._changes(columns), flips)
 
-    def _changes(self, columns: Set[Hashable]) -> list[bool]:
-        return [bool(variable.inputs & columns) for variable in self.variables]
-
-    def leave_out(self, units: Units) -> Array | None:
-        """The estimates without each unit, as (unit, segment, term), if a formula gives them."""
-        return None
-
     def of_changes(self, changes: Sequence[bool], how: Rearranged, std_errors: bool) -> Array:
-        """The values when the columns that change are permuted or flipped."""
+        """The values when the columns marked in `changes` are permuted or flipped."""
         columns = changed(self.columns, changes, how)
         if not self.stacks:
-            each = [
-                self.with_columns(*own).whole(how.units, std_errors)
-                for own in zip(*columns, strict=True)
+            by_split = [
+                self.with_columns(*of_split).whole(how.units, std_errors)
+                for of_split in zip(*columns, strict=True)
             ]
-            return np.concatenate(each, axis=1)
+            return np.concatenate(by_split, axis=1)
         # Each split of each segment is a segment of one tall stack.
-        tall = self.with_columns(*(column.reshape(-1, self.shape[1]) for column in columns))
-        return tall.whole(how.units.tiled(len(how.draws)), std_errors).reshape(
-            2, *how.draws.shape[:2], -1
-        )
+        n_splits, n_segments, n_rows = how.draws.shape
+        tall = self.with_columns(*(column.reshape(-1, n_rows) for column in columns))
+        values = tall.whole(how.units.tiled(n_splits), std_errors)
+        return values.reshape(2, n_splits, n_segments, -1)
 
     def tested_by(self, changes: Sequence[bool], flips: bool) -> Mask | None:
-        """Of a regression's coefficients, those that such a rearrangement tests."""
+        """The coefficients that changing these columns tests, or None if it is no regression."""
         return None
+
+    def _changes(self, columns: Set[Hashable]) -> list[bool]:
+        """For each variable, whether it is made of any of these columns of the frame."""
+        return [bool(variable.inputs & columns) for variable in self.variables]
 
 
 def bound(
     make: Callable[..., WeightedStatistic], terms: Sequence[str | None], variables: list[Variable]
 ) -> WeightedStatistic:
+    """The kernel that `make` builds from the variables' values, told what they and it are named."""
     statistic = make(*(variable.values for variable in variables))
     statistic.terms, statistic.variables = terms, variables
     return statistic
 
 
 def complete(columns: Sequence[Array]) -> Mask:
+    """The rows that have a value in every column."""
     return np.asarray(~np.any([np.isnan(column) for column in columns], axis=0))
 
 
 def changed(columns: Sequence[Array], changes: Sequence[bool], how: Rearranged) -> list[Array]:
-    """Each column as (split, segment, row)."""
+    """Each column as (split, segment, row), rearranged if it is marked in `changes`."""
     return [
         how.apply(column) if change else np.broadcast_to(column, how.draws.shape)
         for column, change in zip(columns, changes, strict=True)
@@ -159,26 +168,7 @@ def changed(columns: Sequence[Array], changes: Sequence[bool], how: Rearranged) 
 
 
 def one_term(estimates: Array, std_errors: Array | float = np.nan) -> Array:
+    """From arrays of (split, segment) to values as a `BoundStatistic` gives them."""
     values = np.empty((2, *estimates.shape, 1))
     values[0, ..., 0], values[1, ..., 0] = estimates, std_errors
     return values
-
-
-def sums_of_others(parts: Array) -> Array:
-    """For each part, the sum of the rest. Taking an outlier off a total would lose digits."""
-    others = np.zeros_like(parts)
-    others[..., 1:] += parts[..., :-1].cumsum(axis=-1)
-    others[..., :-1] += parts[..., :0:-1].cumsum(axis=-1)[..., ::-1]
-    return others
-
-
-def centre(values: Array, present: Mask) -> Array:
-    """A typical value of each segment. It is one of them, so whole numbers less it stay exact."""
-    if not values.size:
-        return np.zeros(len(values))
-    columns = slice(None, None, values.shape[1] // 1000 + 1)
-    used, each = present[:, columns], np.arange(len(values))
-    sample = np.sort(np.where(used, values[:, columns], np.nan), axis=1)
-    middle = sample[each, used.sum(axis=1) // 2]
-    first = values[each, present.argmax(axis=1)]
-    return np.asarray(np.nan_to_num(np.where(np.isnan(middle), first, middle)))
