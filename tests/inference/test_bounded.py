@@ -25,9 +25,9 @@ def limits(result):
 
 
 @pytest.mark.parametrize("events", [0, 1, 97, 100])
-def test_a_share_of_independent_rows_has_wilsons_interval(make, events):
+def test_a_share_of_independent_rows_has_wilsons_interval(make_either, events):
     y = np.append(np.arange(100) < events, [np.nan] * 20)
-    found = tr.int_t(tr.bootstraps(make({"y": y}), 200, seed=1), SHARE)
+    found = tr.int_t(tr.bootstraps(make_either({"y": y}), 200, seed=1), SHARE)
     expected = scipy.stats.binomtest(events, 100).proportion_ci(method="wilson")
     assert limits(found) == pytest.approx(expected)
     assert lines(found, "method", "n") == [("Wilson", 200)]

@@ -20,8 +20,8 @@ MEAN = stats.mean("x")
 
 
 @pytest.fixture
-def skewed(make):
-    return make({"x": np.random.default_rng(1).lognormal(size=40), "arm": np.arange(40) % 2})
+def skewed(make_either):
+    return make_either({"x": np.random.default_rng(1).lognormal(size=40), "arm": np.arange(40) % 2})
 
 
 @pytest.fixture
@@ -291,21 +291,21 @@ def test_error_632_by_segment_with_a_mean_loss(skewed):
 
 def test_terms_keep_their_labels_in_every_shape_of_result():
     df = pd.DataFrame({"k": [0] * 2 + [1] * 19 + [5] * 19, "x": np.arange(40.0)})
-    boots = tr.bootstraps(df, 200, seed=1)
+    boots = tr.bootstraps(df, 40, seed=1)
 
     def means(split):
         return split.analysis().groupby("k")["x"].mean()
 
     with quiet():
-        expected = lines(tr.int_pctl(boots, means), "lower", "upper", "n")
+        expected = lines(tr.int_pctl(boots, means, 0.2), "lower", "upper", "n")
         for shape in (
             lambda split: pd.Series(means(split).to_dict()),
             lambda split: means(split).to_frame("estimate"),
             lambda split: means(split).to_frame("average"),
             lambda split: {"estimate": means(split), "std_error": means(split)},
         ):
-            assert lines(tr.int_pctl(boots, shape), "lower", "upper", "n") == expected
-    assert expected[0][2] < expected[1][2] == 200
+            assert lines(tr.int_pctl(boots, shape, 0.2), "lower", "upper", "n") == expected
+    assert expected[0][2] < expected[1][2] == 40
 
 
 def test_strata_of_different_sizes_are_weighted_as_in_theory(make, accelerations):

@@ -219,8 +219,8 @@ def test_weighted_least_squares_equals_statsmodels(make):
 
 
 @pytest.mark.parametrize("bad", [-1.0, np.nan])
-def test_bad_weights_are_refused(make, bad):
-    boots = tr.bootstraps(make({"x": [1.0, 2, 3], "w": [1.0, bad, 1.0]}), 50)
+def test_bad_weights_are_refused(make_either, bad):
+    boots = tr.bootstraps(make_either({"x": [1.0, 2, 3], "w": [1.0, bad, 1.0]}), 50)
     with pytest.raises(ValueError, match="`weights`.*'w'.*(negative|missing)"):
         tr.int_pctl(boots, stats.mean("x", weights="w"))
 
@@ -303,8 +303,8 @@ def test_a_function_that_ignores_axis_is_refused(make, function, n):
         tr.int_pctl(boots, stats.vectorized(function, "y"))
 
 
-def test_vectorized_gives_scipys_interval_from_the_same_replicates(make):
-    df, skew = sample(make), stats.vectorized(scipy.stats.skew, "y")
+def test_vectorized_gives_scipys_interval_from_the_same_replicates(make_either):
+    df, skew = sample(make_either), stats.vectorized(scipy.stats.skew, "y")
     boots = tr.bootstraps(df, 500, seed=1)
     draws = np.array(col(boots.collect(skew), "estimate"))
     theirs = scipy.stats.bootstrap(

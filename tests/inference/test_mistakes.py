@@ -26,8 +26,8 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(("call", "message"), MISTAKES, ids=[message for _, message in MISTAKES])
-def test_mistakes(make, call, message):
-    assert_refused(make, call, message)
+def test_mistakes(make_either, call, message):
+    assert_refused(make_either, call, message)
 
 
 def test_completion_offers_only_the_statistics():

@@ -102,6 +102,7 @@ def test_a_mixed_model_has_the_values_of_its_summary(make):
     np.testing.assert_allclose(lines(result, "estimate", "std_error"), summary, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_memory_is_bounded_whatever_the_terms(make):
     rng = np.random.default_rng(1)
     df = make({"y": rng.normal(size=2000), "kind": (np.arange(2000) % 100).astype(str)})

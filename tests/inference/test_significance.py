@@ -36,10 +36,13 @@ def test_only_the_tested_coefficients_have_p_values(make, gaps, permute, tested)
         "y ~ z + x * w",
     )
 
+    fit_of_split = {}
+
     def own(split):
-        return smf.ols(formula, pd.DataFrame({k: col(split.analysis(), k) for k in "yxzw"})).fit(
-            cov_type="HC1"
-        )
+        if split.id not in fit_of_split:
+            rows = pd.DataFrame({name: col(split.analysis(), name) for name in "yxzw"})
+            fit_of_split[split.id] = smf.ols(formula, rows).fit(cov_type="HC1")
+        return fit_of_split[split.id]
 
     fits = [own(tr.apparent(perms.data)[0]), *perms.map(own)]
     t = pd.DataFrame([fit.tvalues for fit in fits])
@@ -50,15 +53,18 @@ def test_only_the_tested_coefficients_have_p_values(make, gaps, permute, tested)
         ]
 
 
-def test_a_result_column_knows_what_was_tested(make):
-    perms, ols = tr.permutations(make(correlated()), "x", 39, True, seed=1), stats.ols("y ~ z + x")
+def test_a_result_column_knows_what_was_tested(make_either):
+    perms, ols = (
+        tr.permutations(make_either(correlated()), "x", 39, True, seed=1),
+        stats.ols("y ~ z + x"),
+    )
     stored, direct = (tr.p_value(perms.assign(fit=ols), each) for each in ("fit", ols))
     assert col(stored, "p_value") == col(direct, "p_value")
     assert col(stored, "n") == [0, 0, 39]
 
 
-def test_permuting_the_arms_tests_every_difference(make):
-    perms = tr.permutations(make(correlated()), "arm", 39, seed=1)
+def test_permuting_the_arms_tests_every_difference(make_either):
+    perms = tr.permutations(make_either(correlated()), "arm", 39, seed=1)
     assert col(tr.p_value(perms, stats.difference(stats.ols("y ~ x"), "arm")), "n") == [39, 39]
     with pytest.raises(ValueError, match="does not test it"):
         tr.p_value(perms, stats.ols("y ~ x"))

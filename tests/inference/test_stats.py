@@ -153,8 +153,8 @@ def test_an_outlier_does_not_spoil_the_replicates_without_it(make):
     )
 
 
-def test_auc_and_differences_say_which_way_they_go(make):
-    df = make({"status": ["bad", "good", "bad", "good", "good"], "x": [3, 1, 2, 2, 0]})
+def test_auc_and_differences_say_which_way_they_go(make_either):
+    df = make_either({"status": ["bad", "good", "bad", "good", "good"], "x": [3, 1, 2, 2, 0]})
     whole = tr.apparent(df)[0]
     assert stats.roc_auc("status", "x")(whole)["estimate"] == [
         pytest.approx(roc_auc_score(col(df, "status"), col(df, "x")))
@@ -201,9 +201,9 @@ def test_a_replicate_without_the_baseline_is_unusable(make):
     assert set(col(result, "n")) == {sum(split.analysis_rows[0] < 2 for split in boots)}
 
 
-def test_a_separated_replicate_is_infinite(make):
+def test_a_separated_replicate_is_infinite(make_either):
     x, y = np.arange(24.0), np.array([0] * 9 + [1, 0, 1, 0, 1, 0] + [1] * 9)
-    df = make({"x": x, "y": np.where(y, "yes", "no").tolist()})
+    df = make_either({"x": x, "y": np.where(y, "yes", "no").tolist()})
     result = only(tr.reg_intervals(df, "y ~ x", "logit", "percentile", 400, seed=1))
 
     def slope(split):
@@ -239,10 +239,10 @@ def test_memory_is_bounded_whatever_the_replicates(make):
 
 
 @pytest.mark.parametrize("formula", ["y ~ I(x > 2)", "y ~ center(x)", 'y ~ Q("x") + C(arm)'])
-def test_a_formula_skips_missing_values_inside_expressions(make, formula):
+def test_a_formula_skips_missing_values_inside_expressions(make_either, formula):
     df = pd.DataFrame(sample(dict, 80, 1)).assign(C=np.nan)
     gappy, complete = (
-        make({name: each[name].to_numpy() for name in df})
+        make_either({name: each[name].to_numpy() for name in df})
         for each in (df, df.dropna(subset=["x", "y"]))
     )
     estimates = [stats.ols(formula)(tr.apparent(each)[0])["estimate"] for each in (gappy, complete)]
@@ -250,9 +250,9 @@ def test_a_formula_skips_missing_values_inside_expressions(make, formula):
 
 
 @pytest.mark.parametrize("name", PAIRS)
-def test_a_built_in_computes_on_either_part(make, name):
+def test_a_built_in_computes_on_either_part(make_either, name):
     built_in, function = PAIRS[name]
-    df = sample(make, 90, 1)
+    df = sample(make_either, 90, 1)
     split = tr.vfold_cv(df, 3, seed=1)[1]
     swapped = tr.make_splits(df, split.assessment_rows, split.analysis_rows)
     assert built_in.on(split, "analysis") == built_in(split)

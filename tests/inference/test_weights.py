@@ -87,13 +87,13 @@ def test_built_in_statistics_use_the_weights(make, table, statistic, reference):
     assert col(found, "std_error") == pytest.approx(expected.std(axis=0, ddof=1))
 
 
-def test_a_survey_draws_all_but_one_unit_of_each_stratum(make):
-    factors = (weights_of(TABLES["survey"](make(DATA))) / W).reshape(40, 4, 4, 6)
+def test_a_survey_draws_all_but_one_unit_of_each_stratum(make_either):
+    factors = (weights_of(TABLES["survey"](make_either(DATA))) / W).reshape(40, 4, 4, 6)
     draws = factors[..., 0] * 3 / 4
     assert np.ptp(factors, axis=3) == pytest.approx(0)
     assert draws == pytest.approx(draws.round())
     assert draws.sum(axis=2) == pytest.approx(3)
-    finite = weights_of(TABLES["survey"](make(DATA), fpc="size")) / W
+    finite = weights_of(TABLES["survey"](make_either(DATA), fpc="size")) / W
     assert finite - 1 == pytest.approx((factors.reshape(40, -1) - 1) * np.sqrt(1 - 4 / 16))
 
 
@@ -109,16 +109,16 @@ def test_a_means_variance_is_the_textbook_one(make, fpc):
     )
 
 
-def test_domains_share_the_draws_of_the_whole_design(make):
-    df = make(DATA | {"domain": np.arange(N) < 15})
+def test_domains_share_the_draws_of_the_whole_design(make_either):
+    df = make_either(DATA | {"domain": np.arange(N) < 15})
     whole, domains = TABLES["survey"](df), TABLES["survey"](df, by="domain")
     assert weights_of(domains[40:]) == pytest.approx(weights_of(whole)[:, :15])
     assert weights_of(domains[:40]) == pytest.approx(weights_of(whole)[:, 15:])
 
 
-def test_dirichlet_weights_are_positive_with_a_mean_of_one(make):
+def test_dirichlet_weights_are_positive_with_a_mean_of_one(make_either):
     boots = tr.bayesian_bootstraps(
-        make({"g": np.arange(8) // 2, "weight": np.arange(8)}), 2000, group="g", seed=1
+        make_either({"g": np.arange(8) // 2, "weight": np.arange(8)}), 2000, group="g", seed=1
     )
     weights = np.reshape(col(boots.stack("analysis"), "weight_"), (2000, 4, 2))
     assert (weights[..., 0] == weights[..., 1]).all()
@@ -172,8 +172,8 @@ def columns_of(split):
 
 
 @pytest.mark.parametrize("group", [None, "unit"])
-def test_a_dot_leaves_out_a_surveys_design(make, group):
-    df = make(
+def test_a_dot_leaves_out_a_surveys_design(make_either, group):
+    df = make_either(
         {name: DATA[name] for name in ("y", "x", "w", "size", "stratum", group) if name}
         | {"size": DATA["stratum"] * 2 + 50}
     )
@@ -186,11 +186,11 @@ def test_a_functions_own_standard_error_is_refused_on_bayesian_weights(make):
         tr.int_t(TABLES["bayesian"](make(DATA)), lambda split: 0)
 
 
-def test_seeds_give_the_same_weights(make, table):
-    boots = table(make(DATA))
+def test_seeds_give_the_same_weights(make_either, table):
+    boots = table(make_either(DATA))
     assert (
         boots.fingerprint
-        == table(make(DATA)).fingerprint
+        == table(make_either(DATA)).fingerprint
         != tr.reshuffle_rset(boots, seed=2).fingerprint
     )
     assert weights_of(boots[7:9]) == pytest.approx(weights_of(boots)[7:9])
@@ -215,9 +215,9 @@ def test_seeds_give_the_same_weights(make, table):
         (lambda boots: tr.int_pctl(boots, stats.vectorized(np.mean, "y")), "column 'w'"),
     ],
 )
-def test_what_cannot_use_weights_refuses_them(make, table, call, message):
+def test_what_cannot_use_weights_refuses_them(make_either, table, call, message):
     with pytest.raises(ValueError, match=message):
-        call(table(make(DATA)))
+        call(table(make_either(DATA)))
 
 
 @pytest.mark.parametrize(
@@ -235,6 +235,6 @@ def test_what_cannot_use_weights_refuses_them(make, table, call, message):
         ),
     ],
 )
-def test_a_bad_design_is_refused(make, changed, message):
+def test_a_bad_design_is_refused(make_either, changed, message):
     with pytest.raises(ValueError, match=message):
-        TABLES["survey"](make(DATA | changed), fpc="size")
+        TABLES["survey"](make_either(DATA | changed), fpc="size")

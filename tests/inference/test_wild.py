@@ -66,10 +66,10 @@ def test_wild_is_the_default_for_least_squares_alone(make):
         tr.reg_intervals(df, "arm ~ x", "logit", "wild")
 
 
-def test_a_segment_gets_the_interval_that_it_would_get_alone(make):
-    both = tr.reg_intervals(make(DATA), "y ~ x", by="arm", seed=1)
+def test_a_segment_gets_the_interval_that_it_would_get_alone(make_either):
+    both = tr.reg_intervals(make_either(DATA), "y ~ x", by="arm", seed=1)
     alone = tr.reg_intervals(
-        make({n: v[ARM == 1] for n, v in DATA.items()}), "y ~ x", by="arm", seed=1
+        make_either({n: v[ARM == 1] for n, v in DATA.items()}), "y ~ x", by="arm", seed=1
     )
     assert lines(both, "lower", "upper")[1] == pytest.approx(lines(alone, "lower", "upper")[0])
 
