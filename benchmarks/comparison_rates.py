@@ -6,12 +6,15 @@ Each sample is a segment of one frame. Its outcome is `y = first * a + second * 
 models are `y ~ a` and `y ~ b`, scored by RMSE. The three inputs are independent and standard
 normal, so the models are equally good exactly when the two slopes are equal. In the grouped
 samples, half of each input's variance is shared by the five rows of a group.
+
+In a backtest, each sample is a series in time order, and all three inputs are autocorrelated.
 """
 
 from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy import signal
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.tree import DecisionTreeRegressor
 from timing import heading, line
@@ -36,6 +39,24 @@ DESIGNS = {
     "10 grouped folds": (partial(tr.group_vfold_cv, group="group", v=10), 0.5),
     "grouped Monte Carlo, 25 splits": (partial(tr.group_mc_cv, group="group", times=25), 0.5),
 }
+# Each backtest's number of windows, their length, and the steps from one origin to the next.
+BACKTESTS = {
+    "3 windows of 3 steps": (3, 3, 3),
+    "10 windows of 3 steps": (10, 3, 3),
+    "40 windows of 3 steps": (40, 3, 3),
+    "30 windows of 1 step": (30, 1, 1),
+    "100 windows of 1 step": (100, 1, 1),
+    "6 overlapping windows of 12 steps": (6, 12, 1),
+    "60 overlapping windows of 12 steps": (60, 12, 1),
+}
+# The inputs' autocorrelation, and the slopes.
+SERIES = {
+    "Equal, independent": (0, (1, 1)),
+    "Equal, autocorrelation 0.5": (0.5, (1, 1)),
+    "Equal, autocorrelation 0.9": (0.9, (1, 1)),
+    "RMSE 21% lower, independent": (0, (1, 0.5)),
+}
+FIRST_WINDOW = 100
 
 
 def samples(slopes, shared):
@@ -76,6 +97,24 @@ def rates_within(splitter, sizes=(2, 3, 5, 10, 30, 150)):
     return dict(table.group_by("value", maintain_order=True).agg(missed).rows())
 
 
+def backtest_rate(windows, length, step, correlation, slopes):
+    n, burn_in = FIRST_WINDOW + (windows - 1) * step + length, 100
+    shocks = np.random.default_rng(2024).normal(size=(3, SAMPLES, burn_in + n))
+    series = signal.lfilter([(1 - correlation**2) ** 0.5], [1, -correlation], shocks)
+    a, b, noise = series[..., burn_in:].reshape(3, -1)
+    y = slopes[0] * a + slopes[1] * b + noise
+    data = pl.DataFrame({"sample": np.arange(len(y)) // n, "a": a, "b": b, "y": y})
+    splits = tr.rolling_origin(data, FIRST_WINDOW, length, skip=step - 1, by="sample")
+    fits = tr.fit_resamples(splits, MODELS, metrics="rmse")
+    return (tr.compare_models(fits)["p_value"] <= 0.05).mean()
+
+
+def backtests():
+    heading("Backtest", *SERIES)
+    for name, windows in BACKTESTS.items():
+        line(name, *(f"{backtest_rate(*windows, *each):.1%}" for each in SERIES.values()))
+
+
 if __name__ == "__main__":
     print(f"{SAMPLES:,} samples of {ROWS} rows, so a rate of 5% has a standard error of", end=" ")
     print(f"{(0.05 * 0.95 / SAMPLES) ** 0.5:.1%}.")
@@ -88,3 +127,4 @@ if __name__ == "__main__":
     for name in list(DESIGNS)[1:4]:
         rates = rates_within(DESIGNS[name][0]).items()
         print(f"`within`, {name}:", ", ".join(f"{each:.1%} of {n} rows" for n, each in rates))
+    backtests()

@@ -5,6 +5,7 @@ Usage: python benchmarks/selection.py
 
 import numpy as np
 import polars as pl
+from sklearn.linear_model import Lasso
 from timing import heading, line
 from tuning import BOOSTING, booster, coded_loans
 
@@ -39,6 +40,22 @@ def races():
     )
 
 
+def simplest_in_races(runs=20):
+    """How often `one_std_error` takes the same penalty from a race as from the whole grid."""
+    grid, n_same = {"alpha": np.geomspace(1, 0.001, 13)}, 0
+    for seed in range(runs):
+        rng = np.random.default_rng(seed)
+        inputs = rng.normal(size=(300, 10))
+        y = inputs[:, :3] @ [1, 0.5, 0.25] + rng.normal(size=300)
+        splits = tr.vfold_cv(pl.DataFrame(inputs).with_columns(y=y), 10, seed=seed)
+        both = [tr.tune_grid(splits, Lasso(), grid, "y", race=race) for race in (True, False)]
+        raced, whole = (tr.select_best(fits, one_std_error=True)["alpha"].item() for fits in both)
+        n_same += raced == whole
+    print(
+        f"\n`one_std_error` chose alike from a race and the whole grid in {n_same} of {runs} runs."
+    )
+
+
 def curse(name, slopes):
     """Each model is a line through its own input. The truth is its error on new rows."""
     rng, names = np.random.default_rng(1), [f"x{i}" for i in range(CANDIDATES)]
@@ -67,3 +84,4 @@ if __name__ == "__main__":
     curse("all equally weak", np.full(CANDIDATES, 0.15))
     curse("slopes from 0 to 0.3", np.linspace(0, 0.3, CANDIDATES))
     races()
+    simplest_in_races()

@@ -390,7 +390,7 @@ def test_what_pooled_predictions_can_and_cannot_be_scored_by(df):
         {"hinge_loss": metrics.hinge_loss(y, margins)}
     )
     for metric in (tr.metric(lambda y, p: 0, response="score"), lambda model, features, y: 0):
-        with pytest.raises(ValueError, match="predictions are pooled"):
+        with pytest.raises(ValueError, match="scored together"):
             fit(metrics=metric)
 
 

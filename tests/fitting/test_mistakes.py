@@ -136,7 +136,7 @@ MISTAKES = [
     ),
     (
         lambda df: tr.fit_resamples(tr.vfold_cv(df), Ridge(), "x", metrics="RMSE"),
-        "Did you mean 'rmse'",
+        'pass `"rmse"`',
     ),
     (
         lambda df: tr.fit_resamples(tr.vfold_cv(df), LogisticRegression(), "y", pos_label=1),

@@ -111,6 +111,45 @@ def test_rows_that_are_not_one_series_in_time_are_refused(make, splitter, messag
         tr.fit_resamples(splitter(make(PANEL)), "y ~ 1", metrics=tr.scaled_error())
 
 
+MONTHS = pd.DataFrame({"month": pd.date_range("2019-01-01", periods=60, freq="MS")})
+MONTHS["y"] = 10 * MONTHS["month"].dt.month + MONTHS["month"].dt.year
+
+
+@pytest.mark.parametrize(
+    "splitter",
+    [
+        partial(tr.rolling_origin, initial=36, assess=6, skip=5),
+        partial(tr.sliding_period, period="month", lookback=30, assess_stop=6, step=6),
+    ],
+)
+def test_the_season_counts_a_time_that_is_missing(make, splitter):
+    df = MONTHS.assign(guess=MONTHS["y"] - 1).drop(index=20)
+    rs = splitter(make({name: df[name].to_numpy() for name in df}), index="month")
+    fits = tr.fit_resamples(rs, guess, "y", metrics=tr.scaled_error(season=12))
+    assert col(tr.collect_metrics(fits), "estimate") == pytest.approx([1])
+    assert col(tr.refit(fits).score(rs[0].assessment()), "estimate") == pytest.approx([1])
+
+
+def test_each_series_is_lagged_by_its_own_times_within_the_window():
+    df = pd.DataFrame(PANEL).assign(t=lambda df: np.tile(np.arange(30), 3) * (1 + (df["id"] == 2)))
+    df = df.sample(frac=0.85, random_state=1)
+    rs = tr.sliding_index(df, "t", lookback=20, assess_stop=8, step=3, by="id")
+    expected = []
+    for split in rs:
+        fitted, held = split.analysis().set_index("t")["y"], split.assessment()
+        lagged = fitted.set_axis(fitted.index + (4 if split.key["id"] == 2 else 2))
+        expected.append((held["y"] - held["guess"]).abs().mean() / (fitted - lagged).abs().mean())
+    fits = tr.fit_resamples(rs, guess, "y", metrics=tr.scaled_error(season=2))
+    assert col(tr.collect_metrics(fits, summarize=False), "estimate") == pytest.approx(expected)
+
+
+def test_a_season_that_was_meant_to_count_working_days_gets_a_warning():
+    df = pd.DataFrame({"day": pd.bdate_range("2024-01-01", periods=30), "y": Y[:30]})
+    tr.fit_resamples(WINDOWS(df), "y ~ 1", metrics=tr.scaled_error(season=7))
+    with pytest.warns(tr.ResampleWarning, match="a week of working days is 7"):
+        tr.fit_resamples(WINDOWS(df), "y ~ 1", metrics=tr.scaled_error(season=5))
+
+
 @pytest.mark.peers
 def test_scaled_errors_equal_utilsforecasts():
     losses, df = import_module("utilsforecast.losses"), pd.DataFrame(PANEL)

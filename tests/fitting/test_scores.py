@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import sklearn
 from lightgbm import LGBMClassifier
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier
@@ -17,6 +19,7 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
@@ -39,9 +42,9 @@ def theirs(rs, model, y, scoring):
     return pytest.approx(cross_val_score(model, X[:, None], y, cv=rs.as_cv(), scoring=scoring))
 
 
-@pytest.fixture
-def folds(make):
-    return tr.vfold_cv(make({"x": X, "y": Y}), 3, strata="y", seed=1)
+@pytest.fixture(scope="module")
+def folds():
+    return tr.vfold_cv(pd.DataFrame({"x": X, "y": Y}), 3, strata="y", seed=1)
 
 
 def test_probabilities_are_matched_to_classes_by_label(make):
@@ -54,10 +57,12 @@ def test_probabilities_are_matched_to_classes_by_label(make):
     assert fit(metrics="roc_auc_ovo") == pytest.approx([5 / 6] * 2)
 
 
-def test_a_class_that_a_fold_lacks_is_still_a_class(make):
+def test_a_class_that_a_fold_lacks_is_still_a_class():
     y = np.repeat([0, 1, 2], [20, 20, 3])
     with pytest.warns(tr.ResampleWarning, match="too rare"):
-        rs = tr.vfold_cv(make({"x": X[:43], "y": y.astype(str).tolist()}), 5, strata="y", seed=1)
+        rs = tr.vfold_cv(
+            pd.DataFrame({"x": X[:43], "y": y.astype(str).tolist()}), 5, strata="y", seed=1
+        )
     expected = []
     for split in rs:
         fitted, held = split.analysis_rows, split.assessment_rows
@@ -66,9 +71,9 @@ def test_a_class_that_a_fold_lacks_is_still_a_class(make):
     assert scores(rs, GaussianNB(), "y", metrics="neg_log_loss") == pytest.approx(expected)
 
 
-def test_a_segments_auc_is_over_its_own_classes(make):
+def test_a_segments_auc_is_over_its_own_classes():
     y = np.concatenate([Y[:60], 1 + np.arange(60) % 3])
-    rs = tr.vfold_cv(make({"s": np.arange(120) // 60, "x": X, "y": y}), 2, by="s", seed=1)
+    rs = tr.vfold_cv(pd.DataFrame({"s": np.arange(120) // 60, "x": X, "y": y}), 2, by="s", seed=1)
     for own in (rs.filter(s=0), rs.filter(s=1)):
         expected = theirs(own, GaussianNB(), y, "roc_auc_ovr")
         assert scores(own, GaussianNB(), "y", metrics="roc_auc_ovr") == expected
@@ -87,17 +92,19 @@ def test_dates_can_be_classes(make):
     assert col(odd, "probability_2021-01-01") == col(plain, "probability_1")
 
 
-def test_weighted_kappa_keeps_the_distance_between_classes(make):
+def test_weighted_kappa_keeps_the_distance_between_classes():
     y, guess = [0, 1, 3, 3, 0, 1, 2, 3], [0, 3, 1, 3, 0, 1, 2, 3]
-    rs = tr.manual_rset([tr.make_splits(make({"x": guess, "y": y}), [4, 5, 6, 7], [0, 1, 2, 3])])
+    rs = tr.manual_rset(
+        [tr.make_splits(pd.DataFrame({"x": guess, "y": y}), [4, 5, 6, 7], [0, 1, 2, 3])]
+    )
     kappa = partial(metrics.cohen_kappa_score, weights="linear")
     assert scores(rs, DecisionTreeClassifier(), "y", metrics=kappa) == pytest.approx(
         [kappa(y[:4], guess[:4], labels=range(4))]
     )
 
 
-def test_the_event_is_chosen_once(make):
-    df = make({"g": [1, 1, 2, 2, 3, 3], "y": [2, 2, 1, 1, 1, 2], "x": range(6)})
+def test_the_event_is_chosen_once():
+    df = pd.DataFrame({"g": [1, 1, 2, 2, 3, 3], "y": [2, 2, 1, 1, 1, 2], "x": range(6)})
     assert scores(
         tr.group_vfold_cv(df, "g"), DummyClassifier(), "y", metrics="neg_brier_score"
     ) == pytest.approx([-0.5625, -0.5625, -0.25])
@@ -113,8 +120,8 @@ def test_a_class_name_is_never_cut_short(make):
 
 
 @pytest.mark.parametrize("first", ["no", "yes"])
-def test_lightgbm_fitted_on_one_class(make, first):
-    df = make({"x": X[:40], "y": [first] * 20 + ["no", "yes"] * 10})
+def test_lightgbm_fitted_on_one_class(first):
+    df = pd.DataFrame({"x": X[:40], "y": [first] * 20 + ["no", "yes"] * 10})
     model = LGBMClassifier(n_estimators=2, verbose=-1, n_jobs=1)
     fits = tr.fit_resamples(tr.rolling_origin(df, 20, 10, skip=9), model, "y")
     predicted = lines(tr.collect_predictions(fits), "prediction", f"probability_{first}")
@@ -134,9 +141,9 @@ def test_lightgbm_fitted_on_one_class(make, first):
         "explained_variance",
     ],
 )
-def test_an_undefined_score_is_counted_and_left_out(make, name):
+def test_an_undefined_score_is_counted_and_left_out(name):
     y = np.where(np.arange(120) < 30, 0, Y)
-    rs = tr.group_vfold_cv(make({"g": np.arange(120) // 30, "x": X, "y": y}), "g")
+    rs = tr.group_vfold_cv(pd.DataFrame({"g": np.arange(120) // 30, "x": X, "y": y}), "g")
     model = LogisticRegression(class_weight="balanced")
     summary = only(tr.collect_metrics(tr.fit_resamples(rs, model, "y", metrics=name)))
     rest = cross_val_score(model, X[:, None], y, cv=rs[1:].as_cv(), scoring=name)
@@ -150,9 +157,9 @@ def test_precision_is_undefined_when_no_event_is_predicted(folds):
     assert fit(metrics=partial(metrics.precision_score, zero_division=0)) == [0] * 3
 
 
-def test_a_score_that_is_mostly_undefined_is_not_summarised(make):
+def test_a_score_that_is_mostly_undefined_is_not_summarised():
     y = np.append(np.arange(80) // 2 % 2, [0, 1] * 3)
-    rs = tr.group_vfold_cv(make({"g": np.arange(86) // 2, "x": X[:86], "y": y}), "g")
+    rs = tr.group_vfold_cv(pd.DataFrame({"g": np.arange(86) // 2, "x": X[:86], "y": y}), "g")
     for args in ([tr.fit_resamples(rs, GaussianNB(), "y")], [rs, tr.stats.roc_auc("y", "x")]):
         with pytest.warns(tr.ResampleWarning, match="undefined in 40 of 43.*collect_predictions"):
             *others, auc = lines(
@@ -162,10 +169,10 @@ def test_a_score_that_is_mostly_undefined_is_not_summarised(make):
         assert all(line[0] > 0 for line in others)
 
 
-def test_rsq_divides_by_the_variance_of_all_that_a_segment_assesses(make):
+def test_rsq_divides_by_the_variance_of_all_that_a_segment_assesses():
     shop = np.arange(64) % 2
     y = 2 * X[:64] + X[56:] + 100 * shop
-    df = make({"shop": shop, "x": X[:64], "y": y})
+    df = pd.DataFrame({"shop": shop, "x": X[:64], "y": y})
     for rs in (tr.vfold_cv(df, 10, by="shop", seed=1), tr.mc_cv(df, 0.9, 5, by="shop", seed=1)):
         fits = tr.fit_resamples(rs, LinearRegression(), "y")
         for key in (0, 1):
@@ -174,7 +181,7 @@ def test_rsq_divides_by_the_variance_of_all_that_a_segment_assesses(make):
                 col(tr.collect_metrics(own, summarize=False), "estimate"), (-1, 2)
             ).T
             assert rsq == pytest.approx(1 - rmse**2 / np.var(col(tr.collect_predictions(own), "y")))
-    constant = tr.vfold_cv(make({"x": X[:9], "y": [0.1] * 9}), 3)
+    constant = tr.vfold_cv(pd.DataFrame({"x": X[:9], "y": [0.1] * 9}), 3)
     assert scores(constant, Ridge(), "y", metrics="rsq") == [None] * 3
 
 
@@ -260,8 +267,8 @@ def test_metrics_know_their_direction_and_take_weights():
 
 
 @pytest.mark.parametrize("event", [0, 1])
-def test_disagreements_are_settled_by_the_models_threshold(make, event):
-    rs = tr.vfold_cv(make({"x": X, "y": Y}), 3, 2, seed=1)
+def test_disagreements_are_settled_by_the_models_threshold(event):
+    rs = tr.vfold_cv(pd.DataFrame({"x": X, "y": Y}), 3, 2, seed=1)
     tree = DecisionTreeClassifier(min_samples_leaf=8)
     model = make_pipeline(FixedThresholdClassifier(tree, threshold=0.25, pos_label=event))
     fits = tr.fit_resamples(rs, model, "y")
@@ -271,8 +278,8 @@ def test_disagreements_are_settled_by_the_models_threshold(make, event):
     assert len(set(lines(tr.collect_predictions(fits), "row", "prediction"))) > 120
 
 
-def test_a_tuned_threshold_is_averaged_with_the_probabilities(make):
-    rs = tr.vfold_cv(make({"x": X, "y": Y}), 2, 2, seed=1)
+def test_a_tuned_threshold_is_averaged_with_the_probabilities():
+    rs = tr.vfold_cv(pd.DataFrame({"x": X, "y": Y}), 2, 2, seed=1)
     model = TunedThresholdClassifierCV(GaussianNB(), cv=2, thresholds=10)
     fits = tr.fit_resamples(rs, model, "y", keep_models=True)
     threshold = np.zeros(120)
@@ -287,8 +294,8 @@ class Cautious(DecisionTreeClassifier):
         return (self.predict_proba(features)[:, 1] > 0.2).astype(int)
 
 
-def test_an_unknown_rule_is_put_to_a_vote(make):
-    rs = tr.vfold_cv(make({"x": X, "y": Y}), 3, 3, seed=1)
+def test_an_unknown_rule_is_put_to_a_vote():
+    rs = tr.vfold_cv(pd.DataFrame({"x": X, "y": Y}), 3, 3, seed=1)
     fits = tr.fit_resamples(rs, Cautious(min_samples_leaf=8), "y")
     votes = np.bincount(*np.array(lines(tr.collect_predictions(fits), "row", "prediction")).T)
     assert col(tr.collect_predictions(fits, summarize=True), "prediction") == (votes > 1).tolist()
@@ -307,11 +314,12 @@ OF_TWO = ["roc_auc", "recall", "precision", "f1", "jaccard", "average_precision"
 
 @pytest.mark.parametrize("seed", range(len(LABELS)))
 @pytest.mark.parametrize("model", [GaussianNB(), LinearSVC()])
-def test_scores_equal_scikit_learns_where_folds_hold_every_class(make, model, seed):
+def test_scores_equal_scikit_learns_where_folds_hold_every_class(model, seed):
     labels, rng = LABELS[seed], np.random.default_rng(seed)
     codes = rng.choice(len(labels), 40, p=rng.dirichlet([5] * len(labels)))
     codes[:24] = np.arange(24) % len(labels)
     x, y = codes + rng.normal(size=40), np.array(labels)[codes]
+    make = (pd.DataFrame, pl.DataFrame)[seed % 2 == isinstance(model, LinearSVC)]
     rs = tr.group_vfold_cv(make({"x": x, "y": y.tolist(), "g": np.arange(40) // 4}), "g", 3, seed=1)
     names = ANY + (OF_TWO[: None if 1 in labels else 1] if len(labels) == 2 else [])
     names += ["neg_log_loss", "roc_auc_ovr", "roc_auc_ovo"] * hasattr(model, "predict_proba")
@@ -336,8 +344,9 @@ def test_a_targets_dtype_changes_nothing(dtype):
         assert odd == pytest.approx(plain)
 
 
-def test_workers_give_the_serial_result_and_fits_pickle(make):
-    rs = tr.group_vfold_cv(make({"x": X, "y": Y, "g": np.arange(120) // 6}), "g", 4, seed=1)
+@pytest.mark.slow
+def test_workers_give_the_serial_result_and_fits_pickle():
+    rs = tr.group_vfold_cv(pd.DataFrame({"x": X, "y": Y, "g": np.arange(120) // 6}), "g", 4, seed=1)
     chosen = ["recall", metrics.log_loss, tr.metric(np.dot, response="probability")]
     models = {"bayes": GaussianNB(), "tuned": TunedThresholdClassifierCV(GaussianNB(), cv=2)}
     serial, parallel = (
@@ -354,3 +363,45 @@ def test_a_metric_that_raises_is_a_failure_and_not_undefined(folds):
         assert lines(tr.collect_metrics(fits), "estimate", "n_failed") == [(None, 3)]
         with pytest.raises(ZeroDivisionError, match="Raised in split Fold1"):
             tr.fit_resamples(folds, *model, metrics=lambda y, p: 1 / 0)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_predicted_label_outside_the_classes_is_wrong(n_classes):
+    y = np.digitize(X, [0, 1][: n_classes - 1])
+    rs = tr.vfold_cv(pd.DataFrame({"x": X, "y": y}), 2, 2, seed=1)
+    model = RadiusNeighborsClassifier(0.02, outlier_label=-1)
+    kappa = metrics.make_scorer(metrics.cohen_kappa_score)
+    jaccard = metrics.make_scorer(metrics.jaccard_score, average="macro")
+    names = ["accuracy", "balanced_accuracy", "f1_macro", "f1_micro", "precision_macro"]
+    with warnings.catch_warnings(action="ignore"):
+        for scoring in (*names, kappa, jaccard):
+            assert scores(rs, model, "y", metrics=scoring) == theirs(rs, model, y, scoring), scoring
+        fits = tr.fit_resamples(rs, model, "y", metrics="neg_log_loss")
+    assert -1 in col(tr.collect_predictions(fits, summarize=True), "prediction")
+
+
+@pytest.mark.parametrize("function", [metrics.mean_absolute_error, metrics.median_absolute_error])
+def test_a_scorer_may_decline_the_weights_by_metadata_routing(function):
+    rs = tr.vfold_cv(pd.DataFrame({"x": X, "y": Y, "w": np.exp(X)}), 3, seed=1)
+    for request in (False, True):
+        with sklearn.config_context(enable_metadata_routing=True):
+            model = Ridge().set_fit_request(sample_weight=True)
+            scorer = metrics.make_scorer(function).set_score_request(sample_weight=request)
+            weights = {"sample_weight": np.exp(X)}
+            expected = cross_val_score(
+                model, X[:, None], Y, cv=rs.as_cv(), scoring=scorer, params=weights
+            )
+            assert scores(rs, model, "y", metrics=scorer, weights="w") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("guess", "ours"),
+    [
+        ("mape", "mean_absolute_percentage_error"),
+        ("pr_auc", "average_precision"),
+        ("sens", "recall"),
+    ],
+)
+def test_a_metrics_name_from_elsewhere_leads_to_the_same_metric(folds, guess, ours):
+    with pytest.raises(ValueError, match=f"For that metric, pass .*{ours}"):
+        scores(folds, Ridge(), "y", metrics=guess)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,14 @@ _LOSSES: dict[str, Loss] = {
 _MOST_PAIRINGS = 2000
 
 
+class _Predicted(NamedTuple):
+    """One segment's predictions. A row of the data appears once for each fit that predicted it."""
+
+    rows: Array
+    truth: Array
+    predicted: Array
+
+
 @explains_keywords
 def error_632(
     boots: Resamples[FrameT],
@@ -52,20 +60,31 @@ def error_632(
 ) -> FrameT:
     """A model's prediction error, corrected for a replicate holding only 63.2% of the rows.
 
-    The frame has the `by` keys, `method` and `estimate`. The `apparent` error, on the rows that
-    were fitted, is too low. The `out_of_bag` error, each row's mean loss over the fits that did
-    not see it, is too high. `.632` mixes them, and `.632+` leans further on the second as the
-    model overfits more.
+    The `apparent` error, on the rows that were fitted, is too low. The `out_of_bag` error, each
+    row's mean loss over the fits that did not see it, is too high. `.632` mixes them, and `.632+`
+    leans further on the second as the model overfits more (Efron and Tibshirani, 1997).
 
     Parameters
     ----------
     boots : table from `bootstraps` or `group_bootstraps`
+    estimator : scikit-learn estimator, formula, function or `workflow`
+    target, features : column names
+        One target, and by default every other column. A formula needs neither.
     loss : "zero_one", "squared" or function
         A function of `(truth, prediction)` gives each row's loss, or their mean. It gets a
         classifier's classes, never probabilities. If those are numbers, confirm it with
         `metric(fn, response="class")`.
-    estimator, target, features, n_jobs, progress, on_error
-        As in `fit_resamples`, for one model and one target.
+    n_jobs, progress, on_error
+        As in `fit_resamples`.
+
+    Returns
+    -------
+    frame
+        The `by` keys, `method` ("apparent", "out_of_bag", ".632" or ".632+") and `estimate`.
+
+    See Also
+    --------
+    fit_resamples : any metric on the out-of-bag rows
 
     Examples
     --------
@@ -79,18 +98,17 @@ def error_632(
     3       .632+      3.03
     """
     checks.require_extra("sklearn", "models")
-    splits, runner = (
-        splits_of(boots, "boots").without_apparent(),
-        Runner(n_jobs, progress, on_error),
-    )
-    if not splits.layout.design.replicates or splits.layout.design.ordered or not len(splits):
+    splits = splits_of(boots, "boots").without_apparent()
+    runner = Runner(n_jobs, progress, on_error)
+    layout = splits.layout
+    if not layout.design.replicates or layout.design.ordered or not len(splits):
         raise ValueError(
-            f"`boots` must hold replicates from `bootstraps`, not: {splits.layout.scheme.title}."
+            f"`boots` must hold replicates from `bootstraps`, not: {layout.scheme.title}."
         )
     if isinstance(estimator, Mapping):
         raise TypeError("`estimator` must be one model, not a dict. Call `error_632` for each.")
     (learner,) = read_learners([estimator], splits, features, None, FitParams())
-    task, layout = read_task(splits, [learner], target, None), splits.layout
+    task = read_task(splits, [learner], target, None)
     if len(task.targets) > 1:
         raise ValueError("`error_632` takes one `target`. Call it for each.")
     learner = learner.with_classes(task).prepared(task, splits, (), False)
@@ -98,28 +116,23 @@ def error_632(
     study = Results(task, {None: Candidate(learner)}, np.zeros(len(layout.segments), bool))
     held_out = _predictions(study, splits, runner)
     whole = _predictions(study, splits.apparent(), replace(runner, on_error="raise"))
-    segments, estimates = [], list[float]()
-    for segment, _ in splits.by_segment():
+    segments = [segment for segment, _ in splits.by_segment()]
+    estimates = []
+    for segment in segments:
         if segment not in held_out:
             raise ValueError(
                 f"No replicate {layout.segments.labels[segment]}* was fitted and had rows out of "
                 "bag. Raise `times`."
             )
-        out_of_bag, (_, truth, fitted) = _mean_by_row(rule, *held_out[segment]), whole[segment]
-        apparent = float(np.mean((rule if callable(rule) else _LOSSES[rule])(truth, fitted)))
-        segments += [segment] * len(_METHODS)
-        estimates += [
-            apparent,
-            out_of_bag,
-            *_blends(apparent, out_of_bag, _no_information(rule, truth, fitted)),
-        ]
-    keys = key_columns(splits, np.array(segments))
-    body = {"method": _METHODS * (len(segments) // len(_METHODS)), "estimate": np.array(estimates)}
-    frame: FrameT = build_frame(splits.source, keys, Ours(body))
+        estimates += _errors(rule, held_out[segment], whole[segment])
+    keys = key_columns(splits, np.repeat(segments, len(_METHODS)))
+    body = Ours(method=_METHODS * len(segments), estimate=np.array(estimates))
+    frame: FrameT = build_frame(splits.source, keys, body)
     return frame
 
 
 def _read_loss(loss: Any, task: Task, classes: Classes) -> str | Loss:
+    """The name of one of our losses, or a function of (truth, prediction)."""
     if not (callable(loss) or isinstance(loss, Metric)):
         checks.one_of("loss", loss, _LOSSES)
         if loss == "squared" and task.truth.dtype.kind not in "biuf":
@@ -156,37 +169,50 @@ def _read_loss(loss: Any, task: Task, classes: Classes) -> str | Loss:
 
 
 def _apply(loss: Metric, classes: Classes, truth: Array, predicted: Array) -> Any:
+    """Call a metric's function as it expects, but keep its value for each row if it gives them."""
     rows = np.arange(len(truth))
     call = loss.call(Predictions(truth, {"predict": predicted}, classes, None, rows, rows))
     assert call is not None
     return loss.function(call.truth, call.response, **call.options)
 
 
-def _predictions(
-    study: Results, splits: Selection, runner: Runner
-) -> dict[int, tuple[Array, Array, Array]]:
-    """By segment, the rows that were predicted, their truth and their predictions."""
+def _predictions(study: Results, splits: Selection, runner: Runner) -> dict[int, _Predicted]:
+    """Fit the splits, and give the predictions of each segment that has any."""
     fits, notes = run(study, splits, runner)
     report(splits, notes, "Use `fit_resamples` and `notes()` to see them all.")
     held = fits.predictions(None)
-    rows, segments = fits.outcomes[None].held.rows[held.places], splits.segment_places()[held.sets]
+    if not len(held.sets):
+        return {}
+    rows = fits.outcomes[None].held.rows[held.places]
+    predicted = held.responses["predict"]
+    segments = splits.segment_places()[held.sets]
     return {
-        int(segments[own[0]]): (rows[own], held.truth[own], held.responses["predict"][own])
-        for own in (factorize(segments).members() if len(rows) else ())
+        int(segments[members[0]]): _Predicted(
+            rows[members], held.truth[members], predicted[members]
+        )
+        for members in factorize(segments).members()
     }
 
 
-def _mean_by_row(loss: str | Loss, rows: Array, truth: Array, predicted: Array) -> float:
+def _errors(loss: str | Loss, held_out: _Predicted, whole: _Predicted) -> list[float]:
+    """One segment's error by each of the methods. `whole` is from a fit to all of its rows."""
+    out_of_bag = _mean_by_row(loss, held_out)
+    function = loss if callable(loss) else _LOSSES[loss]
+    apparent = float(np.mean(function(whole.truth, whole.predicted)))
+    no_information = _no_information(loss, whole.truth, whole.predicted)
+    return [apparent, out_of_bag, *_blends(apparent, out_of_bag, no_information)]
+
+
+def _mean_by_row(loss: str | Loss, held_out: _Predicted) -> float:
     """The leave-one-out bootstrap error: each row counts once, however often it is out of bag."""
+    rows, truth, predicted = held_out
     codes = factorize(rows)
     if not callable(loss):
-        return float(
-            (np.bincount(codes.of_row, _LOSSES[loss](truth, predicted)) / codes.sizes).mean()
-        )
-    means = [np.mean(loss(truth[lines], predicted[lines])) for lines in codes.members()]
-    if not np.isclose(
-        np.average(means, weights=codes.sizes), np.mean(loss(truth, predicted)), atol=0
-    ):
+        totals = np.bincount(codes.of_row, _LOSSES[loss](truth, predicted))
+        return float((totals / codes.sizes).mean())
+    means = [np.mean(loss(truth[members], predicted[members])) for members in codes.members()]
+    overall = np.mean(loss(truth, predicted))
+    if not np.isclose(np.average(means, weights=codes.sizes), overall, atol=0):
         raise ValueError(
             "`loss` must be a mean over rows, as squared error is and its root is not. Pass the "
             "mean loss, and transform the result."
@@ -199,21 +225,19 @@ def _no_information(loss: str | Loss, truth: Array, fitted: Array) -> float:
     n = len(truth)
     if loss == "squared":
         return float(truth.var() + fitted.var() + (truth.mean() - fitted.mean()) ** 2)
-    if not callable(loss):
-        predicted = Counter(fitted.tolist())
-        return (
-            1
-            - sum(count * predicted[label] for label, count in Counter(truth.tolist()).items())
-            / n**2
-        )
+    if not callable(loss):  # "zero_one"
+        actual = Counter(truth.tolist())
+        called = Counter(fitted.tolist())
+        return 1 - sum(actual[label] * called[label] for label in actual) / n**2
+    # The n rotations make every pairing. After a shuffle, the first few are a fair sample of them.
     shuffled = fitted[Stream().child("pairings").open().permutation(n)]
-    return float(
-        np.mean([np.mean(loss(truth, np.roll(shuffled, k))) for k in range(min(n, _MOST_PAIRINGS))])
-    )
+    shifts = range(min(n, _MOST_PAIRINGS))
+    return float(np.mean([np.mean(loss(truth, np.roll(shuffled, shift))) for shift in shifts]))
 
 
 def _blends(apparent: float, out_of_bag: float, no_information: float) -> tuple[float, float]:
     """The .632 and .632+ rules, with the relative overfitting rate kept between 0 and 1."""
-    plain, capped = 0.368 * apparent + 0.632 * out_of_bag, min(out_of_bag, no_information)
+    plain = 0.368 * apparent + 0.632 * out_of_bag
+    capped = min(out_of_bag, no_information)
     overfit = (capped - apparent) / (no_information - apparent) if capped > apparent else 0.0
     return plain, plain + (capped - apparent) * 0.368 * 0.632 * overfit / (1 - 0.368 * overfit)

@@ -130,7 +130,8 @@ class _Picture:
             points = points[x[points].argsort()]
             y = self.values[segment, points]
             if are_few:
-                colour, errors = _CURVE_COLOURS[i], self.errors[segment, points]
+                colour = _CURVE_COLOURS[i]
+                errors = self.errors[segment, points]
                 label = plain(shortened(self.keys[segment] or setting or _ESTIMATE, 36))
                 handles += ax.plot(x[points], y, ".-", color=colour, lw=1.5, label=label)
                 ax.fill_between(x[points], y - errors, y + errors, color=colour, alpha=0.15, lw=0)
@@ -203,14 +204,16 @@ class _Picture:
         return y, texts, f"first {_MOST_LINES} of {n_segments:,} segments" if is_cut else ""
 
     def _text(self, segment: int, candidate: Any) -> str:
-        key, name = self.keys[segment], self.names[candidate]
+        key = self.keys[segment]
+        name = self.names[candidate]
         return f"{key}: {name}" if key and len(self.names) > 1 else key or name
 
     def _points(self, ax: "Axes", y: Array, all_have_bars: bool) -> list[Any]:
         """Draw the error bars, and the candidates that neither won nor were dropped."""
         drawn = ~np.isnan(y)
         barred = drawn if all_have_bars else drawn & self.wins
-        centres, errors = self.values[barred], self.errors[barred]
+        centres = self.values[barred]
+        errors = self.errors[barred]
         colours = np.where(self.wins[barred], _BEST, PALETTE[0]).tolist()
         ax.hlines(y[barred], centres - errors, centres + errors, colors=colours, lw=2)
         others = drawn & ~self.wins & ~self.dropped

@@ -15,21 +15,26 @@ from tidyresample.fitting.metrics.responses import Classes, Predictions
 from tidyresample.fitting.metrics.scaled import SCALED
 
 
-def _alone(of_sets: OfSets, truth: Array, prediction: Array, sample_weight: Any = None) -> float:
+def _of_one_set(
+    of_sets: OfSets, truth: Array, prediction: Array, sample_weight: Any = None
+) -> float:
+    """A kernel's score of these rows, so that it can serve as a plain metric function."""
     sets = np.zeros(len(truth), dtype=np.intp)
     held = Predictions(truth, {"predict": prediction}, Classes(), sample_weight, sets, sets)
     with np.errstate(invalid="ignore"):
         return float(of_sets(held, 1, None).item())
 
 
-def _ours(of_sets: OfSets, better: Better) -> dict[str, Metric]:
-    name, function = of_sets.__name__, partial(_alone, of_sets)
-    return {
-        name: Metric(name, function, better=better, by_target=True, builtin=name, of_sets=of_sets)
-    }
+def _built_in(name: str, of_sets: OfSets, better: Better) -> Metric:
+    function = partial(_of_one_set, of_sets)
+    return Metric(name, function, better=better, by_target=True, builtin=name, of_sets=of_sets)
 
 
-OURS = _ours(rmse, "lower") | _ours(mae, "lower") | _ours(rsq, "higher")
+OURS = {
+    "rmse": _built_in("rmse", rmse, "lower"),
+    "mae": _built_in("mae", mae, "lower"),
+    "rsq": _built_in("rsq", rsq, "higher"),
+}
 
 
 def known(function: Callable[..., Any], options: Mapping[str, Any]) -> Metric | None:
@@ -57,20 +62,17 @@ def known(function: Callable[..., Any], options: Mapping[str, Any]) -> Metric | 
 
 
 def for_one_target(metric: Metric) -> Metric:
-    """A score that averages over labels, such as "f1_macro", is then that of the one label."""
-    options = {
-        name: each
-        for name, each in metric.options.items()
-        if name not in ("average", "zero_division")
-    }
-    own = known(metric.function, options) if "average" in metric.options else None
-    return (
-        metric
-        if own is None
-        else replace(
-            own, name=metric.name, methods=metric.methods, sign=metric.sign, better=metric.better
-        )
-    )
+    """The metric for one of several targets. An average over labels becomes that label's score."""
+    if "average" not in metric.options:
+        return metric
+    options = dict(metric.options)
+    del options["average"]
+    options.pop("zero_division", None)
+    unaveraged = known(metric.function, options)
+    if unaveraged is None:
+        return metric
+    kept = ("name", "methods", "sign", "better", "takes_weights")
+    return replace(unaveraged, **{field: getattr(metric, field) for field in kept})
 
 
 def scorer_parts(scorer: Any) -> tuple[Any, Mapping[str, Any], Any, int, Any]:
@@ -83,7 +85,7 @@ def scorer_parts(scorer: Any) -> tuple[Any, Mapping[str, Any], Any, int, Any]:
     return scorer._score_func, scorer._kwargs, methods, scorer._sign, scorer._get_pos_label()
 
 
-# Where these are false, scikit-learn would put in a 0 or a 1, or raise.
+# Whether a score is defined. Where these are false, scikit-learn would put in a 0 or a 1, or raise.
 
 
 def _varies(call: Call) -> bool:
@@ -91,13 +93,16 @@ def _varies(call: Call) -> bool:
 
 
 def _has_every_class(call: Call) -> bool:
-    pairwise = call.options.get("multi_class") == "ovo"
-    return _varies(call) and (pairwise or len(set(call.truth.ravel().tolist())) >= call.n_classes)
+    if call.options.get("multi_class") == "ovo":  # which needs only one pair of classes
+        return _varies(call)
+    return _varies(call) and len(set(call.truth.ravel().tolist())) >= call.n_classes
 
 
 def _has_events(call: Call) -> bool:
-    settled = call.options.get("average", "binary") != "binary" or "zero_division" in call.options
-    return settled or call.n_classes > 2 or call.options.get("pos_label", 1) in call.truth
+    is_averaged = call.options.get("average", "binary") != "binary" or call.n_classes > 2
+    if is_averaged or "zero_division" in call.options:
+        return True
+    return call.options.get("pos_label", 1) in call.truth
 
 
 def _predicts_events(call: Call) -> bool:
@@ -114,9 +119,10 @@ def _has_true_negatives(call: Call) -> bool:
 
 @cache
 def _sklearn_metrics() -> dict[int, Metric]:
+    """scikit-learn's metric functions by `id`, with what each needs and when it is defined."""
     from sklearn import metrics
 
-    found: dict[int, Metric] = {}
+    by_id: dict[int, Metric] = {}
 
     def add(function: Any, **traits: Any) -> None:
         metric = Metric(
@@ -124,11 +130,12 @@ def _sklearn_metrics() -> dict[int, Metric]:
         )
         if "labels" not in inspect.signature(function).parameters:  # it varies with the version
             metric = replace(metric, takes_labels=False)
-        found[id(function)] = metric
+        by_id[id(function)] = metric
 
     def declare(names: str, **traits: Any) -> None:
-        for name in filter(vars(metrics).__contains__, names.split()):
-            add(getattr(metrics, name), **traits)
+        for name in names.split():
+            if name in vars(metrics):  # older versions lack some
+                add(getattr(metrics, name), **traits)
 
     declare(
         """max_error mean_absolute_error mean_absolute_percentage_error mean_gamma_deviance
@@ -155,10 +162,9 @@ def _sklearn_metrics() -> dict[int, Metric]:
     of_event = {"recodes": True, "needs_event": True}
     declare("f1_score fbeta_score jaccard_score recall_score", **of_event, is_defined=_has_events)
     declare("precision_score", **of_event, is_defined=_predicts_events)
-    positive, negative = (
-        scorer_parts(metrics.get_scorer(f"{side}_likelihood_ratio"))[0]
-        for side in ("positive", "neg_negative")
-    )
+    # These two functions are public only inside their scorers.
+    positive = scorer_parts(metrics.get_scorer("positive_likelihood_ratio"))[0]
+    negative = scorer_parts(metrics.get_scorer("neg_negative_likelihood_ratio"))[0]
     add(positive, **of_event, is_defined=_has_false_positives)
     add(negative, **of_event, is_defined=_has_true_negatives, better="lower")
 
@@ -172,19 +178,22 @@ def _sklearn_metrics() -> dict[int, Metric]:
     ranks = {**scores, "ranks": True, "is_defined": _has_every_class}
     declare("roc_auc_score", **ranks, drops_absent=True)
     declare("average_precision_score", **ranks, needs_event=True)
-    return found
+    return by_id
 
 
 def saved_metric(metric: Metric) -> dict[str, Any]:
-    """Its fields, with none of our functions. `restored_metric` finds those again."""
-    state = {
-        name: each for name, each in vars(metric).items() if name not in ("is_defined", "of_sets")
-    }
-    return state | {"function": metric.builtin or metric.function}
+    """A metric's fields for a pickle, with none of our functions, which may move or be renamed."""
+    state = dict(vars(metric))
+    del state["is_defined"], state["of_sets"]
+    state["function"] = metric.builtin or metric.function
+    return state
 
 
 def restored_metric(state: Mapping[str, Any]) -> Metric:
-    function, values = state["function"], dict(state)
+    """The metric that `saved_metric` described, with our functions found again."""
+    fields = dict(state)
+    function = fields["function"]
     if isinstance(function, str):
-        return replace((OURS | SCALED)[values.pop("function")], **values)
-    return replace(known(function, state["options"]) or Metric("", function), **values)
+        del fields["function"]
+        return replace((OURS | SCALED)[function], **fields)
+    return replace(known(function, fields["options"]) or Metric("", function), **fields)

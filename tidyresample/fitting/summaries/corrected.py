@@ -20,7 +20,8 @@ from tidyresample.fitting.summaries.within import Breakdown
 
 def corrected_scores(ranking: Ranking, one_std_error: bool) -> Array:
     """Each cell's estimate, when a piece's candidate is chosen without that piece."""
-    pieces, metric = ranking.pieces, ranking.metric
+    pieces = ranking.pieces
+    metric = ranking.metric
     is_known = _can_be_corrected(ranking)
     if not is_known.any():
         return np.full(pieces.n_cells, np.nan)

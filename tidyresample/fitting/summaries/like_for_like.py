@@ -98,6 +98,7 @@ def _divisors_differ(columns: Sequence[ScoreColumn]) -> bool:
 
 
 def _scorable_lines(pieces: Pieces, column: ScoreColumn) -> Mask:
-    task, rows = column.results.task, pieces.held.rows
+    task = column.results.task
+    rows = pieces.held.rows
     has_outcome = ~is_unpredicted({"predict": task.truth[rows]})
     return has_outcome if task.weights is None else has_outcome & (task.weights[rows] > 0)

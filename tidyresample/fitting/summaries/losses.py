@@ -25,7 +25,7 @@ class Losses:
         if not self.apply.any():
             return
         weights = columns[0].results.task.weights
-        if weights is not None:
+        if weights is not None and columns[0].metric.takes_weights:
             self._weights[pieces.piece_of_line, 0] = weights[pieces.held.rows]
         estimates = np.column_stack(
             [

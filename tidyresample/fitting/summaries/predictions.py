@@ -142,7 +142,8 @@ def _frame(
     summarize: bool,
 ) -> Any:
     """One model's part of the result, with the data's columns of these `names`."""
-    source, rows = splits.source, predicted.rows
+    source = splits.source
+    rows = predicted.rows
     keys, ids = id_columns(splits, predicted.split_places)
     ours = Ours() if summarize else ids
     if label is not None:
@@ -170,7 +171,8 @@ def forecast_columns(splits: Selection, split_places: Array, rows: Array) -> Our
 
 
 def _from_fits(fits: Results, label: Label) -> _Predicted:
-    outcomes, targets = fits.outcomes[label], fits.task.targets
+    outcomes = fits.outcomes[label]
+    targets = fits.task.targets
     if not outcomes.done.any():
         return _Predicted(joined([]), joined([]), {})
     classes = fits.candidates[label].learner.classes.labels
@@ -246,7 +248,8 @@ def _commonest(rows: Codes, labels: Array) -> Array:
 
 def _settled(predicted: _Predicted, rows: Codes, by_row: Mapping[Hashable, Array]) -> Array:
     """Where the fits disagree on a row's class, apply their own rule to its mean probabilities."""
-    commonest, labels = by_row["prediction"], predicted.columns["prediction"]
+    commonest = by_row["prediction"]
+    labels = predicted.columns["prediction"]
     names = probability_names(predicted.classes, predicted.targets)
     if not all(name in by_row for name in names):
         return commonest

@@ -103,7 +103,8 @@ def select_best(
 
 def _frame_of_winners(results: Results, ranking: Ranking, one_std_error: bool) -> Any:
     source = ranking.pieces.splits.source
-    columns, best = ranking.columns, ranking.best
+    columns = ranking.columns
+    best = ranking.best
     ours = tiled(source, target_labels(results, columns[:1]), len(best))
     for name, values in results.describe([column.name for column in columns]).items():
         if (best < 0).any():
