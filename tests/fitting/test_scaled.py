@@ -30,6 +30,10 @@ def guess(train, new):
     return new["guess"]
 
 
+def dated_guess(train, new, index):
+    return {index: new[index], "prediction": new["guess"]}
+
+
 def by_hand(fitted, held, power):
     """As (series, row) arrays of places."""
     scales = np.mean(abs(Y[fitted][:, 7:] - Y[fitted][:, :-7]) ** power, axis=1)
@@ -125,7 +129,8 @@ MONTHS["y"] = 10 * MONTHS["month"].dt.month + MONTHS["month"].dt.year
 def test_the_season_counts_a_time_that_is_missing(make, splitter):
     df = MONTHS.assign(guess=MONTHS["y"] - 1).drop(index=20)
     rs = splitter(make({name: df[name].to_numpy() for name in df}), index="month")
-    fits = tr.fit_resamples(rs, guess, "y", metrics=tr.scaled_error(season=12))
+    model = partial(dated_guess, index="month")
+    fits = tr.fit_resamples(rs, model, "y", metrics=tr.scaled_error(season=12))
     assert col(tr.collect_metrics(fits), "estimate") == pytest.approx([1])
     assert col(tr.refit(fits).score(rs[0].assessment()), "estimate") == pytest.approx([1])
 
@@ -139,7 +144,8 @@ def test_each_series_is_lagged_by_its_own_times_within_the_window():
         fitted, held = split.analysis().set_index("t")["y"], split.assessment()
         lagged = fitted.set_axis(fitted.index + (4 if split.key["id"] == 2 else 2))
         expected.append((held["y"] - held["guess"]).abs().mean() / (fitted - lagged).abs().mean())
-    fits = tr.fit_resamples(rs, guess, "y", metrics=tr.scaled_error(season=2))
+    model = partial(dated_guess, index="t")
+    fits = tr.fit_resamples(rs, model, "y", metrics=tr.scaled_error(season=2))
     assert col(tr.collect_metrics(fits, summarize=False), "estimate") == pytest.approx(expected)
 
 

@@ -25,7 +25,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import tidyresample as tr
-from tests.support import col, lines, only
+from tests.support import col, lines, only, quiet
 from tidyresample.fitting.metrics.reading import read_metrics
 from tidyresample.fitting.metrics.responses import Classes, Predictions
 
@@ -405,3 +405,36 @@ def test_a_scorer_may_decline_the_weights_by_metadata_routing(function):
 def test_a_metrics_name_from_elsewhere_leads_to_the_same_metric(folds, guess, ours):
     with pytest.raises(ValueError, match=f"For that metric, pass .*{ours}"):
         scores(folds, Ridge(), "y", metrics=guess)
+
+
+def test_a_functions_further_columns_are_not_taken_for_probabilities(make):
+    def classify(train, new):
+        chance = 1 / (1 + np.exp(train["x"].mean() * 5 - new["x"].to_numpy()))
+        return {
+            "prediction": (chance > 0.5).astype(int),
+            "probability_0": 1 - chance,
+            "probability_1": chance,
+            "margin": 9 * chance,
+            "source": ["rule"] * len(new),
+        }
+
+    rs = tr.vfold_cv(make({"x": X, "y": Y}), 2, 2, seed=1)
+    model = tr.workflow(classify, mode="classification")
+    fits = tr.fit_resamples(rs, {"a": model, "b": GaussianNB()}, "y", metrics="neg_log_loss")
+    by_row = tr.collect_predictions(fits, summarize=True)[:120]
+    chance = np.array(col(by_row, "probability_1"))
+    assert col(by_row, "prediction") == (chance > 0.5).tolist()
+    assert col(by_row, "margin") == pytest.approx(9 * chance)
+    assert set(col(by_row, "source")) == {"rule"}
+    assert None not in col(tr.select_best(fits, within="y"), "corrected")
+
+
+def test_a_row_that_no_classifier_predicts_is_summarised_as_missing(make):
+    store = np.minimum(np.arange(120) // 59, 2)
+    df = make({"x": X, "y": np.array(["no", "yes"])[Y].tolist(), "store": store})
+    model = tr.workflow(GaussianNB(), by="store", min_rows=5, fallback=False)
+    with quiet():
+        fits = tr.fit_resamples(tr.vfold_cv(df, 2, 3, seed=1), model, "y")
+    by_row = tr.collect_predictions(fits, summarize=True)
+    chances = col(by_row, "probability_yes")[:118]
+    assert col(by_row, "prediction") == ["yes" if p > 0.5 else "no" for p in chances] + [None] * 2

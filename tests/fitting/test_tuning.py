@@ -128,6 +128,18 @@ def test_a_candidate_cannot_win_by_failing_on_a_split():
         assert only(tr.select_best(fits))["model"] == "honest"
 
 
+def test_parameters_keep_their_types_beside_a_segment_without_a_winner(make):
+    def constant(train, new, value=0):
+        return np.full(len(new), value) if len(train) > 5 else 1 / 0
+
+    rs = tr.vfold_cv(make({"small": np.arange(30) < 4, "y": [1.0] * 30}), 2, by="small", seed=1)
+    with quiet():
+        fits = tr.tune_grid(
+            rs, constant, {"value": [1, 1.0]}, "y", metrics="mae", on_error="record"
+        )
+        assert list(map(repr, col(tr.select_best(fits), "value"))) == ["1", "None"]
+
+
 def test_a_segment_without_a_winner(make):
     df = make(COLUMNS | {"a": np.where(SHOP == 1, np.nan, X[:, 0])})
     with quiet():

@@ -241,6 +241,8 @@ def test_a_dropped_candidate_is_as_far_from_the_winner_as_it_was(seed):
     table = as_pandas(tr.collect_metrics(raced))
     scores = as_pandas(tr.collect_metrics(whole, summarize=False))
     assert table["n"].min() < 8
+    ran = as_pandas(tr.collect_metrics(raced, summarize=False))["estimate"].dropna()
+    assert ran.to_numpy() == pytest.approx(scores["estimate"][ran.index].to_numpy())
     for metric, sign in (("rsq", -1), ("rmse", 1)):
         summary = table[table["metric"] == metric]
         full = scores[scores["metric"] == metric]["estimate"].to_numpy().reshape(8, -1).T

@@ -10,7 +10,7 @@ import numpy as np
 
 from tidyresample.arrays.codes import cross, factorize, sum_by
 from tidyresample.arrays.rows import Array, Mask, Positions, places_within
-from tidyresample.fitting.metrics.responses import Predictions, joined_responses
+from tidyresample.fitting.metrics.responses import Predictions, joined_responses, without_further
 from tidyresample.fitting.summaries.contest import Ranking, choose
 from tidyresample.fitting.summaries.estimates import are_scored_together, cell_scores
 from tidyresample.fitting.summaries.pieces import Pieces
@@ -110,5 +110,5 @@ def _of_chosen(predictions: Sequence[Predictions], chosen: Positions) -> Predict
         for name, value in parts[0]._asdict().items()
         if isinstance(value, np.ndarray)
     }
-    responses = joined_responses([part.responses for part in parts])
+    responses = joined_responses([without_further(part.responses) for part in parts])
     return parts[0]._replace(responses=responses, **arrays)  # type: ignore[arg-type]

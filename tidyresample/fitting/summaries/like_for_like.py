@@ -82,6 +82,16 @@ def never_failed(pieces: Pieces, columns: Sequence[ScoreColumn]) -> Mask:
     return np.asarray(failures[pieces.segment_of_cell] == 0)
 
 
+def as_if_not_dropped(pieces: Pieces, column: ScoreColumn) -> ScoreColumn:
+    """The column, set so that "rsq" takes its variance from all splits, even those not run."""
+    has_apparent = (pieces.splits.own_numbers() < 0).any()  # whose rows would count twice
+    if column.metric.builtin != "rsq" or not column.dropped.any() or has_apparent:
+        return column
+    kept = _scorable_lines(pieces, column)
+    kept[column.lines(pieces)[_unscored_rows(column)]] = False
+    return column._replace(kept_lines=kept)
+
+
 def _unscored_rows(column: ScoreColumn) -> Mask:
     """For each row in the candidate's outcomes, whether its scores leave the row out."""
     unscored = np.ones(len(column.outcomes.held.rows), dtype=bool)

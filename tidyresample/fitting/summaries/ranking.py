@@ -107,8 +107,8 @@ def _frame_of_winners(results: Results, ranking: Ranking, one_std_error: bool) -
     best = ranking.best
     ours = tiled(source, target_labels(results, columns[:1]), len(best))
     for name, values in results.describe([column.name for column in columns]).items():
-        if (best < 0).any():
-            values = [*values, None]  # which the place -1 takes
+        if (best < 0).any():  # the place -1 then takes this last value
+            values = [*values, None] if isinstance(values, list) else np.append(values, [None])
         ours[name] = repeated(source, values, best)
     metric = tiled(source, {"metric": [ranking.metric.name]}, len(best))
     estimates = ranking.of_best(ranking.estimates.values)

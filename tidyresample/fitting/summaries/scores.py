@@ -24,6 +24,7 @@ from tidyresample.fitting.summaries.estimates import (
     split_scores,
     summarise,
 )
+from tidyresample.fitting.summaries.like_for_like import as_if_not_dropped
 from tidyresample.fitting.summaries.pieces import Pieces
 from tidyresample.fitting.summaries.within import Breakdown, divided, read_within
 from tidyresample.frames.adapter import Names
@@ -132,7 +133,7 @@ def _of_fits(splits: Selection, metrics: Any, within: Names, summarize: bool) ->
     if isinstance(pieces, Breakdown):
         lay_out = _by_cell if summarize else _by_piece
         return lay_out(pieces, labels, columns)
-    scores = split_scores(pieces, fits, columns)
+    scores = split_scores(pieces, fits, [as_if_not_dropped(pieces, each) for each in columns])
     if summarize:
         return _summary(pieces, labels, scores, columns)
     return _by_split(pieces, labels, scores)
