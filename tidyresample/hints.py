@@ -407,7 +407,7 @@ FINAL_MODEL = Guesses(
     _for_each(
         {
             "augment predict_proba": "`predict` gives predictions and probabilities.",
-            "coef_ coefficients feature_importances_ intercept_ params": "See `final.models`.",
+            "coef_ coefficients feature_importances_ intercept_ params": "Use `final.tidy()`.",
             "best_estimator_ estimator estimator_ model named_steps": (
                 "`final.models` holds the fitted models."
             ),

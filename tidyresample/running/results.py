@@ -1,7 +1,7 @@
 """Reading whatever a user's function returns: as rows of a table, or as named numbers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import chain, takewhile
 from typing import Any, NamedTuple, TypeAlias
 
@@ -43,10 +43,6 @@ def read(value: Any, name: str = "value") -> Lists | FrameAdapter:
     if isinstance(value, HasCoefficients):
         coefficients = value.coefficients
         return {"term": list(coefficients), "estimate": list(coefficients.values())}
-    if isinstance(value, Mapping) and (terms := list(_terms_of_models(value))):
-        return dict(
-            zip(("model", "term", "estimate"), map(list, zip(*terms, strict=True)), strict=True)
-        )
     if isinstance(value, Mapping):
         return _from_mapping(value)
     if _is_list_of_dicts(value):
@@ -75,19 +71,6 @@ def is_fitted_model(value: Any) -> bool:
 def parameter_names(fit: Any) -> list[Any]:
     """statsmodels names the parameters of a fit to arrays only in `model.data`."""
     return list(fit.params.index if is_series(fit.params) else fit.model.data.param_names)
-
-
-def _terms_of_models(
-    models: Mapping[Any, Any], prefix: str = ""
-) -> Iterator[tuple[str, str, float]]:
-    """Of a dict of models, some of which may be dicts of each segment's."""
-    for key, model in models.items():
-        if isinstance(model, HasCoefficients | Mapping):
-            name = prefix + "/".join(map(key_text, key if isinstance(key, tuple) else [key]))
-            if isinstance(model, Mapping):
-                yield from _terms_of_models(model, f"{name}: ")
-            else:
-                yield from ((name, *term) for term in model.coefficients.items())
 
 
 def length(record: Lists | FrameAdapter) -> int:
