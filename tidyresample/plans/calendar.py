@@ -54,17 +54,6 @@ _FAR = 2**63 - 2**50  # ticks saturate here, with room for a zone's offset
 Period: TypeAlias = Literal[
     "year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"
 ]
-PERIODS = {
-    "year": "1y",
-    "quarter": "1q",
-    "month": "1mo",
-    "week": "1w",
-    "day": "1d",
-    "hour": "1h",
-    "minute": "1m",
-    "second": "1s",
-    "millisecond": "1ms",
-}
 
 
 @dataclass(frozen=True)
@@ -124,6 +113,19 @@ class Duration:
     def about(self) -> float:
         """Its length in seconds, with months of average length."""
         return float((self.months * Fraction(146097, 4800) + self.days) * 86400 + self.seconds)
+
+
+PERIODS = {
+    "year": Duration(months=12),
+    "quarter": Duration(months=3),
+    "month": Duration(months=1),
+    "week": Duration(days=7),
+    "day": Duration(days=1),
+    "hour": Duration(seconds=_SECONDS["h"]),
+    "minute": Duration(seconds=_SECONDS["m"]),
+    "second": Duration(seconds=_SECONDS["s"]),
+    "millisecond": Duration(seconds=_SECONDS["ms"]),
+}
 
 
 @dataclass(frozen=True)
@@ -187,7 +189,7 @@ class Clock:
 
     def periods(self, instants: Array, period: Period, n_units: int, origin: Array) -> Array:
         """Number periods of so many units, from 0 for the one that starts at `origin`."""
-        length = Duration.parse("period", PERIODS[period]) * n_units
+        length = PERIODS[period] * n_units
         if length.seconds:
             return np.asarray((instants - origin) // int(length.seconds * self.per_second))
         days = self._day(instants)
@@ -197,7 +199,7 @@ class Clock:
 
     def time_left(self, instants: Array, period: Period, n_units: int, origin: Array) -> Array:
         """The ticks from each instant to the end of the period that `periods` puts it in."""
-        length = Duration.parse("period", PERIODS[period]) * n_units
+        length = PERIODS[period] * n_units
         following = self.periods(instants, period, n_units, origin) + 1
         if length.seconds:
             return np.asarray(origin + following * int(length.seconds * self.per_second) - instants)

@@ -282,7 +282,7 @@ def sliding_period(
     n_units = checks.integer("every", every)
     planner = partial(_plan_periods, slide, period, n_units, start)
     units_skipped = n_units * (int(assess_start) - 1)  # between the two sets
-    gap = Duration.parse("period", PERIODS[period]) * units_skipped if units_skipped else 0
+    gap = PERIODS[period] * units_skipped if units_skipped else 0
     scheme = time_scheme(f"Sliding period ({period})", planner, gap, last, counts_holes=True)
     return build(data, scheme, index=index, by=by, skip_small=skip_small)
 
