@@ -16,7 +16,7 @@ _EXPORTS = {
     "fitting.final.refit": ["refit"],
     "fitting.bind": ["bind_fits"],
     "fitting.fit": ["fit_resamples", "tune_grid"],
-    "fitting.learners.formula": ["LeastSquaresFit"],
+    "fitting.learners.least_squares.model": ["LeastSquaresFit"],
     "fitting.learners.formula_encoder": ["FormulaEncoder"],
     "fitting.metrics.metric": ["Metric"],
     "fitting.metrics.reading": ["metric"],
@@ -92,8 +92,8 @@ if _typing.TYPE_CHECKING:  # the same names, for type checkers, editors and PyIn
     from .fitting.final.refit import refit as refit
     from .fitting.fit import fit_resamples as fit_resamples
     from .fitting.fit import tune_grid as tune_grid
-    from .fitting.learners.formula import LeastSquaresFit as LeastSquaresFit
     from .fitting.learners.formula_encoder import FormulaEncoder as FormulaEncoder
+    from .fitting.learners.least_squares.model import LeastSquaresFit as LeastSquaresFit
     from .fitting.metrics.metric import Metric as Metric
     from .fitting.metrics.reading import metric as metric
     from .fitting.metrics.scaled import scaled_error as scaled_error

@@ -225,7 +225,7 @@ def test_a_split_that_cannot_be_evaluated_fails_alone(make):
 
 
 def test_threads_give_the_serial_result(make, monkeypatch):
-    monkeypatch.setattr("tidyresample.fitting.learners.formula._BATCH_ROWS", 1)
+    monkeypatch.setattr("tidyresample.fitting.learners.least_squares.batches._BATCH_ROWS", 1)
     for scheme in (tr.vfold_cv, tr.bootstraps):
         rs = scheme(make(COLUMNS | {"shop": np.arange(N) % 6}), 10, by="shop", seed=1)
         for formula in ("y ~ x + z", "y ~ np.exp(x)"):

@@ -80,7 +80,7 @@ class Outcomes:
         )
 
     def updated(self, places: Positions, new: "Outcomes") -> "Outcomes":
-        """These outcomes, with the new ones for the splits at some ascending places."""
+        """A copy with new outcomes for the splits at some ascending places."""
         count = len(self.status)
         if len(places) == count:
             return new

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tidyresample.fitting.final.model import FinalModel
-from tidyresample.fitting.learners.formula import LeastSquaresFit
+from tidyresample.fitting.learners.least_squares.model import LeastSquaresFit
+from tidyresample.fitting.learners.routing import shown_key
 from tidyresample.fitting.metrics.catalogue import restored_metric
 from tidyresample.fitting.metrics.metric import Metric
 from tidyresample.frames.column_types import kind_of_values
@@ -21,8 +22,17 @@ def load(path: str | os.PathLike[str]) -> FinalModel:
     It needs the versions of scikit-learn and formulaic that it was fitted with. A pickle can run
     any code, so open only files that you trust.
 
-    Release 0.2.0 did not record the types of an estimator's columns, so its models cannot refuse a
-    column whose type has changed. Refit them to get that check.
+    A model from an earlier release predicts as it did. Refit it to get the later checks of new
+    rows, since those rest on what was recorded when it was fitted.
+
+    Returns
+    -------
+    FinalModel
+        The model, ready to predict.
+
+    See Also
+    --------
+    refit : Make a final model, which `pickle.dump` saves.
 
     Examples
     --------
@@ -84,31 +94,32 @@ def _restored(kind: Any, state: Mapping[str, Any]) -> Any:
 
 
 def _from_format_1(old: Mapping[str, Any]) -> dict[str, Any]:
-    """It did not record the kinds of an estimator's features, so those are not checked."""
-    models, winners = old["_models"].copy(), {}
+    """The state in format 2. Format 1 did not record the kinds of an estimator's features."""
+    models = old["_models"].copy()
     schema: dict[str, Any] = {"library": "pandas", "kinds": {}, "categories": {}, "times": {}}
+    winners = {}
     for number, recipe in old["_recipes"].items():
-        (candidate, form), places = recipe.arguments, np.flatnonzero(old["_winners"] == number)
+        candidate, form = recipe.arguments
         estimator = candidate.state["estimator"]
+        places = np.flatnonzero(old["_winners"] == number)
         if form is None:
-            kind, own = "formula", {"text": estimator}
+            learner = {"kind": "formula", "fields": {"text": estimator}}
             models[places] = _formulas(old["_models"][places], schema)
         else:
-            kind, own = "estimator", {"names": old["_features"], "form": form}
+            learner = {"kind": "estimator", "fields": {"names": old["_features"], "form": form}}
             schema["kinds"] = dict.fromkeys(old["_features"]) | schema["kinds"]
             for model in models[places]:
                 _restore_cvs(model, estimator)
-        metrics = [_metric(each.state) for each in candidate.state["metrics"]]
-        classes = candidate.state["classes"].state
-        learner = pickle.dumps({"kind": kind, "fields": own, "classes": classes})
-        winners[number] = {"learner": learner, "metrics": metrics}
+        learner["classes"] = candidate.state["classes"].state
+        metrics = [_metric(metric.state) for metric in candidate.state["metrics"]]
+        winners[number] = {"learner": pickle.dumps(learner), "metrics": metrics}
     return {
         "format": 2,
         "targets": (old["_target"],),
         "weighted_by": () if old["_weights"] is None else (old["_weights"],),
         "schema": schema,
         "by": old["_by"],
-        "keys": [key if len(key) > 1 else next(iter(key), None) for key in old["_keys"]],
+        "keys": list(map(shown_key, old["_keys"])),
         "models": models,
         "won": old["_winners"],
         "winners": winners,
@@ -117,37 +128,45 @@ def _from_format_1(old: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _formulas(fits: Iterable[_Stored], schema: dict[str, Any]) -> list[LeastSquaresFit]:
-    """The kinds of their columns, as far as their levels show them, are added to `schema`."""
-    encoders, models = dict[int, dict[str, Any]](), []
-    for encoder, solutions, place in (fit.state for fit in fits):
+    """The fits as today's objects. The kinds and levels of their columns are added to `schema`."""
+    encoders: dict[int, dict[str, Any]] = {}  # by id, since many fits share one
+    models = []
+    for fit in fits:
+        encoder, solutions, place = fit.state
         if id(encoder) not in encoders:
-            text, columns, spec = (encoder.state[name] for name in ("text", "columns", "spec"))
-            own = _schema(columns, spec)
-            encoders[id(encoder)] = {"text": text, "schema": own, "spec": spec}
-            schema["kinds"] |= own["kinds"]
-            for name, (levels, _) in own["categories"].items():
-                known = schema["categories"].get(name, [()])[0]
-                schema["categories"][name] = list(dict.fromkeys([*known, *levels])), False
+            spec = encoder.state["spec"]
+            inputs = _schema(encoder.state["columns"], spec)
+            encoders[id(encoder)] = {"text": encoder.state["text"], "schema": inputs, "spec": spec}
+            _add_columns(schema, inputs)
         state = {"encoder": encoders[id(encoder)], "solutions": solutions.state, "place": place}
         models.append(_restored(LeastSquaresFit, state))
     return models
 
 
+def _add_columns(schema: dict[str, Any], other: Mapping[str, Any]) -> None:
+    schema["kinds"] |= other["kinds"]
+    for name, (levels, is_ordered) in other["categories"].items():
+        known, _ = schema["categories"].get(name, ((), False))
+        schema["categories"][name] = list(dict.fromkeys([*known, *levels])), is_ordered
+
+
 def _schema(columns: Sequence[Hashable], spec: Any) -> dict[str, Any]:
+    """What levels show of a formula's columns. Bare numbers with levels were categories."""
     levels = {factor.expr: list(each.levels) for factor, each in spec.factor_contrasts.items()}
-    kinds = {
-        name: kind_of_values(levels.get(str(name), levels.get(f"C({name})", [])))
-        for name in columns
-    }
-    plain = (name for name in columns if str(name) in levels and kinds[name] != "text")
-    categories = {name: (levels[str(name)], False) for name in plain}
+    kinds = {}
+    categories = {}
+    for name in columns:
+        kinds[name] = kind_of_values(levels.get(str(name)) or levels.get(f"C({name})", []))
+        if str(name) in levels and kinds[name] != "text":
+            categories[name] = levels[str(name)], False
     return {"library": "pandas", "kinds": kinds, "categories": categories, "times": {}}
 
 
 def _restore_cvs(model: Any, unfitted: Any) -> None:
-    given = unfitted.get_params()
+    """Put the user's own `cv` back wherever a model still holds our inner splits."""
+    original = unfitted.get_params()
     inner = (name for name, value in model.get_params().items() if isinstance(value, _Stored))
-    model.set_params(**{name: given[name] for name in inner})
+    model.set_params(**{name: original[name] for name in inner})
 
 
 def _metric(old: Mapping[str, Any]) -> Metric:

@@ -163,7 +163,7 @@ class _Refitting:
         return Schema.of(task.source, list(names), keys)
 
     def on_other_rows(self, data: Any) -> "_Refitting":
-        """The same for the rows of `data`, whose other columns the candidates never see."""
+        """The candidates, set to be fitted on `data`, whose other columns they never see."""
         old = self.task
         keys = self.whole.layout.keys
         fit_weights = [name for learner in self.learners for name in learner.fit_weights]

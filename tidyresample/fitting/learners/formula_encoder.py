@@ -1,6 +1,7 @@
 """A formula's terms as the first step of a pipeline."""
 
 from copy import copy
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,19 +18,25 @@ class FormulaEncoder:
 
     It gives a column for each term but the intercept. A term is NaN in a row that lacks one of its
     values or has a new level, which is an error unless the estimator takes missing values.
+
+    See Also
+    --------
+    workflow : Give an estimator a formula.
     """
 
     __module__ = "tidyresample"  # the name that pickles give it
 
     def __init__(self, formula: str, allow_nan: bool) -> None:
-        self.formula, self.allow_nan = formula, allow_nan
+        self.formula = formula
+        self.allow_nan = allow_nan
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.encoder_ = Formula(self.formula, wrap(X)).encoder().state
+        self._encoder = Formula(self.formula, wrap(X)).encoder()
+        self.encoder_ = self._encoder.state
         return self
 
     def transform(self, X: Any) -> Array:
-        encoder = Encoder.restored(self.encoder_)
+        encoder = self._encoder
         matrix = encoder.matrix_by_term(encoder.schema.conform(wrap(X)))
         if not self.allow_nan and (unknown := np.isnan(matrix)).any():
             raise ValueError(
@@ -38,11 +45,10 @@ class FormulaEncoder:
                 "level that the fitted rows lack, and the estimator takes no missing values. Fill "
                 "in the column or merge its rare levels, or encode it in a pipeline of your own."
             )
-        return matrix[:, self._kept(encoder)]
+        return matrix[:, self._kept_terms]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        encoder = Encoder.restored(self.encoder_)
-        return np.array(encoder.terms, dtype=object)[self._kept(encoder)]
+        return np.array(self._encoder.terms, dtype=object)[self._kept_terms]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"formula": self.formula, "allow_nan": self.allow_nan}
@@ -55,9 +61,18 @@ class FormulaEncoder:
     def __repr__(self) -> str:
         return f"FormulaEncoder({self.formula!r})"
 
-    @staticmethod
-    def _kept(encoder: Encoder) -> slice:
-        return slice(int(any(term.degree == 0 for term in encoder.spec.terms)), None)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle keeps only the encoder's state, which names nothing of ours."""
+        return {name: value for name, value in vars(self).items() if name != "_encoder"}
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder.restored(self.encoder_)
+
+    @property
+    def _kept_terms(self) -> slice:
+        has_intercept = any(term.degree == 0 for term in self._encoder.spec.terms)
+        return slice(1 if has_intercept else 0, None)
 
 
 def encoded(estimator: Any, formula: str) -> Any:

@@ -33,7 +33,8 @@ def fit_with_coded_labels(
         model.fit(features, target, **arguments)
         return
     others = dict(arguments)
-    xs, ys = others.pop("eval_X"), others.pop("eval_y")
+    xs = others.pop("eval_X")
+    ys = others.pop("eval_y")
     pairs = list(zip(xs, ys, strict=True)) if isinstance(xs, tuple) else [(xs, ys)]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
