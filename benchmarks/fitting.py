@@ -126,8 +126,8 @@ def _(make, n):
 @sweep(
     "`Ridge`, 10 folds, scores and predictions",
     "`cross_validate` and `cross_val_predict`",
-    (1000, 100_000),
-    targets={10_000: 2},
+    (1000,),
+    targets={10_000: 2, 200_000: 2},
 )
 def _(make, n):
     df = make(regression(n))

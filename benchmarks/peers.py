@@ -9,7 +9,9 @@ from pathlib import Path
 import backtests  # noqa: F401
 import fitting  # noqa: F401
 import inference  # noqa: F401
+import serving  # noqa: F401
 import splitting  # noqa: F401
+import submodels  # noqa: F401
 import tuning  # noqa: F401
 from matplotlib.figure import Figure
 from sweeps import JOBS, measure, ratio

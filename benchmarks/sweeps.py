@@ -52,11 +52,13 @@ def ratio(ours, peer):
 
 
 def main():
-    """Print a row for each job and size. An argument picks the jobs whose names hold it."""
+    """Print a row for each of the script's jobs and sizes. An argument picks jobs by name."""
     libraries = (f"{name}: ours / peer (ms)" for name in LIBRARIES)
     heading("Work", "Peer", "Size", *libraries, "Times faster", "Target")
     for job in JOBS:
-        for size, target in job.sizes.items() if "".join(sys.argv[1:]) in job.work else ():
+        if job.build.__module__ != "__main__" or "".join(sys.argv[1:]) not in job.work:
+            continue
+        for size, target in job.sizes.items():
             times = measure(job, size)
             cells = (" / ".join(map(ms, times.get(name, ()))) for name in LIBRARIES)
             ratios = " and ".join(ratio(*pair) for pair in times.values())
