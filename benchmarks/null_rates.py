@@ -10,13 +10,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
+from levels import SAMPLES, stacked
 from timing import heading, line
 
 import tidyresample as tr
 from tidyresample import stats
 
-SAMPLES, TIMES = 2000, 199
+TIMES = 199
 GAP = stats.difference(stats.mean("y"), "arm")
 
 
@@ -52,9 +52,8 @@ def outcomes(rng, shift=0):
     return {f"y{i}": 10.0**i * each for i, each in enumerate(values)} | {"arm": arm}
 
 
-def risk_ratio(split):
-    y, arm = (split.analysis()[name].to_numpy() for name in ("y", "arm"))
-    return y[arm].mean() / y[~arm].mean()
+def risk_ratio(y, arm, axis):
+    return np.average(y, axis, arm) / np.average(y, axis, 1 - arm)
 
 
 NORMAL = partial(arms, draw=lambda rng, n: rng.normal(size=n))
@@ -64,6 +63,7 @@ NO_EFFECT, Z_MATTERS = (partial(regression, effect=effect) for effect in (0, 2))
 SLOPES = stats.ols("y ~ z + x")
 MEAN, MEDIAN_GAP = stats.mean("y"), stats.difference(stats.median("y"), "arm")
 GAPS = [stats.difference(stats.mean(f"y{i}"), "arm") for i in range(8)]
+RISK_RATIO = stats.vectorized(risk_ratio, "y", "arm")
 HEAVY = partial(arms, draw=lambda rng, n: rng.standard_t(2, size=n))
 
 
@@ -88,7 +88,7 @@ STUDIES = [
     Study("difference of means, lognormal", SKEWED, GAP, ARM),
     Study("difference of medians", SKEWED, MEDIAN_GAP, ARM),
     Study("AUC", NORMAL, stats.roc_auc("arm", "y"), shuffling("y")),
-    Study("own risk ratio, with ties and infinities", EVENTS, risk_ratio, ARM),
+    Study("own risk ratio, with ties and infinities", EVENTS, RISK_RATIO, ARM),
     Study(
         "difference of means within 40 centres of 4", centres, GAP, partial(ARM, strata="centre")
     ),
@@ -106,10 +106,12 @@ STUDIES = [
 ]
 
 
-def rejects(study, rng, seed):
-    table = study.splitter(pl.DataFrame(study.draw(rng)), times=TIMES, seed=seed)
-    found = tr.p_value(table, study.statistic, adjust=study.adjust)
-    return found["p_value"].tail(study.nulls).min() <= 0.05
+def rejected(study):
+    """The share of the samples in which any term that has no effect is significant."""
+    table = study.splitter(stacked(study.draw), times=TIMES, by="sample", seed=1)
+    tests = tr.p_value(table, study.statistic, adjust=study.adjust)
+    p_values = tests["p_value"].to_numpy().reshape(SAMPLES, -1)[:, -study.nulls :]
+    return np.mean(p_values.min(axis=1) <= 0.05)
 
 
 if __name__ == "__main__":
@@ -118,7 +120,5 @@ if __name__ == "__main__":
     print(f"{(0.05 * 0.95 / SAMPLES) ** 0.5:.1%}.")
     heading("Statistic", "Splitter", "Rejected at 5%")
     for study in (study for study in STUDIES if "".join(sys.argv[1:]) in study.name):
-        rng = np.random.default_rng(2024)
-        rate = np.mean([rejects(study, rng, seed) for seed in range(SAMPLES)])
         options = ", ".join(f'{key}="{value}"' for key, value in study.splitter.keywords.items())
-        line(study.name, f"`{study.splitter.func.__name__}({options})`", f"{rate:.1%}")
+        line(study.name, f"`{study.splitter.func.__name__}({options})`", f"{rejected(study):.1%}")

@@ -18,8 +18,8 @@ _LEAST_IN_A_TAIL, _ENOUGH_IN_A_TAIL, _ADVISED_IN_A_TAIL = 1, 2.5, 25
 _INFINITE = "the estimate is infinite, from a division by 0 or a separated fit."
 _LONE_UNIT = (
     "it may rest on a stratum of only one row or group, whose variance no bootstrap can show. "
-    "Merge any such stratum with a like one. With one treated unit, test with `p_value`. If the "
-    "unit is its stratum's whole population, say so with `fpc` in `survey_bootstraps`."
+    "Merge any such stratum or segment with a like one. With one treated unit, test with "
+    "`p_value`. If the unit is a whole population, say so with `fpc` in `survey_bootstraps`."
 )
 
 

@@ -1,5 +1,6 @@
 """The normal and Student's t distributions, on arrays. SciPy need not be installed."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from math import copysign, isinf, pi, sqrt, tan
 from statistics import NormalDist
@@ -8,13 +9,22 @@ import numpy as np
 
 from tidyresample.arrays.rows import Array
 
-normal_cdf = np.vectorize(NormalDist().cdf, otypes=[float])
-normal_quantile = np.vectorize(NormalDist().inv_cdf, otypes=[float])
+
+def normal_cdf(scores: Array) -> Array:
+    return _elementwise(NormalDist().cdf, scores)
+
+
+def normal_quantile(levels: Array | float) -> Array:
+    return _elementwise(NormalDist().inv_cdf, levels)
 
 
 def t_quantile(freedom: Array, levels: Array) -> Array:
     """Student's quantiles. The degrees of freedom are 1 or more, and need not be whole."""
-    return np.asarray(np.vectorize(_t_quantile, otypes=[float])(freedom, levels))
+    return _elementwise(_t_quantile, freedom, levels)
+
+
+def _elementwise(function: Callable[..., float], *arrays: Array | float) -> Array:
+    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), dtype=float)
 
 
 @lru_cache(maxsize=2**12)

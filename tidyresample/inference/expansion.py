@@ -17,13 +17,14 @@ The rule is applied only if it widens a 95% interval by over 6%, as it does for 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from tidyresample.arrays.rows import Array, Mask, Positions, chunks, consecutive, segment_of
 from tidyresample.inference.distributions import normal_cdf, normal_quantile, t_quantile
-from tidyresample.plans.bootstraps import Blocks, Bootstraps, Draws, ListedBootstrap
+from tidyresample.plans.bootstraps import Blocks, Draws, ListedBootstrap
 from tidyresample.plans.reweighting import Domain
 from tidyresample.statistics.jobs import Job
 from tidyresample.statistics.replicates import Replicates, moments
@@ -53,23 +54,26 @@ class Expansion:
 
     @classmethod
     def of(cls, job: Job, terms: Replicates) -> Self:
+        """The rule for each term of each of a job's segments."""
+        if is_hand_made(job):
+            return cls.none(terms)
         factor = np.ones(terms.n_rows)
         freedom = np.full(terms.n_rows, np.inf)
-        for i, plan in enumerate(job.plans):
-            sizes = stratum_sizes(plan)
-            if sizes.min() <= _FEW_UNITS and not is_hand_made(job, plan):
-                rows = slice(i * terms.n_terms, (i + 1) * terms.n_terms)
-                estimates = terms.estimates[rows]
-                factor[rows], freedom[rows] = _factor_and_freedom(
-                    plan, sizes, job.split_numbers, estimates
-                )
-        applies = np.isfinite(freedom)
-        if applies.any():
-            scores = np.sqrt(factor) * t_quantile(freedom, np.array(0.975))
-            applies = scores / normal_quantile(0.975) > TOLERATED_WIDENING
-        return cls(np.where(applies, factor, 1), np.where(applies, freedom, np.inf))
+        lacks_variance = not is_survey(job)
+        for i, sizes in enumerate(_stratum_sizes(job)):
+            rows = slice(i * terms.n_terms, (i + 1) * terms.n_terms)
+            if min(sizes.tolist()) > _FEW_UNITS:
+                continue
+            if len(sizes) == 1:  # it has all of the variance, so only its size matters
+                n = max(float(sizes[0]), 2)
+                factor[rows] = n / (n - 1) if lacks_variance else 1
+                freedom[rows] = n - 1
+            else:
+                shares, freedoms = _variance_shares(job, i, sizes, terms.estimates[rows])
+                factor[rows], freedom[rows] = _combined(shares, freedoms, lacks_variance)
+        return cls(factor, freedom)._only_where_it_matters()
 
-    @property
+    @cached_property
     def applies(self) -> Mask:
         return np.isfinite(self.freedom)
 
@@ -96,6 +100,14 @@ class Expansion:
         rescaled[self.applies] = np.where(is_moved, before + moves, before)
         return rescaled
 
+    def _only_where_it_matters(self) -> Self:
+        """The rule, applied only to the rows whose 95% interval it widens by over 6%."""
+        matters = self.applies.copy()
+        scores = self._scores(np.full((len(matters), 1), 0.975))[:, 0]
+        matters[self.applies] = scores > TOLERATED_WIDENING * normal_quantile(0.975)
+        factor = np.where(matters, self.variance_factor, 1)
+        return type(self)(factor, np.where(matters, self.freedom, np.inf))
+
     def _scores(self, levels: Array) -> Array:
         """Hesterberg's normal scores, for only the rows to which the rule applies."""
         rows = self.applies
@@ -103,66 +115,65 @@ class Expansion:
         return np.asarray(np.sqrt(self.variance_factor[rows, None]) * critical)
 
 
-def stratum_sizes(plan: Draws) -> Array:
-    """The units in each stratum of one segment. A series has its length over its blocks' length."""
-    if isinstance(plan, Domain):
-        return plan.stratum_sizes
-    if not isinstance(plan, Bootstraps):
-        return np.array([plan.n_units])
-    if block_length(plan) > 1:
-        return np.array([max(plan.n_units / block_length(plan), 2)])
-    return plan.cells.sizes
+def is_survey(job: Job) -> bool:
+    return isinstance(job.plans[0], Domain)
 
 
-def block_length(plan: Draws) -> int:
+def is_hand_made(job: Job) -> bool:
+    """Whether the replicates were given as rows, with nothing to say what units were drawn."""
+    keys = job.layout.keys
+    is_listed = isinstance(job.plans[0], ListedBootstrap) and job.layout.seed is None
+    return is_listed and not (keys.group or keys.strata or block_length(job) > 1)
+
+
+def block_length(job: Job) -> int:
     """How many neighbouring times are drawn together, which is 1 without blocks."""
+    plan = job.plans[0]
     design = plan.design if isinstance(plan, ListedBootstrap) else plan
     return max(design.length, 1) if isinstance(design, Blocks) else 1
 
 
-def is_hand_made(job: Job, plan: Draws) -> bool:
-    """Whether the replicates were given as rows, with nothing to say what units were drawn."""
-    layout = job.layout
-    states_units = layout.keys.group or layout.keys.strata or block_length(plan) > 1
-    return isinstance(plan, ListedBootstrap) and layout.seed is None and not states_units
+def _stratum_sizes(job: Job) -> list[Array]:
+    """For each segment, the units in each stratum. A series has its length over its blocks'."""
+    if is_survey(job):
+        return [plan.stratum_sizes for plan in job.plans]
+    if job.layout.keys.strata:
+        return [plan.cells.sizes for plan in job.plans]
+    return list(np.array([[plan.n_units] for plan in job.plans]) / block_length(job))
 
 
-def _factor_and_freedom(
-    plan: Draws, sizes: Array, split_numbers: Positions, estimates: Array
-) -> tuple[Array | float, Array | float]:
-    """Steps 2 and 3, for each term of a segment. `estimates` is (term, replicate)."""
-    if len(sizes) == 1:
-        freedom = max(float(sizes[0]) - 1, 1)
-        return 1 if isinstance(plan, Domain) else 1 + 1 / freedom, freedom
-    shares, freedoms = _variance_shares(plan, sizes, split_numbers, estimates)
-    variances = shares if isinstance(plan, Domain) else shares * (1 + 1 / freedoms)
+def _combined(shares: Array, freedoms: Array, lacks_variance: bool) -> tuple[Array, Array]:
+    """Steps 2 and 3: each term's factor for the variance, and its degrees of freedom."""
+    variances = shares * (freedoms + 1) / freedoms if lacks_variance else shares
     factor = variances.sum(axis=1)
-    satterthwaite = factor**2 / (variances**2 / freedoms).sum(axis=1)
-    varies = factor > 0
-    return np.where(varies, factor, 1), np.where(varies, satterthwaite, np.inf)
+    return factor, factor**2 / (variances**2 / freedoms).sum(axis=1)
 
 
-def _variance_shares(
-    plan: Draws, sizes: Positions, split_numbers: Positions, estimates: Array
-) -> tuple[Array, Array]:
-    """Step 1: the shares as (term, stratum), and each stratum's degrees of freedom.
+def _variance_shares(job: Job, i: int, sizes: Positions, estimates: Array) -> tuple[Array, Array]:
+    """Step 1, for the job's segment i: the shares as (term, stratum), and each stratum's n - 1.
+
+    `estimates` is (term, replicate). A stratum's share is the part of their variance that is
+    explained by how often its units are drawn.
 
     The strata with many units count as one, which has whatever share the small ones leave.
     """
     is_small = sizes <= _FEW_UNITS
     small = sizes[is_small]
-    split_numbers = split_numbers[:_REPLICATES_FOR_SHARES]
+    split_numbers = job.split_numbers[:_REPLICATES_FOR_SHARES]
     units = np.flatnonzero(is_small[segment_of(sizes)])
-    squares = _squared_correlations(plan, units, split_numbers, estimates[:, : len(split_numbers)])
+    estimates = estimates[:, :_REPLICATES_FOR_SHARES]
+    squares = _squared_correlations(job.plans[i], units, split_numbers, estimates)
     # Chance alone gives each square this much (Wager, Hastie and Efron, 2014).
     squares -= 1 / len(split_numbers)
     # A stratum's counts have a fixed sum, so n of them vary in only n - 1 directions.
     freedoms = np.maximum(small - 1, 1)
-    shares = np.add.reduceat(np.nan_to_num(squares), small.cumsum() - small, axis=1)
+    shares = np.add.reduceat(
+        np.where(np.isnan(squares), 0, squares), small.cumsum() - small, axis=1
+    )
     shares *= freedoms / small
     total = 1 if is_small.all() else shares.sum(axis=1, keepdims=True).clip(0, 1)
     shares = shares.clip(min=0)
-    shares = np.nan_to_num(shares / shares.sum(axis=1, keepdims=True)) * total
+    shares = np.where(shares > 0, shares / shares.sum(axis=1, keepdims=True), 0) * total
     if is_small.all():
         return shares, freedoms
     return np.hstack([shares, 1 - total]), np.append(freedoms, (sizes[~is_small] - 1).sum())
@@ -176,7 +187,7 @@ def _squared_correlations(
     It is NaN for a unit whose count never varies.
     """
     mean, deviation = moments(estimates)
-    scores = np.nan_to_num((estimates - mean[:, None]) / deviation[:, None], posinf=0, neginf=0)
+    scores = np.where(np.isfinite(estimates), (estimates - mean[:, None]) / deviation[:, None], 0)
     products = np.zeros((len(estimates), len(units)))
     squares = np.zeros(len(units))
     done = 0

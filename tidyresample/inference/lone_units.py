@@ -20,9 +20,9 @@ from tidyresample.statistics.replicates import Replicates
 
 def rests_on_lone_units(evaluation: Evaluation, job: Job, terms: Replicates) -> Mask:
     """The rows whose estimate needs the lone units, or whose interval they would widen by 6%."""
-    has_lone_units = np.array(
-        [_count_lone_units(plan) > 0 and not is_hand_made(job, plan) for plan in job.plans]
-    )
+    if job.layout.design.reweights or is_hand_made(job):  # a survey has refused them already
+        return np.zeros(terms.n_rows, dtype=bool)
+    has_lone_units = np.array([plan.cells.sizes[0] == 1 for plan in job.plans])
     suspects = has_lone_units.repeat(terms.n_terms)
     if not suspects.any() or any(each.column for each in evaluation.statistics):
         return suspects  # a result column cannot be worked out again without them
@@ -32,11 +32,6 @@ def rests_on_lone_units(evaluation: Evaluation, job: Job, terms: Replicates) -> 
     )
     is_negligible = unseen <= (TOLERATED_WIDENING**2 - 1) * terms.spread**2
     return np.asarray(suspects & ~is_negligible)
-
-
-def _count_lone_units(plan: Draws) -> int:
-    """They are a plan's first units, since its strata go from the smallest up."""
-    return int(plan.cells.sizes.searchsorted(2)) if isinstance(plan, Bootstraps) else 0
 
 
 def _unseen_variances(
@@ -66,8 +61,8 @@ class _WithoutLoneUnits(Draws):
 
     fixed_size = False
 
-    def __init__(self, plan: Draws, n_rows: int) -> None:
-        n_lone = _count_lone_units(plan)
+    def __init__(self, plan: Bootstraps, n_rows: int) -> None:
+        n_lone = int((plan.cells.sizes == 1).sum())  # they come first, as strata go by size
         units = plan.units_of(n_rows)
         self.count = min(n_lone, MOST_BLOCKS)
         self.n_units = self.count + 1

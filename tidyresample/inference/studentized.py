@@ -7,7 +7,7 @@ import numpy as np
 
 from tidyresample.arrays.rows import Array, Mask
 from tidyresample.inference.distributions import t_quantile
-from tidyresample.inference.expansion import Expansion, block_length, is_hand_made
+from tidyresample.inference.expansion import Expansion, block_length, is_hand_made, is_survey
 from tidyresample.inference.methods import (
     Limits,
     Method,
@@ -18,7 +18,6 @@ from tidyresample.inference.methods import (
 )
 from tidyresample.inference.report import Diagnostic, only_in
 from tidyresample.plans.bootstraps import InnerBootstrap
-from tidyresample.plans.reweighting import Domain
 from tidyresample.plans.stacks import StackedDraws
 from tidyresample.statistics.estimands import Scale
 from tidyresample.statistics.evaluation import with_std_errors
@@ -144,7 +143,7 @@ def _wilson(terms: Replicates, job: Job, levels: Array, expansion: Expansion) ->
     number of units (Kish, 1965), as if the rows of a group were all alike.
     """
     share = terms.estimate
-    n_units = terms.sample_sizes / block_length(job.plans[0])
+    n_units = terms.sample_sizes / block_length(job)
     n_effective = share * (1 - share) / (terms.spread**2 * expansion.variance_factor)
     freedom, is_expanded = _degrees_of_freedom(terms, job, expansion)
     # A simple random sample's variance follows from the share, and is not estimated.
@@ -166,7 +165,7 @@ def _degrees_of_freedom(terms: Replicates, job: Job, expansion: Expansion) -> tu
     Without that rule, a survey has its units less its strata, and other designs have no limit.
     """
     usual = np.full(terms.n_rows, np.inf)
-    if isinstance(job.plans[0], Domain):
+    if is_survey(job):
         by_segment = [max((plan.stratum_sizes - 1).sum(), 1) for plan in job.plans]
         usual = np.repeat(by_segment, terms.n_terms)
     return np.minimum(usual, expansion.freedom), expansion.freedom < usual
@@ -210,6 +209,6 @@ def _is_simple_random_sample(terms: Replicates, job: Job) -> Mask:
     keys = job.layout.keys
     design = job.layout.design
     has_design = keys.strata or keys.group or design.ordered or design.reweights
-    if has_design or is_hand_made(job, job.plans[0]):
+    if has_design or is_hand_made(job):
         return np.zeros(terms.n_rows, dtype=bool)
     return terms.per_row([not estimand.is_weighted for estimand in terms.estimands])

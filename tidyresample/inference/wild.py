@@ -240,7 +240,8 @@ def _weighted_sums(
 
     all_linear = side_by_side(linear)
     all_squared = side_by_side(squared)
-    by_weight, by_squared_weight = [], []
+    by_weight = []
+    by_squared_weight = []
     for weights in _draws(stream, times, n_units):
         by_weight.append(weights @ all_linear)
         by_squared_weight.append(weights**2 @ all_squared)
