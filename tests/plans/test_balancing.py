@@ -1,6 +1,7 @@
 """Many segments at once give what each gives alone. The pinned draws tie that to the release."""
 
 from fractions import Fraction
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -21,6 +22,7 @@ SEGMENTS, DRAWS = np.array([4, 0, 1, 2, 3, 3, 5]), np.array([0, 0, 2, 1, 0, 1, 0
 STRATA = [(), ("classes",), ("mixed",), ("classes", "mixed")]
 
 
+@cache
 def column(name):
     rng = np.random.default_rng(1)
     if name == "classes":
@@ -120,10 +122,18 @@ def test_many_draws_span_several_batches():
     assert_array_equal(labels, expected)
 
 
-@pytest.mark.parametrize("names", [(), ("classes", "mixed")])
 @pytest.mark.parametrize(
-    ("shares", "by_count"),
-    [([1] * 4, False), ([1] * 4, True), ([1] * 11, False), ([6, 3, 1], False)],
+    ("names", "shares", "by_count"),
+    [
+        ((), [1] * 4, False),
+        ((), [1] * 4, True),
+        ((), [1] * 11, False),
+        (("classes", "mixed"), [6, 3, 1], False),
+        pytest.param((), [6, 3, 1], False, marks=pytest.mark.slow),
+        pytest.param(("classes", "mixed"), [1] * 4, False, marks=pytest.mark.slow),
+        pytest.param(("classes", "mixed"), [1] * 4, True, marks=pytest.mark.slow),
+        pytest.param(("classes", "mixed"), [1] * 11, False, marks=pytest.mark.slow),
+    ],
 )
 def test_groups_get_the_labels_they_get_alone(names, shares, by_count):
     def totals(rows=None):

@@ -48,14 +48,14 @@ def test_idle_memory_is_limited():
     assert idle < 70e6 < held
 
 
-def test_a_statistic_may_keep_the_arrays_that_it_is_given(make):
+def test_a_statistic_may_keep_the_arrays_that_it_is_given():
     seen = []
 
     def mean(x, axis):
         seen.append((x, x.copy()))
         return x.mean(axis)
 
-    boots = tr.bootstraps(make({"x": np.arange(3000.0)}), 1000, seed=1)
+    boots = tr.bootstraps(pl.DataFrame({"x": np.arange(3000.0)}), 1000, seed=1)
     tr.int_pctl(boots, tr.stats.vectorized(mean, "x"), n_jobs=1)
     assert sum(len(given) > 100 for given, _ in seen) > 1
     assert all((given == copy).all() for given, copy in seen)

@@ -1,6 +1,7 @@
 """Segments that are drawn together get the draws that each would get alone."""
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,10 +17,10 @@ from tidyresample.plans.streams import Stream
     strata=st.sampled_from([None, "arm"]),
     first=st.integers(0, 3),
 )
-def test_batched_sums_are_those_of_each_split(make, sizes, strata, first):
+def test_batched_sums_are_those_of_each_split(sizes, strata, first):
     shop = np.arange(len(sizes)).repeat(sizes)
     x = np.random.default_rng(1).normal(size=len(shop))
-    df = make({"x": x, "shop": shop, "arm": np.arange(len(shop)) % 5 == 0})
+    df = pl.DataFrame({"x": x, "shop": shop, "arm": np.arange(len(shop)) % 5 == 0})
     with quiet():
         boots = tr.bootstraps(df, 5, by="shop", strata=strata, seed=1)[first:]
     expected = [x[split.analysis_rows].mean() for split in boots]
@@ -36,8 +37,8 @@ def test_a_biased_draw_is_redrawn_from_its_own_stream():
     assert (halves.reshape(len(ks), -1)[:, :-1] * bounds % 2**32 < 2**32 % bounds).any()
 
 
-def test_inner_bootstraps_count_a_row_that_is_drawn_hundreds_of_times(make):
-    df = make({"x": np.arange(1000.0) ** 2})
+def test_inner_bootstraps_count_a_row_that_is_drawn_hundreds_of_times():
+    df = pl.DataFrame({"x": np.arange(1000.0) ** 2})
     draws = (np.arange(1000).clip(max=500 + k) for k in range(8))
     boots = tr.manual_rset([tr.make_splits(df, rows) for rows in draws])
     with quiet():

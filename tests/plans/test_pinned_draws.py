@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 import tidyresample as tr
@@ -158,5 +160,23 @@ def outcome(make, name):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_rows_are_those_of_the_release(make, name):
-    assert outcome(make, name) == json.loads(PINNED.read_text())[name]
+def test_the_rows_are_those_of_the_release(name):
+    assert outcome(pl.DataFrame, name) == json.loads(PINNED.read_text())[name]
+
+
+# The other cases differ from these only in what happens after the columns are read.
+READ_KEYS = {
+    "segments keyed by dates, floats and flags",
+    "whole numbers as classes, pooled",
+    "stratified holdouts in segments",
+    "shuffles of groups within strata and segments",
+    "a level that is one group",
+}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name if name in READ_KEYS else pytest.param(name, marks=pytest.mark.slow) for name in CASES],
+)
+def test_pandas_gets_the_same_rows(name):
+    assert outcome(pd.DataFrame, name) == json.loads(PINNED.read_text())[name]
