@@ -9,20 +9,20 @@ import tidyresample as tr
 
 matplotlib.use("agg")
 
+# The frames, which the manual shows with the examples.
+cars = pd.DataFrame(
+    {
+        "maker": ["Ash", "Ash", "Elm", "Elm", "Fir", "Fir", "Oak", "Oak"],
+        "gearbox": ["manual", "auto"] * 4,
+        "weight": [1.0, 1.1, 1.2, 1.3, 1.8, 1.9, 2.0, 2.1],
+        "mpg": [41, 38, 37, 33, 29, 25, 26, 21],
+    }
+)
+sales = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=12), "units": range(12)})
+
 
 @pytest.fixture(autouse=True)
 def _examples(doctest_namespace):
-    doctest_namespace["tr"] = tr
-    doctest_namespace["cars"] = pd.DataFrame(
-        {
-            "maker": ["Ash", "Ash", "Elm", "Elm", "Fir", "Fir", "Oak", "Oak"],
-            "gearbox": ["manual", "auto"] * 4,
-            "weight": [1.0, 1.1, 1.2, 1.3, 1.8, 1.9, 2.0, 2.1],
-            "mpg": [41, 38, 37, 33, 29, 25, 26, 21],
-        }
-    )
-    doctest_namespace["sales"] = pd.DataFrame(
-        {"day": pd.date_range("2024-01-01", periods=12), "units": range(12)}
-    )
+    doctest_namespace.update(tr=tr, cars=cars.copy(), sales=sales.copy())
     yield
     pyplot.close("all")

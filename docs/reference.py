@@ -13,46 +13,73 @@ import tidyresample as tr
 
 PAGE = Path(__file__).with_name("api.md")
 ENTRY = re.compile(r"^- \[`(?P<name>[\w.]+).*\n(?:  .*\n)*", re.MULTILINE)
+# The members of the other public classes serve the package itself, or scikit-learn.
+CLASSES_WITH_MEMBERS = (
+    tr.Resamples,
+    tr.Split,
+    tr.InitialSplit,
+    tr.ThreeWaySplit,
+    tr.FinalModel,
+    tr.LeastSquaresFit,
+)
+# So many functions take these that an entry shows "..." in their place.
+SHARED_KEYWORDS = {"breaks", "pool", "skip_small", "row_id", "seed"}
+SHARED_KEYWORDS |= {"n_jobs", "progress", "on_error", "ignore_index"}
 
 
 def public_names():
     """Everything that `tr` exports, with the members of its classes and of `stats`."""
-    names = {*tr.__all__, *(f"stats.{name}" for name in tr.stats.__all__)} - {"stats"}
-    for owner in (tr.Resamples, tr.Split, tr.InitialSplit, tr.ThreeWaySplit, tr.FinalModel):
-        names |= {
-            f"{owner.__name__}.{name}"
-            for name in vars(owner)
-            if not name.startswith("_") and is_documented(getattr(owner, name))
-        }
+    names = set(tr.__all__) - {"stats"}
+    names |= {f"stats.{name}" for name in tr.stats.__all__}
+    for owner in CLASSES_WITH_MEMBERS:
+        names |= {f"{owner.__name__}.{name}" for name in vars(owner) if is_public(owner, name)}
     return names
 
 
-def is_documented(member):
-    return inspect.getdoc(member) not in (None, ":meta private:")
+def is_public(owner, name):
+    docstring = inspect.getdoc(getattr(owner, name))
+    return not name.startswith("_") and docstring is not None and ":meta private:" not in docstring
 
 
-def call(function):
-    """The arguments with their defaults, less a keyword's default of None."""
-    words, keywords = [], False
-    for name, each in inspect.signature(function).parameters.items():
-        if each.kind is each.KEYWORD_ONLY and not keywords:
-            words.append("*")
-        keywords = each.kind in (each.KEYWORD_ONLY, each.VAR_POSITIONAL)
-        text = str(each.replace(annotation=each.empty)).replace("'", '"')
-        words += [text.removesuffix("None") if keywords else text] * (name != "self")
-    return f"({', '.join(words)})"
+def named(name):
+    return attrgetter(name)(tr)
+
+
+def arguments(function):
+    """The arguments with their defaults, as an entry shows them."""
+    positional = []
+    keywords = []
+    hidden = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        text = str(parameter.replace(annotation=parameter.empty)).replace("'", '"')
+        if name == "self":
+            continue
+        if parameter.kind is not parameter.KEYWORD_ONLY:
+            positional.append(text)
+        elif name in SHARED_KEYWORDS:
+            hidden = ["..."]
+        else:
+            keywords.append(text.removesuffix("None"))
+    star = ["*"] if keywords else []
+    return ", ".join(positional + star + keywords + hidden)
+
+
+def source_file(thing):
+    if isinstance(thing, property):
+        thing = thing.fget
+    elif isinstance(thing, cached_property):
+        thing = thing.func
+    elif inspect.isclass(thing) and inspect.isfunction(vars(thing).get("__repr__")):
+        thing = thing.__repr__  # a class that pickles under its public name hides its module
+    return "../" + thing.__module__.replace(".", "/") + ".py"
 
 
 def entry(match):
-    thing = attrgetter(match["name"])(tr)
-    summary = " ".join(inspect.getdoc(thing).split("\n\n")[0].split())
-    arguments = f"`{call(thing)}`" if inspect.isfunction(thing) else ""
-    if isinstance(thing, property | cached_property):
-        thing = thing.fget if isinstance(thing, property) else thing.func
-    if inspect.isclass(thing):  # one that pickles under its public name hides its module
-        thing = next(filter(inspect.isfunction, [vars(thing).get("__repr__")]), thing)
-    source = "../" + thing.__module__.replace(".", "/") + ".py"
-    return f"- [`{match['name']}`]({source}){arguments}\\\n  {summary}\n"
+    thing = named(match["name"])
+    first_paragraph = inspect.getdoc(thing).split("\n\n")[0]
+    summary = " ".join(first_paragraph.split())
+    call = f"`({arguments(thing)})`" if inspect.isfunction(thing) else ""
+    return f"- [`{match['name']}`]({source_file(thing)}){call}\\\n  {summary}\n"
 
 
 def refreshed():
