@@ -13,6 +13,7 @@ def each_page_with(text):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
+@pytest.mark.slow
 @each_page_with("```python")
 def test_the_code_runs_and_prints_where_the_page_shows_an_output(page):
     assert refresh.run(page)[0].count("```text") == page.read_text("utf-8").count("```text")
@@ -26,10 +27,18 @@ def test_outputs_and_pictures_are_current(page):
     assert not stale_pictures, "Run: python vignettes/refresh.py"
 
 
+@pytest.mark.slow
 @each_page_with("<!-- data -->")
 def test_the_code_runs_on_polars(page):
     names = refresh.run_on_polars(page)
     assert not any(isinstance(value, pd.DataFrame) for value in names.values())
+
+
+def test_the_readme_runs_and_its_folds_are_the_same_in_polars():
+    names = {}
+    for block in refresh.BLOCK.finditer((refresh.ROOT / "README.md").read_text("utf-8")):
+        assert bool(refresh.printed(block["code"], names)) == bool(block["output"])
+    assert names["in_polars"].fingerprint == names["folds"].fingerprint
 
 
 @pytest.mark.parametrize("kind", ["plot", "bar", "scatter", "fill_between", "step"])
