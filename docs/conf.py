@@ -16,6 +16,8 @@ extensions = [
 ]
 html_theme = "furo"
 html_title = project
+html_static_path = ["manual.css"]
+html_css_files = ["manual.css"]
 html_copy_source = False
 html_show_copyright = False
 add_module_names = False

@@ -50,16 +50,17 @@ def public_name(code):
 
 
 def link_text(app, doctree):
-    for literal in list(doctree.findall(nodes.literal)):
-        name = public_name(literal.astext())
-        is_linked = isinstance(literal.parent, nodes.reference | addnodes.pending_xref)
+    """Link inline code, and the types in docstrings, which are in italics."""
+    for code in [*doctree.findall(nodes.literal), *doctree.findall(nodes.emphasis)]:
+        name = public_name(code.astext())
+        is_linked = isinstance(code.parent, nodes.reference | addnodes.pending_xref)
         if name is None or is_linked or app.env.docname == f"docs/reference/{name}":
             continue
         link = addnodes.pending_xref(
             refdomain="py", reftype="obj", reftarget=f"tidyresample.{name}", refwarn=True
         )
-        literal.replace_self(link)
-        link.append(literal)
+        code.replace_self(link)
+        link.append(code)
 
 
 def link_from_stats(app, env, node, text):

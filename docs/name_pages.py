@@ -54,17 +54,15 @@ def write_pages(app):
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir()
     for group, (title, body) in groups().items():
-        names = reference.ENTRY.findall(body)
-        members = [name for name in names if "." in name and not name.startswith("stats.")]
-        owners = [name for name in names if name not in members]
+        owners = [name for name in reference.ENTRY.findall(body) if not reference.is_member(name)]
         for name in owners:
-            own_members = [member for member in members if page_of(member) == page_of(name)]
-            (FOLDER / f"{page_of(name)}.rst").write_text(name_page(name, own_members), "utf-8")
+            (FOLDER / f"{page_of(name)}.rst").write_text(name_page(name), "utf-8")
         text = f"# {title}\n{linked_to_pages(body)}{toctree(map(page_of, owners))}"
         (FOLDER / f"{group}.md").write_text(text, "utf-8")
 
 
-def name_page(name, members):
+def name_page(name):
+    members = sorted(each for each in reference.public_names() if each.startswith(f"{name}."))
     module, _, short_name = f"tidyresample.{name}".rpartition(".")
     directive = "autoclass" if inspect.isclass(reference.named(name)) else "autofunction"
     text = f"{name}\n{'=' * len(name)}\n\n.. currentmodule:: {module}\n\n"

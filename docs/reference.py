@@ -22,9 +22,8 @@ CLASSES_WITH_MEMBERS = (
     tr.FinalModel,
     tr.LeastSquaresFit,
 )
-# So many functions take these that an entry shows "..." in their place.
-SHARED_KEYWORDS = {"breaks", "pool", "skip_small", "row_id", "seed"}
-SHARED_KEYWORDS |= {"n_jobs", "progress", "on_error", "ignore_index"}
+# api.md lists the members of these, and leaves the others' to their pages.
+CLASSES_WITH_ENTRIES = ("Resamples", "FinalModel")
 
 
 def public_names():
@@ -34,6 +33,14 @@ def public_names():
     for owner in CLASSES_WITH_MEMBERS:
         names |= {f"{owner.__name__}.{name}" for name in vars(owner) if is_public(owner, name)}
     return names
+
+
+def is_member(name):
+    return "." in name.removeprefix("stats.")
+
+
+def has_entry(name):
+    return not is_member(name) or name.split(".")[0] in CLASSES_WITH_ENTRIES
 
 
 def is_public(owner, name):
@@ -46,22 +53,15 @@ def named(name):
 
 
 def arguments(function):
-    """The arguments with their defaults, as an entry shows them."""
-    positional = []
-    keywords = []
-    hidden = []
+    """The positional arguments with their defaults, and "..." if there are keywords too."""
+    shown = []
     for name, parameter in inspect.signature(function).parameters.items():
-        text = str(parameter.replace(annotation=parameter.empty)).replace("'", '"')
-        if name == "self":
-            continue
-        if parameter.kind is not parameter.KEYWORD_ONLY:
-            positional.append(text)
-        elif name in SHARED_KEYWORDS:
-            hidden = ["..."]
-        else:
-            keywords.append(text.removesuffix("None"))
-    star = ["*"] if keywords else []
-    return ", ".join(positional + star + keywords + hidden)
+        if parameter.kind is parameter.KEYWORD_ONLY:
+            shown.append("...")
+            break
+        if name != "self":
+            shown.append(str(parameter.replace(annotation=parameter.empty)))
+    return ", ".join(shown).replace("'", '"')
 
 
 def source_file(thing):

@@ -14,7 +14,7 @@ reference = runpy.run_path(str(ROOT / "docs" / "reference.py"))
 PAGE = reference["PAGE"].read_text("utf-8")
 PUBLIC = {name: reference["named"](name) for name in sorted(reference["public_names"]())}
 FUNCTIONS = [name for name, thing in PUBLIC.items() if inspect.isfunction(thing)]
-WITH_A_PAGE = [name for name in PUBLIC if "." not in name.removeprefix("stats.")]
+WITH_A_PAGE = [name for name in PUBLIC if not reference["is_member"](name)]
 
 
 def section(name, title):
@@ -25,7 +25,7 @@ def section(name, title):
 
 
 def test_every_public_name_is_listed_once():
-    assert sorted(reference["ENTRY"].findall(PAGE)) == list(PUBLIC)
+    assert sorted(reference["ENTRY"].findall(PAGE)) == list(filter(reference["has_entry"], PUBLIC))
 
 
 def test_every_function_and_method_says_what_it_returns():
