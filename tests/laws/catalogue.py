@@ -9,6 +9,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
@@ -143,6 +144,17 @@ def cases():
     """Each model on each table, with the library that it is fitted on."""
     for i, j in product(range(len(MODELS)), range(len(TABLES))):
         yield list(MODELS)[i], list(TABLES)[j], list(LIBRARIES)[(i + j) % len(LIBRARIES)]
+
+
+def each_case(cases):
+    """Run a test on these cases. All but one table for each model are marked slow."""
+    marked = []
+    for place, case in enumerate(cases):
+        model_number, table_number = divmod(place, len(TABLES))
+        is_quick = table_number == model_number % len(TABLES)
+        marks = () if is_quick else pytest.mark.slow
+        marked.append(pytest.param(case, id="-".join(case), marks=marks))
+    return pytest.mark.parametrize("case", marked)
 
 
 def as_csv(columns):

@@ -15,6 +15,7 @@ from tests.laws.catalogue import (
     MODELS,
     TABLES,
     cases,
+    each_case,
     new_rows,
     untidy,
 )
@@ -22,10 +23,9 @@ from tests.laws.support import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore::tidyresample.ResampleWarning")
 CASES = list(cases())
-each_case = pytest.mark.parametrize("case", CASES, ids="-".join)
 
 
-@each_case
+@each_case(CASES)
 def test_lazy_equals_eager(case):
     model, table, _ = case
     seed = CASES.index(case)
@@ -39,7 +39,7 @@ def test_lazy_equals_eager(case):
         assert_same(lazy, eager)
 
 
-@each_case
+@each_case(CASES)
 def test_resumed_equals_fresh(case, tmp_path):
     model, table, library = case
     rs = TABLES[table](LIBRARIES[library](untidy(CASES.index(case))))

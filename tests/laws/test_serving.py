@@ -18,6 +18,7 @@ from tests.laws.catalogue import (
     ROUTES,
     TABLES,
     cases,
+    each_case,
     new_rows,
     untidy,
 )
@@ -26,7 +27,6 @@ from tests.support import col, take
 
 pytestmark = pytest.mark.filterwarnings("ignore::tidyresample.ResampleWarning")
 CASES = list(cases())
-each_case = pytest.mark.parametrize("case", CASES, ids="-".join)
 seeds = st.integers(0, 1000)
 
 
@@ -42,12 +42,12 @@ def final_of(case):
     return pickle.loads(pickle.dumps(tr.refit(fits_of(case))))
 
 
-def some_routes(case, every=4):
+def some_routes(case):
     """A share of the routes, such that a model's four tables take all of them between them."""
-    return list(ROUTES)[CASES.index(case) % every :: every]
+    return list(ROUTES)[CASES.index(case) % len(TABLES) :: len(TABLES)]
 
 
-@each_case
+@each_case(CASES)
 @settings(max_examples=2)
 @given(seed=seeds)
 def test_any_batch(case, seed):
@@ -61,7 +61,7 @@ def test_any_batch(case, seed):
         assert_same(final.predict(batch), take(together, rows))
 
 
-@each_case
+@each_case(CASES)
 def test_any_route(case):
     final = final_of(case)
     columns = new_rows(CASES.index(case))
@@ -73,7 +73,7 @@ def test_any_route(case):
         assert_same(final.score(ROUTES[route](columns)), scores, route)
 
 
-@each_case
+@each_case(CASES)
 def test_a_lazy_table_is_predicted_as_a_collected_one_is(case):
     final = final_of(case)
     columns = new_rows(CASES.index(case))
@@ -89,7 +89,7 @@ def test_a_lazy_table_is_predicted_as_a_collected_one_is(case):
     assert_same(collected.sort("id"), eager.hstack(final.predict(eager)))
 
 
-@each_case
+@each_case(CASES)
 def test_the_validated_model_is_deployed(case):
     """Refitted on a split's analysis rows, however they arrive, it predicts as that split did."""
     fits = fits_of(case)
