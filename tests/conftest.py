@@ -11,3 +11,12 @@ settings.load_profile("seeded")
 def make(request):
     """Each library's frame constructor in turn."""
     return request.param
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A numerical test runs on polars, and its run on pandas is left to the slow ones."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if item.get_closest_marker("numerical") and parameters.get("make") is pd.DataFrame:
+            item.add_marker(pytest.mark.slow)

@@ -18,6 +18,7 @@ import tidyresample as tr
 from tests.support import col
 from tidyresample.fitting.learners.sklearn_parts import sklearn_version
 
+pytestmark = pytest.mark.numerical
 Y = np.arange(80) % 2 * 10
 COLUMNS = {"x": np.random.default_rng(0).normal(size=80), "y": Y, "w": np.where(Y, 99, 1)}
 WEIGHTED = []  # for each fit of a part, whether it was given its rows' weights

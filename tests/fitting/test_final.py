@@ -125,6 +125,7 @@ def test_a_pickle_does_not_grow_with_the_training_data(make, model):
     assert size(3000) < size(100) + 100
 
 
+@pytest.mark.slow
 def test_workers_give_the_serial_models(make):
     fits = tr.fit_resamples(tr.vfold_cv(make(TRAIN), 3, by="shop", seed=1), MODELS, "y", "x")
     serial, parallel = (tr.refit(fits, n_jobs=n).predict(make(TEST)) for n in (1, 2))

@@ -24,6 +24,7 @@ from sklearn.svm import LinearSVC
 import tidyresample as tr
 from tests.support import col, lines, numbered, only, quiet
 
+pytestmark = pytest.mark.numerical
 approx = partial(pytest.approx, rel=1e-9, abs=1e-12)
 FEATURES = ["a", "b"]
 

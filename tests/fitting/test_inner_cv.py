@@ -25,6 +25,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 import tidyresample as tr
 from tests.support import col, sides
 
+pytestmark = pytest.mark.numerical
 RNG = np.random.default_rng(1)
 GROUP = np.arange(120) % 30
 # A group's rows are near copies, and its outcome is noise: only a leak can predict it.

@@ -13,6 +13,7 @@ import tidyresample as tr
 from tests.catalogue import REARRANGED, TABLES, N, columns
 from tests.support import col, lines, quiet, take
 
+pytestmark = pytest.mark.numerical
 RNG = np.random.default_rng(1)
 DATA = columns() | {"w": RNG.integers(1, 5, N), "kind": np.array(["p", "q", "q"] * (N // 3))}
 DATA["z"] = DATA["x"] * np.where(DATA["kind"] == "p", 3, -1) + RNG.normal(size=N)
@@ -64,9 +65,15 @@ def kind(request):
     return request.param
 
 
-@pytest.mark.parametrize(
-    "scheme", [name for name in TABLES if name not in (*REARRANGED, "apparent", "nested_cv")]
-)
+QUICK_SCHEMES = ("vfold_cv", "bootstraps", "group_mc_cv", "loo_cv", "sliding_index", "manual_rset")
+SCHEMES = [
+    pytest.param(name, marks=() if name in QUICK_SCHEMES else pytest.mark.slow)
+    for name in TABLES
+    if name not in (*REARRANGED, "apparent", "nested_cv")
+]
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
 def test_every_scheme_gives_the_predictions_of_a_loop(make, scheme):
     with quiet():
         rs = TABLES[scheme](make(DATA))
@@ -95,6 +102,7 @@ def test_weights_reach_the_fit_and_only_weights_reach_the_scores(make, kind, arg
     assert col(tr.collect_metrics(fits, summarize=False), "estimate") == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_workers_change_nothing(make):
     rs = tr.vfold_cv(make(DATA), 3, by="shop", seed=1)
     models = {f"{name} {by}": model_of(name, by) for name, by in KINDS}

@@ -19,6 +19,7 @@ from tests.support import col, lines, quiet
 from tidyresample.frames import wrap
 from tidyresample.frames.formulas import Formula
 
+pytestmark = pytest.mark.numerical
 RNG, N = np.random.default_rng(1), 90
 X, Z = RNG.normal(size=(2, N))
 COLUMNS = {
@@ -224,6 +225,7 @@ def test_a_split_that_cannot_be_evaluated_fails_alone(make):
     assert lines(tr.collect_metrics(fits), "shop", "n") == [(0, 2), (1, 0)]
 
 
+@pytest.mark.slow
 def test_threads_give_the_serial_result(make, monkeypatch):
     monkeypatch.setattr("tidyresample.fitting.learners.least_squares.batches._BATCH_ROWS", 1)
     for scheme in (tr.vfold_cv, tr.bootstraps):

@@ -122,6 +122,7 @@ def test_an_id_in_a_formula_is_refused_before_it_is_encoded(make):
             call()
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_splits_times_terms(make):
     rng = np.random.default_rng(0)
     df = make({"g": [f"h{i % 100}" for i in range(1700)], "y": rng.normal(size=1700)})

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import tidyresample as tr
 from tests.support import col, lines, only
 
+pytestmark = pytest.mark.numerical
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 3)) + 5
 DATA = {"a": X[:, 0], "b": X[:, 1], "c": X[:, 2], "y": X @ [1, 2, 0] + RNG.normal(size=120)}

@@ -13,6 +13,7 @@ from statsmodels.duration.hazard_regression import PHReg
 import tidyresample as tr
 from tests.support import col, lines, sides
 
+pytestmark = pytest.mark.numerical
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 2))
 Y = X @ RNG.normal(size=(2, 3)) + RNG.normal(size=(120, 3))

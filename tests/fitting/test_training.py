@@ -22,6 +22,7 @@ from tests.fitting.test_scores import scores
 from tests.support import col
 from tidyresample.fitting.learners.sklearn_parts import sklearn_version
 
+pytestmark = pytest.mark.numerical
 RNG, N = np.random.default_rng(1), 200
 X = RNG.normal(50, 10, size=(N, 2))
 Y, W = X.sum(axis=1) + RNG.normal(size=N, scale=9), RNG.integers(0, 5, N) ** 2

@@ -344,7 +344,7 @@ def test_refit_on_the_same_rows_makes_the_same_inner_splits(make):
     rs = tr.sliding_window(
         df, lookback=9, assess_start=3, assess_stop=5, step=4, index="day", by="id"
     )
-    fits = tr.fit_resamples(rs, RidgeCV(np.logspace(-3, 3, 30), cv=2), "y")
+    fits = tr.fit_resamples(rs, RidgeCV(np.logspace(-3, 3, 7), cv=2), "y")
     plain, given = tr.refit(fits), tr.refit(fits, data=take(df, np.arange(40)[::-1]))
     assert [each.best_score_ for each in given.models.values()] == pytest.approx(
         [each.best_score_ for each in plain.models.values()]

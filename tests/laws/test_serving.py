@@ -106,7 +106,7 @@ def test_the_validated_model_is_deployed(case):
 @pytest.mark.parametrize("route", ROUTES)
 def test_no_route_changes_the_frame(route):
     frame = ROUTES[route](new_rows(0))
-    final = final_of(next(case for case in CASES if case[0] == "pipeline by store"))
+    final = final_of(next(case for case in CASES if case[0] == "formula by store"))
     final.predict(frame)
     final.score(frame)
     assert frame.equals(ROUTES[route](new_rows(0)))
