@@ -7,6 +7,7 @@ import pandas as pd
 import polars.selectors as cs
 import pyarrow as pa
 import pytest
+from dateutil.tz import tzoffset
 
 import tidyresample as tr
 
@@ -18,7 +19,7 @@ ODD = {
     "seconds": (DAYS.astype("M8[s]"), cs.datetime()),
     "duration in seconds": ((DAYS - DAYS).astype("m8[s]"), cs.duration()),
     "offset": (DAYS.dt.tz_localize(dt.timezone(dt.timedelta(minutes=330))), cs.datetime()),
-    "dateutil": (DAYS.dt.tz_localize("dateutil/Europe/Paris"), cs.datetime(time_zone="*")),
+    "dateutil": (DAYS.dt.tz_localize(tzoffset("Paris", 3600)), cs.datetime(time_zone="*")),
     "zone": (DAYS.dt.tz_localize("Europe/Paris"), cs.datetime(time_zone="Europe/Paris")),
     "sparse": (pd.arrays.SparseArray([1, 0]), cs.integer()),
     "list": (pd.array([[1], [2]], pd.ArrowDtype(pa.list_(pa.timestamp("s")))), cs.list()),

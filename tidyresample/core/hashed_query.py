@@ -28,7 +28,7 @@ class HashedQuery:
 
     def hashing(self) -> tuple[Steps, list[Expression]]:
         """The start of a hash in the engine: the number of each column of the key."""
-        return hashing(self.query, self.layout.keys.group)
+        return _hashing(self.query, self.layout.keys.group)
 
     def part_source(self, plan: Plan, k: int, part: Part) -> FrameAdapter:
         """One part of split `k` of a hashed plan on the same key, as a table of its own."""
@@ -42,7 +42,7 @@ class HashedQuery:
         return steps.named(name, folds + 1).native
 
 
-def hashing(query: Query, key: tuple[Hashable, ...]) -> tuple[Steps, list[Expression]]:
+def _hashing(query: Query, key: tuple[Hashable, ...]) -> tuple[Steps, list[Expression]]:
     """A calculation on the query, whose first steps are the numbers of the key's columns."""
     steps = Steps(query)
     key_numbers = [steps.keep(query.key_numbers(name, PRIME)) for name in key]
@@ -52,7 +52,7 @@ def hashing(query: Query, key: tuple[Hashable, ...]) -> tuple[Steps, list[Expres
 def hashed_part(query: Query, key: tuple[Hashable, ...], plan: Plan, k: int, part: Part) -> Query:
     """The rows of the query that a hashed plan puts in one part of its split `k`."""
     plan, side = unreversed(plan, part)
-    steps, key_numbers = hashing(query, key)
+    steps, key_numbers = _hashing(query, key)
     conditions = cast(Hashed, plan).conditions(k, side, key_numbers, steps.keep)
     if len(conditions) == 1:
         return steps.filter(conditions[0])

@@ -7,9 +7,7 @@ import numpy as np
 
 from tidyresample.arrays.rows import Positions, Rows, positions, size, within
 from tidyresample.core.design import Design
-from tidyresample.core.hashed_query import HashedQuery
-from tidyresample.core.hashed_query import hashed_part as hashed_part
-from tidyresample.core.hashed_query import hashing as hashing
+from tidyresample.core.hashed_query import HashedQuery, hashed_part
 from tidyresample.core.layout import Layout
 from tidyresample.core.reader import Reader
 from tidyresample.core.segment_data import KeyColumns

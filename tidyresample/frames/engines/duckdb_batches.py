@@ -105,7 +105,7 @@ def appended(
         if len(batch):
             rows = pl.DataFrame([old[place].from_batch(batch, scratch) for place in inputs])
             results = function(rows).cast(example.schema)
-        added = {}
+        added: dict[str, Any] = {}
         for parcel, series in zip(new, results, strict=True):
             added |= parcel.for_batch(series)
         return batch.join(pd.DataFrame(added))

@@ -60,12 +60,12 @@ class DuckDBQuery(SqlQuery):
         return type(self)(self.native.select(duckdb.StarExpression(), values.alias(name)))
 
     def appended(
-        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable] = ()
+        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable]
     ) -> Self:
         from tidyresample.frames.engines.duckdb_batches import appended  # it needs pandas
 
         columns = [self.column(name) for name in self.columns]
-        places = [self.columns.index(name) for name in inputs or self.columns]
+        places = [self.columns.index(name) for name in inputs]
         return type(self)(appended(self.native, columns, places, function, example))
 
     def repeat(self, name: str) -> Self:

@@ -57,12 +57,12 @@ class PolarsQuery(Query):
         return type(self)(self.native.with_columns(values.alias(name)))
 
     def appended(
-        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable] = ()
+        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable]
     ) -> Self:
         def of_batch(rows: Any) -> Any:
             if not len(rows):
                 return rows.hstack(example.clear())
-            read = pl.DataFrame([rows.get_column(name) for name in inputs or rows.columns])
+            read = pl.DataFrame([rows.get_column(name) for name in inputs])
             return rows.hstack(function(read).cast(example.schema))
 
         batches = self.native.map_batches(

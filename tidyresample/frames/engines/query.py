@@ -234,7 +234,7 @@ class Query(ABC):
 
     @abstractmethod
     def appended(
-        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable] = ()
+        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable]
     ) -> Self:
         """The engine's part of `with_results`. The new columns have the types of `example`."""
 

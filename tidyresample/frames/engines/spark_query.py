@@ -73,10 +73,10 @@ class SparkQuery(SqlQuery):
         return type(self)(self.native.withColumn(name, values))
 
     def appended(
-        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable] = ()
+        self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable]
     ) -> Self:
         added = from_arrow_schema(example.to_arrow().schema)
-        names = list(inputs or self.columns)
+        names = list(inputs)
 
         def of_batches(batches: Any) -> Any:
             for batch in filter(len, batches):
