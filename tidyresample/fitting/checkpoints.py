@@ -49,7 +49,7 @@ class Checkpoint:
             )
         keys = _candidate_keys(results, splits, on_error)
         Path(folder).mkdir(parents=True, exist_ok=True)
-        checkpoint = cls(Path(folder).resolve(), keys, results.pooled)
+        checkpoint = cls(Path(folder).resolve(), keys, results.scored_together)
         checkpoint._discard_changed(results, splits)
         return checkpoint
 

@@ -40,7 +40,7 @@ class Results(Summarising, HasModelTerms):
 
     task: Task
     candidates: Mapping[Label, Candidate]
-    pooled: Mask  # for each segment, whether its splits are scored together
+    scored_together: Mask  # for each segment, whether its splits get one score between them
     keep_models: bool = False
     is_final: bool = False  # the models are kept, and nothing is assessed
     assesses_test_set: bool = False
@@ -100,7 +100,7 @@ class Results(Summarising, HasModelTerms):
         return Scoring(
             task=self.task,
             splits=self.splits,
-            scored_together=self.pooled,
+            scored_together=self.scored_together,
             label=label,
             metrics=self.candidates[label].metrics,
             outcomes=self.outcomes[label],

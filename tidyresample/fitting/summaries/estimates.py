@@ -180,7 +180,7 @@ def target_labels(results: Results, columns: Sequence[ScoreColumn]) -> dict[str,
 
 def are_scored_together(pieces: Pieces, results: Results) -> Mask:
     """For each cell, whether its segment's splits are too small to score singly."""
-    return np.asarray(results.pooled[pieces.segment_places])
+    return np.asarray(results.scored_together[pieces.segment_places])
 
 
 def cell_scores(pieces: Pieces, metric: Metric, held: Predictions) -> Array:
