@@ -224,6 +224,7 @@ def test_a_column_is_not_judged_by_its_first_value():
         fitted.predict(pd.DataFrame({"k": ["1", 2]}))
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="it cannot read every system's zone files")
 def test_a_zone_from_dateutil_is_kept(make):
     hours = pd.date_range("2024-01-01", periods=48, freq="h", tz="dateutil/Europe/Paris")
     fitted = final(pd.DataFrame({"k": hours, "y": hours.hour}), "y ~ I(k.dt.hour)")

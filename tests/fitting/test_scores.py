@@ -29,6 +29,7 @@ from tests.support import col, lines, only, quiet
 from tidyresample.fitting.metrics.reading import read_metrics
 from tidyresample.fitting.metrics.responses import Classes, Predictions
 
+pytestmark = pytest.mark.numerical
 RNG = np.random.default_rng(1)
 X = RNG.normal(size=120)
 Y = (X + RNG.normal(size=120) > 0.6).astype(int)

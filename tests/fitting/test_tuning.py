@@ -15,6 +15,7 @@ import tidyresample as tr
 from tests.fitting.test_inner_cv import GROUP, apart, inner
 from tests.support import col, lines, only, quiet
 
+pytestmark = pytest.mark.numerical
 RNG = np.random.default_rng(2)
 X, SHOP = RNG.normal(size=(120, 2)), RNG.permutation(120) % 3
 Y = SHOP * X[:, 0] + RNG.normal(size=120)

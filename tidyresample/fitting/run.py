@@ -75,7 +75,9 @@ def rescored(
     outcomes = {}
     for label, candidate in results.candidates.items():
         classes = candidate.learner.classes
-        checked = results.task.checked(metrics[label], classes, results.scored_together, splits.layout)
+        checked = results.task.checked(
+            metrics[label], classes, results.scored_together, splits.layout
+        )
         for metric in checked:
             metric.require_no_model(argument)
             _require_kept(results, label, metric)

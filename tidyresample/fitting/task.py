@@ -37,15 +37,18 @@ class Features:
 
     def gather(self, form: Form, rows: Array, fitted_rows: Array) -> Fresh:
         """The features of some rows. A pairwise form has a column for each of `fitted_rows`."""
-        if form in ("frame", "pandas"):
-            frame = self._frame if form == "frame" else self._pandas_frame
-            return partial(deepcopy, frame.take(compact(rows)))
+        return _Copies(partial(self._take, form, rows, fitted_rows))
+
+    def _take(self, form: Form, rows: Array, fitted_rows: Array) -> Any:
+        if form == "frame":
+            return self._frame.take(compact(rows))
+        if form == "pandas":
+            return self._pandas_frame.take(compact(rows))
         if form == "pairwise":
-            return partial(np.copy, self._matrix[np.ix_(rows, fitted_rows)])
+            return self._matrix[np.ix_(rows, fitted_rows)]
         if form == "column":
-            return self._column[rows].copy
-        by_column = self._matrix.T.take(rows, axis=1)
-        return partial(by_column.T.copy, "F")
+            return self._column[rows]
+        return self._matrix.T.take(rows, axis=1).T
 
     @cached_property
     def are_finite(self) -> bool:
@@ -73,6 +76,25 @@ class Features:
     @cached_property
     def _column(self) -> Array:
         return self._source.array(self._names[0])
+
+
+class _Copies:
+    """Gives the same rows anew on each call: gathered the first time, and then copied."""
+
+    def __init__(self, gather: Fresh) -> None:
+        self._gather = gather
+        self._was_called = False
+
+    def __call__(self) -> Any:
+        if not self._was_called:
+            self._was_called = True
+            return self._gather()
+        original = self._original
+        return original.copy("K") if isinstance(original, np.ndarray) else deepcopy(original)
+
+    @cached_property
+    def _original(self) -> Any:
+        return self._gather()
 
 
 class Remembering:
