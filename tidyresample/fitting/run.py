@@ -122,7 +122,8 @@ def _jobs(
     for place in places:
         waiting = [labels[i] for i in np.flatnonzero(is_waiting[:, place]).tolist()]
         # The submodels of one fit stay in one job.
-        families = [list(f) for _, f in groupby(waiting, lambda x: sharing[x].family or [x])]
+        by_family = groupby(waiting, lambda label: sharing[label].family or (label,))
+        families = [list(members) for _, members in by_family]
         n_jobs = math.ceil(_JOBS_A_WORKER * workers / len(places)) if workers > 1 else 1
         length = math.ceil(len(families) / n_jobs)
         for start in range(0, len(families), length):

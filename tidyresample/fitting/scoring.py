@@ -66,6 +66,7 @@ class Scoring:
             self.outcomes.raised[place, column] = False
 
     def _scores(self, metric: Metric, held: Predictions, column: int) -> Array | float:
+        """One metric's score in each split, from the predictions or else from the model."""
         step = partial(self.step, column)
         if not metric.takes_model:
             among = self._with_unfitted_splits(held) if metric.builtin == "rsq" else None
@@ -86,7 +87,9 @@ class Scoring:
         assessed = self.splits[places].bulk("assessment")
         stand_in: Responses = {"predict": self.task.truth[assessed.rows]}
         others = self.task.predictions(assessed, stand_in, held.classes).predicted().weighted()
-        weights = None if held.weights is None else np.append(held.weights, others.weights)  # type: ignore[arg-type]
+        weights = None
+        if held.weights is not None and others.weights is not None:
+            weights = np.append(held.weights, others.weights)
         truth = np.concatenate([held.truth, others.truth])
         sets = np.append(held.sets, places[others.sets])
         return Predictions(truth, {}, held.classes, weights, sets, np.arange(len(sets)))

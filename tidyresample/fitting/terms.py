@@ -11,6 +11,7 @@ from tidyresample.arrays.rows import Array, Positions
 from tidyresample.fitting.learners.base import Learner
 from tidyresample.fitting.learners.estimator import EstimatorLearner
 from tidyresample.fitting.learners.routing import Leaf, route_of
+from tidyresample.fitting.learners.segmented import SegmentedLearner
 from tidyresample.fitting.log import Label
 from tidyresample.fitting.metrics.responses import labels_in
 from tidyresample.fitting.task import Task
@@ -97,7 +98,8 @@ def terms_of_splits(
     task: Task, learners: Mapping[Label, Learner], models: Mapping[Label, Array]
 ) -> tuple[Positions, FrameAdapter]:
     """How many rows each split's kept models make, and those rows."""
-    by = [name for learner in learners.values() for name in getattr(learner, "by", ())]
+    segmented = (each for each in learners.values() if isinstance(each, SegmentedLearner))
+    by = [name for learner in segmented for name in learner.by]
     classifies = any(learner.classes.labels for learner in learners.values())
     names = [*by, *task.targets] if classifies else by
     table = TermTable(Schema.of(task.source, names), task.targets)

@@ -60,18 +60,21 @@ def choose(
 ) -> Choice:
     """The choice that `refit`'s arguments make. With `may_lack`, a segment may have no winner."""
     segments = segment_texts(splits)
-    named: dict[Texts, dict[Key, int]] = {}
-    within: tuple[Hashable, ...] = ()
-    if is_frame(model):
-        within, named = _read_frame(splits, results, open_frame(model, "model"))
+    if model is None:
+        return Choice(_best(splits, results, metric, may_lack))
+    if not is_frame(model):
+        return Choice(dict.fromkeys(segments, _number_of(results, model)))
+    within, by_value = _read_frame(splits, results, open_frame(model, "model"))
+    if within:  # the values that the frame does not list get their segment's best
+        return Choice(_best(splits, results, metric, may_lack), within, by_value)
+    no_values = ()  # with no such columns, each segment has one choice, under this key
+    winners = [by_value.get(segment, {}).get(no_values, NONE) for segment in segments]
     problem = "`model` names no candidate for some segments. Give it a row for each."
-    if model is None or within:
-        winners, problem = _best(splits, results, metric)
-    elif is_frame(model):
-        winners = [named.get(segment, {}).get((), NONE) for segment in segments]
-    else:
-        winners = [_number_of(results, model)] * len(segments)
+    _require_winners(winners, problem, may_lack)
+    return Choice(dict(zip(segments, winners, strict=True)))
 
+
+def _require_winners(winners: list[int], problem: str, may_lack: bool) -> None:
     if set(winners) == {NONE}:
         raise ValueError(problem)
     if NONE in winners and not may_lack:
@@ -80,7 +83,6 @@ def choose(
         )
     if NONE in winners:
         checks.warn(problem)
-    return Choice(dict(zip(segments, winners, strict=True)), within, named if within else {})
 
 
 def verdict(splits: Selection, results: Results, metric: str | None, choice: Choice) -> str:
@@ -104,15 +106,19 @@ def _counted_choices(results: Results, choice: Choice) -> str:
     return "; ".join([*counts, f"{labels[choice.commonest]} for any other"])
 
 
-def _best(splits: Selection, results: Results, metric: str | None) -> tuple[list[int], str]:
-    """Each segment's best candidate, and what to say of those that have none."""
+def _best(
+    splits: Selection, results: Results, metric: str | None, may_lack: bool
+) -> dict[Texts, int]:
+    """Each segment's best candidate."""
+    segments = segment_texts(splits)
     if len(results.candidates) == 1 and metric is None:
-        return [0] * len(segment_texts(splits)), ""
+        return dict.fromkeys(segments, 0)
     ranking = rank(splits, results, metric)
     warn_of_skipping(splits, ranking)
     columns = ranking.columns
     winners = [columns[best].candidate if best >= 0 else NONE for best in ranking.best.tolist()]
-    return winners, no_winner(splits, ranking)
+    _require_winners(winners, no_winner(splits, ranking), may_lack)
+    return dict(zip(segments, winners, strict=True))
 
 
 def _read_frame(

@@ -106,8 +106,9 @@ def _by_scorer(
     for i in range(len(segments)):
         keys = dict(zip(by, segments.key(i), strict=True))
         route = None
-        if set(router.by) <= set(by):
-            route = router.route_for(tuple(keys[name] for name in router.by)) or router.default
+        if set(router.by) <= set(by):  # so all these rows have the same route
+            route = router.route_for(tuple(keys[name] for name in router.by))
+            route = router.default if route is None else route
             if route is None:
                 scores.append(np.nan)
                 continue

@@ -64,7 +64,7 @@ class FinalModel:
 
         The table's `by` columns come first in a key, and then a workflow's.
         """
-        by_key = {}
+        by_key = {}  # a fallback for all segments stands apart, in `fallback`
         for leaf in self._leaves:
             is_of_a_segment = set(self._router.by) <= set(leaf.keys)
             if is_of_a_segment and (leaf.keys or not leaf.is_fallback):

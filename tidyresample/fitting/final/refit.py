@@ -212,10 +212,10 @@ class _Refitting:
         keys = []
         routes = []
         for place, segment, models in zip(whole.segment_places(), segments, fitted, strict=True):
-            if models:
+            if models and (route := self._route_in(segment, models)) is not None:
                 keys.append(whole.layout.segments.key(place))
-                routes.append(self._route_in(segment, models))
-        return Router(whole.layout.keys.by, keys, routes)  # type: ignore[arg-type]
+                routes.append(route)
+        return Router(whole.layout.keys.by, keys, routes)
 
     def fit_fallback(self, runner: Runner) -> Route | None:
         all_rows = _all_rows(self.whole, self.whole.source, ())
@@ -267,7 +267,10 @@ class _Refitting:
 
 
 def _all_rows(whole: Selection, source: FrameAdapter, by: tuple[Hashable, ...]) -> Selection:
-    """A split of all the rows in each segment of `source`, with the design of `whole`."""
+    """A split of all the rows in each segment of `source`, with the design of `whole`.
+
+    Inner splits of those rows then keep the same groups whole, and leave the same gap in time.
+    """
     old = whole.layout
     keys = replace(old.keys, by=by, inherited=old.keys.by + old.keys.inherited)
     dependence = old.scheme.dependence

@@ -114,6 +114,7 @@ class EstimatorLearner(Learner):
 
     def fit(self, training: Training) -> Any:
         """The fitted estimator, or a `Submodel` of one that another candidate has fitted."""
+        # A family differs only in one value, such as the number of trees. The largest goes first.
         _, family, value, values = self.sharing
         if not family:
             return self._fit(training)
@@ -165,6 +166,7 @@ class EstimatorLearner(Learner):
         return threshold_of(model.final_step if isinstance(model, Submodel) else model)
 
     def _fit(self, training: Training) -> Any:
+        """Fit a clone. Leading steps that other candidates have too are fitted only once."""
         if training.is_final and self.form == "pairwise":
             raise ValueError(
                 "`refit` cannot match a precomputed kernel or distance to new rows. Let the "
@@ -205,6 +207,7 @@ class EstimatorLearner(Learner):
         return model
 
     def _first_stage(self, training: Training, rows: _Rows) -> Stage:
+        """The rows to fit and any to validate on, before a pipeline's steps have changed them."""
         task = training.task
         weights = task.also_weighted_by(self.fit_weights).weights
 
@@ -252,6 +255,7 @@ class EstimatorLearner(Learner):
         return task.features(self.feature_names)
 
     def _rows(self, training: Training) -> _Rows:
+        """The analysis rows, less any validation set, which follows the table's design."""
         analysis = training.analysis
         if not self.params.validates:
             return _Rows(analysis, analysis.rows, analysis.rows[:0])

@@ -98,6 +98,10 @@ class Router(Mapping[Any, Any]):
         return None if place is None else self.routes[place]
 
     def leaves(self, keys: Known) -> Iterator[Leaf]:
+        """The models of the segments that agree with these keys, and then the fallback's.
+
+        If the keys settle the segment and it has a model, the fallback is left out.
+        """
         if self.by and set(self.by) <= set(keys):
             if (route := self.route_for(tuple(keys[name] for name in self.by))) is not None:
                 yield from route.leaves(keys)

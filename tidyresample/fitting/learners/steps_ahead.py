@@ -43,7 +43,7 @@ def in_backtest(sample: Sample, training: Training, past: FrameAdapter) -> Steps
         last = numbers[distinct.searchsorted(past_keys.max())]
         steps = numbers[distinct.searchsorted(times.keys[rows])] - last
         has_a_row_a_time = _are_distinct(past_keys) and _are_distinct(steps)
-    steps = steps + serial.absent_times
+    steps = steps + serial.absent_times  # a gap whose rows are not in the data at all
     # Among several series, or events, a time with no rows says nothing of any one series.
     is_whole = _count_from_one(steps) if has_a_row_a_time else not serial.absent_times
     return StepsAhead(
