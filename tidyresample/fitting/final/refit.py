@@ -203,14 +203,14 @@ class _Refitting:
         notes: list[Note] = []
         for number in self.candidates:
             places = np.flatnonzero([number in self.choice.needed_in(each) for each in segments])
-            routes = self._fit(number, whole[places], runner, notes)
-            for place, route in zip(places.tolist(), routes, strict=True):
+            of_places = self._fit(number, whole[places], runner, notes)
+            for place, route in zip(places.tolist(), of_places, strict=True):
                 if route is not None:
                     fitted[place][number] = route
         report(whole, notes, "A segment that failed has no final model.")
 
         keys = []
-        routes = []
+        routes: list[Route] = []
         for place, segment, models in zip(whole.segment_places(), segments, fitted, strict=True):
             if models and (route := self._route_in(segment, models)) is not None:
                 keys.append(whole.layout.segments.key(place))
