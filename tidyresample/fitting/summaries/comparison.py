@@ -1,4 +1,8 @@
-"""Testing whether one model is really better than another."""
+"""Testing whether one model is really better than another.
+
+A *cell* gets one test of each pair: it is a segment, or one value of `within` there. A *piece* is
+one split's share of a cell. A *column* is one model's scores by one metric.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -123,6 +127,7 @@ class _Pairs(NamedTuple):
 
 
 def _pairs(names: Sequence[Label], reference: str | None, n_pieces: int) -> _Pairs:
+    """Each model paired with the `reference`, or without one, with each model before it."""
     if len(names) < 2:
         raise ValueError(
             "`compare_models` needs two or more models with the same metric. Pass a dict of them "
@@ -148,7 +153,11 @@ def _pairs(names: Sequence[Label], reference: str | None, n_pieces: int) -> _Pai
 
 
 def _differences(pieces: Pieces, columns: Sequence[ScoreColumn], pairs: _Pairs) -> Array:
-    """A (piece, pair) table of the differences between scores on the common rows."""
+    """A (piece, pair) table of the differences between scores, on the rows that all predicted.
+
+    Splits that are too small to score singly have no scores to pair, and get NaN. Forecasts of one
+    row are the exception, as their losses can be paired.
+    """
     together = are_scored_together(pieces, columns[0].results)
     if not pieces.splits.layout.design.forecasts and together.all():
         _report_untestable(pieces, together, columns[0])
@@ -163,7 +172,7 @@ def _differences(pieces: Pieces, columns: Sequence[ScoreColumn], pairs: _Pairs) 
         is_rounding = abs(of_models - of_references) < _ROUNDING * abs(of_references)
         losses = Losses(pieces, columns, scores)
         differences = np.where(is_rounding, 0, losses.differences(of_models, of_references))
-    untestable = together & ~losses.apply
+    untestable = together & ~losses.applies
     if untestable.any():
         _report_untestable(pieces, untestable, columns[0])
         differences[untestable[pieces.cells.of_row]] = np.nan
@@ -172,6 +181,7 @@ def _differences(pieces: Pieces, columns: Sequence[ScoreColumn], pairs: _Pairs) 
 
 def _scores(pieces: Pieces, columns: Sequence[ScoreColumn], together: Mask) -> Array:
     """A (piece, column) table. A column that is mostly undefined in a segment has none there."""
+    # Only whole splits that are scored singly have stored scores.
     if isinstance(pieces, Breakdown) or (together & forecasts_single_rows(pieces)).any():
         return np.column_stack([column.piece_scores(pieces) for column in columns])
     scores = split_scores(pieces, columns[0].results, columns)
@@ -212,6 +222,7 @@ def _tested(pieces: Pieces, differences: Array, level: float) -> dict[str, Array
 
     n, means, _ = moments(pieces.cells, differences)
     margins, p_values = np.zeros((2, *means.shape))
+    # Time splits have two estimates of the variance, and the more cautious answer stands.
     for variances, freedom in uncertainties(pieces, differences):
         errors = np.sqrt(variances)
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -228,7 +239,7 @@ def _tested(pieces: Pieces, differences: Array, level: float) -> dict[str, Array
 
 
 def _holm(p_values: Array, families: Positions) -> Array:
-    """Holm's adjustment, over all the p-values of each family. NaN is not a test.
+    """Holm's adjustment, over all the p-values of each family. NaN does not count as a test.
 
     `families` has a number for each row of `p_values`, and ascends.
     """

@@ -1,4 +1,9 @@
-"""Ranking the candidates in each cell, like for like."""
+"""Ranking the candidates in each cell, on the rows that all of them predicted.
+
+A *cell* gets one winner: it is a segment, or in a `Breakdown` one value of `within` there. A
+*piece* is one split's share of a cell. A *column* is one candidate's scores, and *merits* are
+scores turned so that higher is better. A *race* stops fitting the candidates that fall behind.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -61,9 +66,9 @@ class Ranking:
             return moments(cells, self.scores - of_winners[:, None]).means
 
     def beside_best(self, estimates: Array) -> Array:
-        """The estimates, with each that a race dropped put as far from the winner's as it was.
+        """The estimates, with a dropped candidate's replaced by the winner's plus their mean gap.
 
-        The splits that such a candidate ran may be easy ones, so their mean would mislead.
+        The splits that it ran before a race dropped it may be easy, so its own mean would mislead.
         """
         if not self.dropped.any():
             return estimates
@@ -84,7 +89,8 @@ def contest(pieces: Pieces, columns: Sequence[ScoreColumn]) -> Ranking:
         scores = by_split.values
         estimates = summarise(pieces, by_split, [column.metric.name for column in columns])
     ruled_out = ~compared
-    if not isinstance(pieces, Breakdown) or columns[0].metric.ranks:
+    is_mean_of_pieces = not isinstance(pieces, Breakdown) or columns[0].metric.ranks
+    if is_mean_of_pieces:
         ruled_out |= _lacks_scores(pieces, scores, compared, was_dropped)
     dropped = pieces.any_in_cell(was_dropped)
     best = choose(columns[0].metric.merits(estimates.values), ~ruled_out & ~dropped)
@@ -103,6 +109,7 @@ def by_one_std_error(ranking: Ranking) -> Ranking:
             "`one_std_error` needs standard errors, which one split or splits that are scored "
             "together do not give. Use `vfold_cv`, or leave it out."
         )
+    # For a whole segment, even a candidate that a race dropped may be close enough to the best.
     considered = ranking.competes if by_value else ~ranking.ruled_out
     return replace(ranking, best=choose(ranking.merits, ranking.competes, errors, considered))
 
@@ -112,12 +119,12 @@ def choose(
 ) -> Positions:
     """In each row, the first column that is as good as the best that competes. -1 is none.
 
-    With `errors`, it need only be within the best one's error. It is taken from those `considered`,
-    which by default are those that compete.
+    With standard `errors`, a column need only be within the best one's error of it. The choice is
+    among the columns `considered`, which by default are those that compete.
     """
     competes = competes & ~np.isnan(merits)
     rows = np.arange(len(merits))
-    leaders = np.lexsort((-merits, ~competes), axis=1)[:, 0]
+    leaders = np.lexsort((-merits, ~competes), axis=1)[:, 0]  # each row's best that competes
     top = merits[rows, leaders]
     margins = _TIE * abs(top) if errors is None else errors[rows, leaders]
     lowest = top - np.nan_to_num(margins, posinf=0)
@@ -133,7 +140,7 @@ def _by_value(pieces: Breakdown, columns: Sequence[ScoreColumn]) -> tuple[Array,
     if not together.all():
         scores = np.column_stack([column.piece_scores(pieces) for column in columns])
     errors = std_errors(pieces, scores)
-    errors[together | (pieces.units() < 2)] = np.nan
+    errors[together | (pieces.units() < 2)] = np.nan  # a lone row or group shows no spread
     return scores, Summary(np.column_stack(values), errors, np.column_stack(counts))
 
 

@@ -1,7 +1,9 @@
 """The score of the choosing itself, which a winner's own score flatters.
 
-Each piece scores the candidate that its *judges* would choose. They are its cell's pieces in the
-other folds of its repeat, or on time splits in the earlier windows.
+A *cell* gets one winner: it is a segment, or one value of `within` there. A *piece* is one split's
+share of a cell, and a *column* is one candidate's scores. Each piece scores the candidate that its
+*judges* would choose. They are its cell's pieces in the other folds of its repeat, or on time
+splits in the earlier windows.
 """
 
 from collections.abc import Sequence
@@ -61,7 +63,7 @@ class _Judges:
         self.in_time = pieces.splits.layout.design.forecasts
         self.panels = pieces.cells if self.in_time else cross([pieces.cells, pieces.repeats()])
         self.order = pieces.time_order() if self.in_time else self.panels.order()
-        self.turn = np.empty(len(pieces), dtype=np.intp)
+        self.turn = np.empty(len(pieces), dtype=np.intp)  # each piece's place in its panel
         self.turn[self.order] = places_within(self.panels.sizes)
 
     def means_and_errors(self, scores: Array) -> tuple[Array, Array]:
@@ -78,9 +80,10 @@ class _Judges:
         """For each piece and column, the score of all the judges' predictions together."""
         panel_of_piece = self.panels.of_row
         scores = np.empty(ranking.scores.shape)
+        # The first piece of every panel is judged at once, then the second, and so on.
         for turn, judged in enumerate(factorize(self.turn).members()):
             is_judge = self.turn < turn if self.in_time else self.turn != turn
-            is_judge &= self.panels.sizes[panel_of_piece] > turn
+            is_judge &= self.panels.sizes[panel_of_piece] > turn  # a shorter panel has finished
             for i, held in enumerate(predictions):
                 held = held.without(~is_judge)
                 held = held._replace(sets=panel_of_piece[held.sets])
@@ -104,7 +107,7 @@ class _Judges:
 def _of_chosen(predictions: Sequence[Predictions], chosen: Positions) -> Predictions:
     """The predictions of each piece's chosen column, end to end."""
     parts = [held.without(chosen != i) for i, held in enumerate(predictions)]
-    parts = [part for part in parts if len(part.sets)] or parts[:1]
+    parts = [part for part in parts if len(part.sets)] or parts[:1]  # one stays, to give the types
     arrays = {
         name: np.concatenate([getattr(part, name) for part in parts])
         for name, value in parts[0]._asdict().items()

@@ -1,4 +1,9 @@
-"""From a candidate's predictions to each split's score, and on to each segment's estimate."""
+"""From a candidate's predictions to each split's score, and on to each segment's estimate.
+
+A *cell* gets one estimate: it is a segment, or one value of `within` there. A *piece* is one
+split's share of a cell. A *line* is one row in one assessment set, numbered through all the splits.
+Predictions come in numbered *sets*, each of which gets a score.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -71,6 +76,7 @@ class ScoreColumn(NamedTuple):
 
     def _kept_outcomes(self, pieces: Pieces) -> Predictions | None:
         """The truth on the kept lines, even in splits that the candidate did not run."""
+        # "rsq" takes its variance from these, so that all candidates divide by the same number.
         if self.kept_lines is None:
             return None
         task = self.results.task
@@ -189,7 +195,10 @@ def cell_scores(pieces: Pieces, metric: Metric, held: Predictions) -> Array:
 
 
 def split_scores(pieces: Pieces, results: Results, columns: Sequence[ScoreColumn]) -> Scores:
-    """The scores of whole splits: as they were stored, or afresh where some lines are left out."""
+    """The scores of whole splits: as they were stored, or afresh where some lines are left out.
+
+    A cell whose splits are too small to score singly gets one joint score of all its predictions.
+    """
     together = are_scored_together(pieces, results)
     values = np.empty((len(pieces), len(columns)))
     failed, dropped = np.empty((2, *values.shape), dtype=bool)
@@ -199,14 +208,15 @@ def split_scores(pieces: Pieces, results: Results, columns: Sequence[ScoreColumn
         failed[:, i] = column.failed
         dropped[:, i] = column.dropped
         if column.kept_lines is not None:
-            failed[:, i] |= np.bincount(pieces.piece_of_line, column.kept_lines, len(pieces)) == 0
+            n_kept = np.bincount(pieces.piece_of_line, column.kept_lines, len(pieces))
+            failed[:, i] |= n_kept == 0
             singly = column.kept_lines & ~together[pieces.cell_of_line]
             values[:, i] = column._replace(kept_lines=singly).piece_scores(pieces)
         if together.any():
             is_whole = column.kept_lines is None
             held = column.predictions() if is_whole else column.predictions_by_piece(pieces)
             held = held.without(~together[pieces.cells.of_row])
-            values[held.sets, i] = 0
+            values[held.sets, i] = 0  # a placeholder, so that these splits count as scored
             joint_values[:, i] = cell_scores(pieces, column.metric, held)
     return Scores(values, failed, dropped, together, joint_values)
 
@@ -223,7 +233,8 @@ def summarise(pieces: Pieces, scores: Scores, metric_names: Sequence[str]) -> Su
         values[together] = scores.joint_values[together]
         errors[together] = np.nan
         n[together[:, None] & np.isnan(values)] = 0
-    undefined = sum_by(pieces.cells.of_row, (~scores.failed).astype(np.int64)) - n
+    n_fitted = sum_by(pieces.cells.of_row, (~scores.failed).astype(np.int64))
+    undefined = n_fitted - n
     withheld = undefined > n  # the few splits that have a score are not a fair sample of them all
     if withheld.any():
         values[withheld] = errors[withheld] = np.nan

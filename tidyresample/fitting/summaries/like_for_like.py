@@ -1,4 +1,9 @@
-"""Putting candidates on the same rows, so that none can gain by skipping the hard ones."""
+"""Putting candidates on the same rows, so that none can gain by skipping the hard ones.
+
+A *column* is one candidate's scores by one metric. A *cell* gets one estimate: it is a segment, or
+one value of `within` there. A *piece* is one split's share of a cell. A *line* is one row in one
+assessment set, numbered through all the splits.
+"""
 
 from collections.abc import Sequence
 
@@ -23,10 +28,11 @@ class Coverage:
         self.columns = columns
         self.asked, self.missed = np.zeros((2, pieces.n_cells, len(columns)), dtype=np.int64)
         unscored = [_unscored_rows(column) for column in columns]
-        self._stored_scores_match = not (any(map(np.any, unscored)) or _divisors_differ(columns))
-        if self._stored_scores_match:
+        self._needs_rescoring = any(map(np.any, unscored)) or _divisors_differ(columns)
+        if not self._needs_rescoring:  # the stored scores are already of the same rows
             return
         self._scorable = _scorable_lines(pieces, columns[0])
+        # For each column and line, whether a prediction was asked for and not given.
         self._gaps = np.zeros((len(columns), len(self._scorable)), dtype=bool)
         split_of_line = pieces.split_of_piece[pieces.piece_of_line]
         for i, column in enumerate(columns):
@@ -51,7 +57,7 @@ class Coverage:
 
         `compared` is a (cell, column) table. Where a column is not compared, it keeps its own rows.
         """
-        if self._stored_scores_match:
+        if not self._needs_rescoring:
             return list(self.columns)
         is_compared = compared.T[:, self.pieces.cell_of_line]
         common = self._scorable & ~(self._gaps & is_compared).any(axis=0)
@@ -77,13 +83,14 @@ def never_failed(pieces: Pieces, columns: Sequence[ScoreColumn]) -> Mask:
     """
     failed = np.column_stack([column.failed for column in columns])
     dropped = np.column_stack([column.dropped for column in columns])
-    alone = failed & ~dropped & ~failed.all(axis=1, keepdims=True)
-    failures = sum_by(pieces.segments.of_row, alone.astype(np.int64))
+    another_ran = ~failed.all(axis=1, keepdims=True)
+    is_at_fault = failed & ~dropped & another_ran
+    failures = sum_by(pieces.segments.of_row, is_at_fault.astype(np.int64))
     return np.asarray(failures[pieces.segment_of_cell] == 0)
 
 
 def as_if_not_dropped(pieces: Pieces, column: ScoreColumn) -> ScoreColumn:
-    """The column, set so that "rsq" takes its variance from all splits, even those not run."""
+    """The column, set so that "rsq" takes its variance even from splits that a race spared it."""
     has_apparent = (pieces.splits.own_numbers() < 0).any()  # whose rows would count twice
     if column.metric.builtin != "rsq" or not column.dropped.any() or has_apparent:
         return column
@@ -108,6 +115,7 @@ def _divisors_differ(columns: Sequence[ScoreColumn]) -> bool:
 
 
 def _scorable_lines(pieces: Pieces, column: ScoreColumn) -> Mask:
+    """The lines whose outcome is not missing, and whose weight is not 0."""
     task = column.results.task
     rows = pieces.held.rows
     has_outcome = ~is_unpredicted({"predict": task.truth[rows]})

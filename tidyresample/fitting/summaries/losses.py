@@ -1,4 +1,8 @@
-"""Comparing forecasts of one row each by their losses (Diebold and Mariano, 1995)."""
+"""Comparing forecasts of one row each by their losses (Diebold and Mariano, 1995).
+
+A *cell* gets one test: it is a segment, or one value of `within` there. A *piece* is one split's
+share of a cell, and a *column* is one model's scores.
+"""
 
 from collections.abc import Sequence
 
@@ -15,18 +19,20 @@ class Losses:
 
     A metric adds up if it is the mean of the rows' own scores, as MAE and accuracy are, or their
     root mean square, as RMSE is. `scores` has a row for each piece, and so for each such forecast.
+    `applies` marks these cells.
     """
 
     def __init__(self, pieces: Pieces, columns: Sequence[ScoreColumn], scores: Array) -> None:
         self._cells = pieces.cells
         self._weights = np.ones((len(pieces), 1))
         self._are_roots = np.zeros(pieces.n_cells, dtype=bool)
-        self.apply: Mask = forecasts_single_rows(pieces)
-        if not self.apply.any():
+        self.applies: Mask = forecasts_single_rows(pieces)
+        if not self.applies.any():
             return
         weights = columns[0].results.task.weights
         if weights is not None and columns[0].metric.takes_weights:
             self._weights[pieces.piece_of_line, 0] = weights[pieces.held.rows]
+        # A metric adds up if the rows' own scores give back the score of all the rows together.
         estimates = np.column_stack(
             [
                 cell_scores(pieces, each.metric, each.predictions_by_piece(pieces))
@@ -36,21 +42,26 @@ class Losses:
         are_means = _agree(self._weighted_means(scores), estimates)
         are_roots = _agree(np.sqrt(self._weighted_means(scores**2)), abs(estimates))
         self._are_roots = are_roots & ~are_means
-        self.apply &= are_means | are_roots
+        self.applies &= are_means | are_roots
 
     def differences(self, scores: Array, references: Array) -> Array:
-        """Each forecast's difference in loss, scaled so that their mean is that of the metric."""
+        """Each forecast's difference in loss, scaled so that their mean is the metric's difference.
+
+        The tables are (piece, pair). In any other cell it is the plain difference of the scores.
+        """
         differences = scores - references
-        if not self.apply.any():
+        if not self.applies.any():
             return differences
         cell_of_piece = self._cells.of_row
-        unpaired = np.where(np.isnan(differences), np.nan, 0)
+        unpaired = np.where(np.isnan(differences), np.nan, 0)  # to add, and so blank both sides
         # Two roots differ by the difference of their squares, over their sum.
         sums = sum(np.sqrt(self._weighted_means(x**2 + unpaired)) for x in (scores, references))
+        # A scorer such as "neg_root_mean_squared_error" negates its roots.
         sums = np.copysign(sums, self._weighted_means(scores + references))[cell_of_piece]
         of_roots = np.where(differences == 0, 0, (scores**2 - references**2) / sums)
         losses = np.where(self._are_roots[cell_of_piece, None], of_roots, differences)
-        return np.where(self.apply[cell_of_piece, None], losses * self._shares(losses), differences)
+        weighted = losses * self._shares(losses)
+        return np.where(self.applies[cell_of_piece, None], weighted, differences)
 
     def _shares(self, values: Array) -> Array:
         """Each value's weight, over the mean weight of its cell's values in that column."""

@@ -2,6 +2,10 @@
 
 A *cell* gets one estimate, and a *piece* is one split's share of a cell. A *line* is one row in one
 assessment set, numbered through all the splits, as `collect_predictions` lists them for one model.
+A *segment* is the rows that share their `by` keys, or else all the data.
+
+`cells` and `segments` are `Codes`: `of_row` has each member's code, `sizes` counts the members of
+each code, and `examples()` picks one of them.
 """
 
 from functools import cached_property
@@ -81,7 +85,7 @@ class Pieces:
 
     def time_order(self) -> Positions:
         """The pieces cell by cell, and in each from the earliest window to the latest."""
-        first_assessed = self.splits.layout.plan.ends(positions(self.splits.numbers))[2]
+        _, _, first_assessed, _ = self.splits.layout.plan.ends(positions(self.splits.numbers))
         return np.lexsort((first_assessed[self.split_of_piece], self.cells.of_row))
 
     def repeats(self) -> Codes:
@@ -101,5 +105,5 @@ class Pieces:
         """A phrase that names these cells in a message. It is empty if there is nothing to name."""
         if not self.splits.layout.keys.by:
             return ""
-        labels = self.splits.layout.segments.labels
+        labels = self.splits.layout.segments.labels  # each ends in the separator of a split's id
         return f" in {checks.listing(labels[place][:-1] for place in self.segment_places[cells])}"

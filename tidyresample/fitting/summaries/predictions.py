@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -141,7 +141,10 @@ def _frame(
     computed: Mapping[Hashable, Array],
     summarize: bool,
 ) -> Any:
-    """One model's part of the result, with the data's columns of these `names`."""
+    """One model's part of the result, with the data's columns of these `names`.
+
+    `computed` holds an outcome that a formula made. Columns in `Ours` are those that we name.
+    """
     source = splits.source
     rows = predicted.rows
     keys, ids = id_columns(splits, predicted.split_places)
@@ -164,13 +167,15 @@ def _listed(values: Array) -> Any:
 
 
 def forecast_columns(splits: Selection, split_places: Array, rows: Array) -> Ours:
-    """The `origin` and `horizon` columns. They give way to any column of the data, shown or not."""
+    """The `origin` and `horizon` columns, with an underscore if the data has a column so named."""
     ours = horizon_columns(splits, split_places, rows)
     taken = dict.fromkeys([*splits.source.columns, *splits.source.index_levels()])
-    return Ours(zip(headings(taken, ours)[1], ours.values(), strict=True))
+    _, free_names = headings(taken, ours)
+    return Ours(zip(free_names, ours.values(), strict=True))
 
 
 def _from_fits(fits: Results, label: Label) -> _Predicted:
+    """The predictions that `fit_resamples` kept for one model."""
     outcomes = fits.outcomes[label]
     targets = fits.task.targets
     if not outcomes.done.any():
@@ -178,7 +183,7 @@ def _from_fits(fits: Results, label: Label) -> _Predicted:
     classes = fits.candidates[label].learner.classes.labels
     split_places = segment_of(outcomes.held.sizes)
     columns = prediction_columns(outcomes.responses, classes, targets)
-    thresholds = outcomes.thresholds[split_places]
+    thresholds = outcomes.thresholds[split_places]  # a classifier's cut-offs, NaN if it has none
     declared = None if np.isnan(thresholds).any() else thresholds
     return _Predicted(split_places, outcomes.held.rows, columns, classes, targets, declared)
 
@@ -192,9 +197,9 @@ def _from_user(splits: Selection, runner: Runner, fn_or_name: Any) -> _Predicted
         checks.function("fn_or_name", fn_or_name, "lambda split: model.predict(split.assessment())")
     answers = runner.values(splits, partial(_aligned, fn_or_name))
     places = np.flatnonzero([answer is not None for answer in answers])
-    if any(answers[place][1] for place in places):
+    if any(answers[place].in_doubt for place in places):
         checks.warn(IN_DOUBT)
-    by_split = [answers[place][0] for place in places]
+    by_split = [answers[place].columns for place in places]
     names = {tuple(columns) for columns in by_split}
     if len(names) > 1:
         raise ValueError(f"Every split must predict the same columns, not {checks.listing(names)}.")
@@ -205,21 +210,32 @@ def _from_user(splits: Selection, runner: Runner, fn_or_name: Any) -> _Predicted
     return _Predicted(places.repeat(held.sizes), held.rows, columns)
 
 
-def _aligned(fn_or_name: Any, split: OneSplit) -> tuple[dict[Hashable, Array], bool] | None:
-    """A split's predictions in the order of its rows, and whether that order is in doubt."""
+class _Aligned(NamedTuple):
+    columns: dict[Hashable, Array]
+    in_doubt: bool  # whether they might be for the times in a gap, and not for the rows
+
+
+def _aligned(fn_or_name: Any, split: OneSplit) -> _Aligned | None:
+    """The user's predictions for a split, in the order of its assessment rows, if it has any."""
     if not len(split.rows("assessment")):
         return None
     value = split.results[fn_or_name] if isinstance(fn_or_name, str) else fn_or_name(Split(split))
     keys = split.layout.keys
+    # Time splits may skip some times between analysis and assessment. A forecast that starts at the
+    # origin covers those too, so the matcher must know how many of its first steps to drop.
     gap = AnalysisSet(split).skipped_times
     matcher = Matcher(split.source, split.rows("assessment"), keys.identifying, keys.index, gap)
-    return None if value is None else (matcher.align(value), matcher.in_doubt)
+    if value is None:
+        return None
+    columns = matcher.align(value)
+    return _Aligned(columns, matcher.in_doubt)
 
 
 # One prediction for each row, from all the fits that assessed it
 
 
 def _by_row(predicted: _Predicted) -> _Predicted:
+    """One prediction for each row of the data: the mean of numbers, or a vote among labels."""
     rows = factorize(predicted.rows)
     class_names = ["prediction", *(f"prediction_{target}" for target in predicted.targets)]
     columns = {}
@@ -237,11 +253,11 @@ def _by_row(predicted: _Predicted) -> _Predicted:
 def _commonest(rows: Codes, labels: Array) -> Array:
     """Each row's most frequent label. Of any that tie, it is the first in sorted order."""
     column = from_objects("prediction", labels.tolist())
-    votes = cross([rows, factorize(column.values, column.missing)])
-    examples = votes.examples()
-    voter = rows.of_row[examples]
-    order = np.lexsort((-votes.sizes, voter))
-    firsts = np.flatnonzero(np.diff(voter[order], prepend=-1))
+    pairs = cross([rows, factorize(column.values, column.missing)])  # of a row and a label
+    examples = pairs.examples()  # one prediction of each pair
+    row_of_pair = rows.of_row[examples]
+    order = np.lexsort((-pairs.sizes, row_of_pair))  # by row, with its commonest label first
+    firsts = np.flatnonzero(np.diff(row_of_pair[order], prepend=-1))
     commonest: Array = labels[examples[order[firsts]]]
     return commonest
 

@@ -1,4 +1,8 @@
-"""Choosing the best candidate, and putting the choice into words."""
+"""Choosing the best candidate, and putting the choice into words.
+
+A *cell* gets one winner: it is a segment, or one value of `within` there. A *column* is one
+candidate's scores. A ranking's `best` has each cell's winning column, or -1 if none can win.
+"""
 
 from collections import Counter
 from typing import Any
@@ -102,6 +106,7 @@ def select_best(
 
 
 def _frame_of_winners(results: Results, ranking: Ranking, one_std_error: bool) -> Any:
+    """The result of `select_best` for one ranking, with a row for each cell."""
     source = ranking.pieces.splits.source
     columns = ranking.columns
     best = ranking.best
@@ -139,7 +144,7 @@ def rank(
 
 def verdict(splits: Selection) -> list[str]:
     """What won and how well it scored, for a table's heading. Empty if that cannot be said."""
-    with recording([], 0, ""):  # printing neither warns nor fails
+    with recording([], 0, ""):  # swallows warnings and errors, as printing must give neither
         splits = assessing(splits)
         ranking = rank(splits, results_of(splits, "print"), None)
         title = "best" if len(ranking.columns) > 1 else "model"
@@ -181,6 +186,7 @@ def no_winner(splits: Selection, ranking: Ranking) -> str:
 
 
 def _unpredicted_by_winners(ranking: Ranking) -> list[str]:
+    """A sentence for the warning, if any winner left held-out rows unpredicted."""
     missed = ranking.of_best(ranking.coverage.missed)
     cells = missed > 0
     if not cells.any():
@@ -196,6 +202,7 @@ def _unpredicted_by_winners(ranking: Ranking) -> list[str]:
 
 
 def _passed_over(ranking: Ranking) -> list[str]:
+    """A sentence for the warning, if a candidate that was ruled out outscored all that compete."""
     top = np.where(ranking.competes, ranking.merits, -np.inf).max(axis=1, keepdims=True)
     is_better = ranking.ruled_out & ~ranking.dropped & (ranking.merits > top)
     cells = is_better.any(axis=1) & (ranking.best >= 0)

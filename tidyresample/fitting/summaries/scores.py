@@ -1,4 +1,10 @@
-"""Scores: split by split, summarised, or for each value of a column."""
+"""Scores: split by split, summarised, or for each value of a column.
+
+`Pieces` divides up the held-out rows. A *cell* gets one estimate: it is a segment, or in a
+`Breakdown` one value of `within` there. A *piece* is one split's share of a cell, and a *line* is
+one row in one assessment set. A `ScoreColumn` is one metric of one candidate. A *race* is a search
+that drops the candidates that fall behind, so that they run only the first splits.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -122,6 +128,7 @@ def collect_metrics(
 
 
 def _of_fits(splits: Selection, metrics: Any, within: Names, summarize: bool) -> list[Columns]:
+    """The columns of the result, from the scores and predictions that `fit_resamples` kept."""
     fits = results_of(splits, "collect_metrics", OWN_RESULTS)
     if metrics is not None:
         new_metrics = dict.fromkeys(fits.candidates, read_metrics(metrics))
@@ -160,7 +167,7 @@ def _users_scores(splits: Selection, runner: Runner, fn_or_name: Any) -> tuple[L
     terms = read_terms(results, default_name)
     names = terms.names or [default_name]
     values = np.full((len(splits), len(names)), np.nan)
-    values[places, : len(terms.names)] = terms.values[0]
+    values[places, : len(terms.names)] = terms.values[0]  # the estimates, as (split, name)
     failed = np.ones(values.shape, dtype=bool)
     failed[places[[result is not None for result in results]]] = False
     return {"metric": names}, Scores(values, failed, dropped=np.zeros_like(failed))
@@ -171,7 +178,7 @@ def _require_scores(results: list[Any], splits: Selection) -> None:
     place = next((i for i, result in enumerate(results) if result is not None), None)
     if place is None:
         return
-    record = as_lists(read(results[place]))
+    record = as_lists(read(results[place]))  # the first result, as a dict of columns
     if length(record) < 2:
         return
     labels = record.get("metric") or record.get("term") or []
@@ -189,6 +196,7 @@ def _require_scores(results: list[Any], splits: Selection) -> None:
 
 
 def _by_split(pieces: Pieces, labels: Labels, scores: Scores) -> list[Columns]:
+    """A row for each split and column of the scores."""
     if scores.scored_together is not None and scores.scored_together.any():
         raise ValueError(
             "Some splits are too small to score singly. Use `collect_predictions` instead."
@@ -201,8 +209,11 @@ def _by_split(pieces: Pieces, labels: Labels, scores: Scores) -> list[Columns]:
 def _summary(
     pieces: Pieces, labels: Labels, scores: Scores, columns: Sequence[ScoreColumn] = ()
 ) -> list[Columns]:
+    """A row for each segment and column of the scores, with the mean over the splits."""
     estimates, errors, n = summarise(pieces, scores, labels["metric"])
-    for places, ranking in _races(pieces, columns):
+    # A candidate that a race dropped ran only some splits, which may be easy ones. So its own mean
+    # gives way to the winner's, plus their mean difference on the splits that both ran.
+    for places, ranking in _rankings_if_raced(pieces, columns):
         estimates[:, places] = ranking.beside_best(estimates[:, places])
     entered = sum_by(pieces.cells.of_row, (~scores.dropped).astype(np.int64))
     numbers = {"estimate": estimates, "std_error": errors, "n": n, "n_failed": entered - n}
@@ -210,6 +221,7 @@ def _summary(
 
 
 def _by_piece(pieces: Breakdown, labels: Labels, columns: Sequence[ScoreColumn]) -> list[Columns]:
+    """A row for each split, value of `within` and column of the scores."""
     splits = pieces.splits
     values = pieces.piece_values(len(columns))
     ids = id_columns(splits, pieces.split_of_piece.repeat(len(columns)), without=values)
@@ -218,13 +230,16 @@ def _by_piece(pieces: Breakdown, labels: Labels, columns: Sequence[ScoreColumn])
 
 
 def _by_cell(pieces: Breakdown, labels: Labels, columns: Sequence[ScoreColumn]) -> list[Columns]:
+    """A row for each value of `within` and column of the scores. The counts are of predictions."""
     estimates = np.empty((pieces.n_cells, len(columns)))
     n, entered = np.empty((2, *estimates.shape), dtype=np.int64)
     split_of_line = pieces.split_of_piece[pieces.piece_of_line]
     for i, column in enumerate(columns):
         estimates[:, i], n[:, i] = pieces.estimates(column)
         entered[:, i] = np.bincount(pieces.cell_of_line, ~column.dropped[split_of_line])
-    for places, ranking in _races(Pieces(pieces.splits), columns):
+    # A candidate that a race dropped may have run only easy splits. Its segment's winner ran them
+    # all, and so shows how much to allow for that.
+    for places, ranking in _rankings_if_raced(Pieces(pieces.splits), columns):
         rivals = [columns[place] for place in places]
         winners = ranking.best[pieces.segment_of_cell]
         estimates[:, places] += _allowances(pieces, rivals, winners, estimates[:, places])
@@ -233,6 +248,7 @@ def _by_cell(pieces: Breakdown, labels: Labels, columns: Sequence[ScoreColumn]) 
 
 
 def _laid_out_by_cell(pieces: Pieces, labels: Labels, numbers: dict[str, Array]) -> list[Columns]:
+    """The (cell, column) tables of `numbers` in long form, after the keys and the labels."""
     return [
         pieces.cell_keys(len(labels["metric"])),
         tiled(pieces.splits.source, labels, pieces.n_cells),
@@ -243,14 +259,16 @@ def _laid_out_by_cell(pieces: Pieces, labels: Labels, numbers: dict[str, Array])
 # Candidates that a race dropped
 
 
-def _races(pieces: Pieces, columns: Sequence[ScoreColumn]) -> list[tuple[list[int], Ranking]]:
+def _rankings_if_raced(
+    pieces: Pieces, columns: Sequence[ScoreColumn]
+) -> list[tuple[list[int], Ranking]]:
     """If a race dropped any candidate: for each metric, its columns' places and their ranking."""
     if not any(column.dropped.any() for column in columns):
         return []
     rivals: dict[tuple[Any, str], list[int]] = {}
     for place, column in enumerate(columns):
         rivals.setdefault((column.results.task.targets, column.metric.name), []).append(place)
-    with listen():  # whatever it would warn of, the summary has
+    with listen():  # silences warnings that the summary has already given
         return [
             (places, contest(pieces, [columns[place] for place in places]))
             for places in rivals.values()
@@ -262,7 +280,8 @@ def _allowances(
 ) -> Array:
     """What to add to the (cell, rival) estimates, for the splits that each rival did not run.
 
-    That is the winner's estimate from all the splits, less its estimate from the rival's.
+    That is the winner's estimate from all the splits, less its estimate from those that the rival
+    ran. `winners` has the place among the `rivals` of each cell's winner, or -1.
     """
     split_of_line = pieces.split_of_piece[pieces.piece_of_line]
     allowances = np.zeros(estimates.shape)

@@ -1,6 +1,8 @@
 """How uncertain a mean of scores is, given that splits share rows and windows follow each other.
 
-Tables of scores have a row for each piece and any number of columns. NaN is a missing score.
+A *cell* gets one mean: it is a segment, or one value of `within` there. A *piece* is one split's
+share of a cell. Tables of scores have a row for each piece and any number of columns. NaN is a
+missing score.
 """
 
 from typing import NamedTuple
@@ -41,10 +43,10 @@ def moments(groups: Codes, scores: Array) -> Moments:
 def std_errors(pieces: Pieces, scores: Array) -> Array:
     """The standard error of each cell's mean score, in each column."""
     design = pieces.splits.layout.design
-    if design.partitions:
+    if design.partitions:  # folds
         return np.asarray(np.sqrt(_variances_over_folds(pieces, scores)))
     n, _, variances = moments(pieces.cells, scores)
-    if design.exhaustive or design.forecasts:
+    if design.exhaustive or design.forecasts:  # leave-p-out, or time splits
         variances = variances / _sets_without_overlap(pieces, n)
     else:
         # The corrected variance of Nadeau and Bengio (2003), where a row may be assessed twice.
@@ -60,7 +62,7 @@ def std_errors(pieces: Pieces, scores: Array) -> Array:
 def uncertainties(pieces: Pieces, differences: Array) -> list[Uncertainty]:
     """The t tests that each cell's mean difference must pass, all of them, to be significant."""
     n, _, variances = moments(pieces.cells, differences)
-    n = np.minimum(n, pieces.units()[:, None])
+    n = np.minimum(n, pieces.units()[:, None])  # repeats cannot make a few rows count as many
     forecasts = pieces.splits.layout.design.forecasts
     independent = _sets_without_overlap(pieces, n) if forecasts else np.maximum(n, 1)
     freedom = np.where(n > 1, np.maximum(independent - 1, 1), np.nan)
@@ -97,15 +99,16 @@ def _by_cosines(pieces: Pieces, scores: Array) -> Uncertainty:
     lengths = sum_by(pieces.cells.of_row, (~np.isnan(scores)).astype(np.int64))
     starts = offsets_of(lengths.T.ravel())[:-1].reshape(lengths.T.shape).T
     # Overlapping windows smooth the scores, which hides their variance from the faster cosines.
-    counts = np.minimum(0.4 * lengths ** (2 / 3), _sets_without_overlap(pieces, lengths) / 2)
-    counts = np.maximum(np.floor(counts.round(9)), 1)
+    n_cosines = np.minimum(0.4 * lengths ** (2 / 3), _sets_without_overlap(pieces, lengths) / 2)
+    n_cosines = np.maximum(np.floor(n_cosines.round(9)), 1)
     variances = np.full(lengths.shape, np.nan)
     for length in np.unique(lengths[lengths > 1]):
         alike = lengths == length
-        squares = _squared_projections(values[starts[alike][:, None] + np.arange(length)])
-        is_used = np.arange(1, length) <= counts[alike][:, None]
+        series = values[starts[alike][:, None] + np.arange(length)]  # all those of this length
+        squares = _squared_projections(series)
+        is_used = np.arange(1, length) <= n_cosines[alike][:, None]
         variances[alike] = squares.mean(axis=1, where=is_used) / length
-    return Uncertainty(variances, counts)
+    return Uncertainty(variances, n_cosines)
 
 
 def _squared_projections(series: Array) -> Array:
@@ -113,6 +116,7 @@ def _squared_projections(series: Array) -> Array:
     length = series.shape[1]
     with np.errstate(invalid="ignore"):  # of infinite scores
         centred = series - series[:, :1]
+        # The Fourier transform of a series and its mirror image has the cosine transform's size.
         transform = np.fft.rfft(np.hstack([centred, centred[:, ::-1]]))
     return np.asarray(abs(transform[:, 1:length]) ** 2 / (2 * length))
 
@@ -127,9 +131,10 @@ def _sets_without_overlap(pieces: Pieces, n: Array) -> Array:
 def _held_over_fitted(pieces: Pieces) -> Array:
     """For each cell, the rows that its segment's splits assess, over those that they fit."""
     splits = pieces.splits
-    if splits.layout.design.replicates:  # copies of a row are no more data
-        whole = splits.layout.segments.sizes[pieces.segment_places]
-        fitted = whole * pieces.segments.sizes[pieces.segment_of_cell] - pieces.rows_held
+    if splits.layout.design.replicates:  # a bootstrap's copies of a row count once
+        n_rows = splits.layout.segments.sizes[pieces.segment_places]
+        n_splits = pieces.segments.sizes[pieces.segment_of_cell]
+        fitted = n_rows * n_splits - pieces.rows_held
     else:
         by_segment = np.bincount(pieces.segments.of_row, splits.sizes("analysis"))
         fitted = by_segment[pieces.segment_of_cell]

@@ -1,4 +1,8 @@
-"""Scoring the held-out predictions apart: for each value of some columns, or for each target."""
+"""Scoring the held-out predictions apart: for each value of some columns, or for each target.
+
+A *cell* gets one estimate, and a *piece* is one split's share of a cell. A *line* is one row in one
+assessment set, numbered through all the splits.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -35,6 +39,7 @@ class Breakdown(Pieces):
         split_of_line = segment_of(self.held.sizes)
         self._values = _values_by_line(splits, within, split_of_line, self.held.rows)
         values = codes_of([self._values.column(name) for name in self._values.columns])
+        # These two give each line a code. `examples` then picks one line to stand for each code.
         cells = cross([factorize(self.segments.of_row[split_of_line]), values])
         pieces = cross([factorize(split_of_line), cells])
         self._line_of_piece = pieces.examples()
@@ -59,6 +64,7 @@ class Breakdown(Pieces):
         return self._values_on(self._line_of_piece.repeat(times))
 
     def where(self, cells: Mask) -> str:
+        """A phrase that names these cells' values in a message."""
         names = self._values.columns
         lines = self._line_of_cell[cells]
         columns = [self._values.values(name, lines) for name in names]
@@ -108,7 +114,10 @@ def divided(splits: Selection, names: Sequence[Any], columns: Sequence[ScoreColu
 
 
 def _names_in(splits: Selection, within: Names) -> list[Any]:
-    """Plain names are not looked up yet, since "horizon" and "target" need not be columns."""
+    """`within` as a list of names, with any selector resolved.
+
+    Plain names are not looked up yet, since "horizon" and "target" need not be columns.
+    """
     if within is None:
         return []
     names: list[Any] = within if isinstance(within, list) and within else [within]
