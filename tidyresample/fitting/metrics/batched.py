@@ -1,6 +1,8 @@
 """The common metrics for all sets of predictions at once. NaN is a score that is undefined.
 
-Each function takes the predictions of `count` sets, and gives a score for each set.
+Each function, called a *kernel*, takes the predictions of `count` sets and gives a score for each
+set. `held.sets` has each prediction's set. `divisors` is for "rsq" alone: if given, it returns the
+variances to divide by in place of the sets' own.
 """
 
 from collections.abc import Callable
@@ -62,7 +64,9 @@ def _means(held: Predictions, count: int, values: Array) -> Array:
 class _Classified:
     """A classifier's predictions. Each public method is named as scikit-learn's function is.
 
-    Tables have a row for each set and a column for each class.
+    Tables have a row for each set and a column for each class. They hold the weight of the rows
+    that are of the class (`_actual`), that are predicted to be (`_called`), or both (`_hits`).
+    `event` is the place of the positive one of two classes, and None if there are more.
     """
 
     def __init__(self, metric: Metric, held: Predictions, count: int) -> None:
@@ -128,7 +132,10 @@ class _Classified:
         return self._averaged(self._hits / self._actual, self._actual > 0)
 
     def _ratio(self, top: Array, bottom: Array, needed: Array) -> Array:
-        """Two tables' ratio for the event, undefined without `needed` rows, or else its average."""
+        """`top / bottom` for the event, or else averaged over the classes as `average` says.
+
+        The event's ratio is undefined in a set where its entry in `needed` is 0.
+        """
         if self.average in (None, "binary"):
             return np.where(needed > 0, top / bottom, np.nan)[:, self.event]
         if self.average == "micro":
@@ -185,7 +192,7 @@ class _Classified:
         """Each row's score for the event, by the first of the metric's methods that its set has."""
         responses = self.held.responses
         scores = np.full(len(self.truth), np.nan)
-        for method in reversed(self.metric.methods):
+        for method in reversed(self.metric.methods):  # so that an earlier one overwrites a later
             if method not in responses:
                 continue
             if responses[method].ndim > 1:
@@ -204,6 +211,7 @@ class _Classified:
         # `rows` has a line for each of some sets of about one size, padded to one length.
         for sets, rows, is_real in similar_sets(members, 1):
             ranks = RocAuc(np.where(is_real, self.truth[rows] == event, np.nan), scores[rows])
+            # A measure is a function of many replicates' row weights. Here there is one replicate.
             of_weights = measure(ranks, Units.rows(rows.shape))
             by_set[sets] = of_weights(self._weights[rows][None])[0]
         return np.where(self._any_in_set(np.isnan(scores)), np.nan, by_set)
@@ -222,7 +230,7 @@ _AVERAGES = ("macro", "micro", "weighted")
 
 
 def with_kernel(metric: Metric, classes: Classes, n_targets: int) -> Metric:
-    """One of scikit-learn's metrics with an `of_sets`, if we have one that gives its scores."""
+    """The metric with a kernel in `of_sets`, if it is scikit-learn's and we have one to match."""
     from sklearn import metrics
 
     name = getattr(metric.function, "__name__", "")
@@ -231,8 +239,8 @@ def with_kernel(metric: Metric, classes: Classes, n_targets: int) -> Metric:
     options = {key: value for key, value in metric.options.items() if key != "pos_label"}
     kernel: OfSets | None = None
     if n_targets > 1 and not metric.by_target:
-        pass
-    elif not classes.labels:
+        pass  # no kernel scores several targets together
+    elif not classes.labels:  # a regression
         if metric.methods == ("predict",) and not options:
             kernel = _OF_ERRORS.get(name)
     elif _can_classify(name, set(metric.methods), options, len(classes.labels)):

@@ -1,4 +1,8 @@
-"""The metrics that need no declaring: our own, and scikit-learn's, which are known by identity."""
+"""The metrics that need no declaring: our own, and scikit-learn's, which are known by identity.
+
+A *kernel*, `of_sets`, scores many sets of predictions at once. The *event* is the positive one of
+two classes. A metric that `recodes` gets 1 for the event and 0 for the other class.
+"""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -38,7 +42,7 @@ OURS = {
 
 
 def known(function: Callable[..., Any], options: Mapping[str, Any]) -> Metric | None:
-    """scikit-learn's `function` with these keyword arguments, or None if it is another's."""
+    """The metric of `function` with these options, or None if it is not scikit-learn's."""
     from sklearn.metrics import recall_score
 
     metric = _sklearn_metrics().get(id(function))
@@ -99,6 +103,7 @@ def _has_every_class(call: Call) -> bool:
 
 
 def _has_events(call: Call) -> bool:
+    """Whether the event occurs. An average over classes, or `zero_division`, can do without."""
     is_averaged = call.options.get("average", "binary") != "binary" or call.n_classes > 2
     if is_averaged or "zero_division" in call.options:
         return True
@@ -193,7 +198,7 @@ def restored_metric(state: Mapping[str, Any]) -> Metric:
     """The metric that `saved_metric` described, with our functions found again."""
     fields = dict(state)
     function = fields["function"]
-    if isinstance(function, str):
+    if isinstance(function, str):  # the name of one of ours
         del fields["function"]
         return replace((OURS | SCALED)[function], **fields)
     return replace(known(function, fields["options"]) or Metric("", function), **fields)

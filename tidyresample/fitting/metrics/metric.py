@@ -1,4 +1,9 @@
-"""A metric: what it needs from a model, when it is defined, and which way is better."""
+"""A metric: what it needs from a model, when it is defined, and which way is better.
+
+A *response* is what a model gives for a row: a prediction, probabilities or a decision score.
+`held` has the responses for held-out rows beside their truth, in numbered *sets* that each get a
+score. The *event* is the positive one of two classes.
+"""
 
 import pickle
 from collections.abc import Callable, Mapping
@@ -137,6 +142,7 @@ class Metric:
         self, held: Predictions, count: int, spread: Spread | None, among: Predictions
     ) -> Array:
         assert self.of_sets is not None
+        # `of_sets` scores all the sets in one call, for one target at a time.
         if not self.takes_weights:
             held = held._replace(weights=None)
         by_target = []
@@ -147,11 +153,14 @@ class Metric:
         return np.asarray(self.sign * np.mean(by_target, axis=0))
 
     def require_usable(self, held: Predictions) -> None:
-        """Refuse now, beside the fit, what `of_sets` would refuse once all the fits are done."""
+        """Refuse missing or infinite errors now, so that the failure is that of their own split.
+
+        `of_sets` would meet them only once all the fits are done.
+        """
         takes_errors = self.builtin or not held.classes.labels
         if takes_errors:
             for part in self._by_target(held):
-                errors_of(part)
+                errors_of(part)  # which raises
 
     def _by_target(self, held: Predictions) -> list[Predictions]:
         """Each target's predictions if the metric scores them apart, or else all of them."""
@@ -167,7 +176,10 @@ class Metric:
         return float(self.function(model, features, held.truth.copy(), **weights))
 
     def call(self, held: Predictions) -> Call | None:
-        """The arguments, which the function may overwrite. None if there is no response."""
+        """The arguments for the function, or None if the model gave no response that it takes.
+
+        The arrays are copies, since a function may overwrite them.
+        """
         method = next((method for method in self.methods if method in held.responses), None)
         if method is None:
             return None
@@ -176,7 +188,7 @@ class Metric:
         labels = held.classes.labels
         if truth.ndim == 2:  # it takes the targets together, and so has no classes to choose from
             labels = ()
-        elif len(labels) == 2 and self.recodes:
+        elif len(labels) == 2 and self.recodes:  # to 1 for the event, and 0 for the other class
             response = self._as_of_event(response, method, held.classes)
             truth = (truth == held.classes.event).astype(int)
             labels = (0, 1)

@@ -1,4 +1,8 @@
-"""Reading the `metrics` argument, and checking it against a model before anything is fitted."""
+"""Reading the `metrics` argument, and checking it against a model before anything is fitted.
+
+A *response* is what a metric takes from a model: classes, probabilities or scores. The *event* is
+the positive one of two classes. A metric that `recodes` gets 1 for it and 0 for the other class.
+"""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -87,6 +91,7 @@ def metric(
 
 
 def _with_response(metric: Metric, response: Response) -> Metric:
+    """The metric, set to take this kind of response from a classifier."""
     metric = replace(metric, methods=_METHODS[response], ranks=metric.ranks or response == "score")
     if metric.response_is_declared:
         return metric
@@ -170,7 +175,9 @@ def _require_event(metric: Metric, classes: Classes) -> None:
             f"{checks.listing(classes.labels)} in `pos_label`, when you fit the models."
         )
     # Left alone, scikit-learn gives a function the scores of the last class, and looks for 1s.
-    assumed = {classes.labels[-1], *({1} & set(classes.labels))}
+    assumed = {classes.labels[-1]}
+    if 1 in classes.labels:
+        assumed.add(1)
     if not metric.recodes and classes.event_is_named and assumed != {classes.event}:
         raise ValueError(
             f"`pos_label` cannot reach into {metric.name!r}, which is used as given. Give it a "
@@ -179,6 +186,7 @@ def _require_event(metric: Metric, classes: Classes) -> None:
 
 
 def _read(value: Any, may_take_model: bool = True) -> Metric:
+    """One metric, from a name, a scorer or a function. `may_take_model` allows (model, X, y)."""
     if isinstance(value, Metric):
         return value
     if value is scaled_error or (isinstance(value, str) and value in SCALED):
@@ -193,7 +201,8 @@ def _read(value: Any, may_take_model: bool = True) -> Metric:
     if of_sklearn := known(*_unwrapped(value, {})):
         return of_sklearn
     if may_take_model and _takes_model(value):
-        return Metric(checks.name_of(value, "score"), value, (), "higher", takes_model=True)
+        name = checks.name_of(value, "score")
+        return Metric(name, value, methods=(), better="higher", takes_model=True)
     return Metric(checks.name_of(value, "score"), value, response_is_declared=False)
 
 

@@ -1,4 +1,8 @@
-"""MASE and RMSSE (Hyndman and Koehler, 2006): errors over those of a naive forecast."""
+"""MASE and RMSSE (Hyndman and Koehler, 2006): errors over those of a naive forecast.
+
+A *piece* is one series in one split. Its *scale* is the naive forecast's error on its analysis
+rows, which each of its predictions carries as the response "naive".
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -98,9 +102,10 @@ def naive_scales(
         windows = batch.bulk("analysis")
         window_of_row = segment_of(windows.sizes)
         first_rows = windows.rows[windows.offsets[window_of_row]]
-        counts = has_miss[windows.rows] & (turn[earlier[windows.rows]] >= turn[first_rows])
-        rows = windows.rows[counts]
-        pieces = piece_numbers(n_done + window_of_row[counts], series[rows], len(series))
+        earlier_is_in_window = turn[earlier[windows.rows]] >= turn[first_rows]
+        is_used = has_miss[windows.rows] & earlier_is_in_window
+        rows = windows.rows[is_used]
+        pieces = piece_numbers(n_done + window_of_row[is_used], series[rows], len(series))
         codes = factorize(pieces)
         totals = np.column_stack([np.bincount(codes.of_row, each) for each in misses[rows].T])
         varies = (totals > 0).all(axis=1)
@@ -142,13 +147,14 @@ def _steps_of_time(splits: Selection, rows: Positions, bounds: Positions) -> Arr
     ticks = times.keys[rows]
     runs = runs_within(ticks, bounds)  # of rows that share a time
     clock = Clock(times.per_second, times.to_wall) if times.per_second else None
-    line = Timeline(ticks[runs[:-1]], runs.searchsorted(bounds), clock)
+    line = Timeline(ticks[runs[:-1]], runs.searchsorted(bounds), clock)  # the distinct times
     lengths = lengths_of(line.starts)
     step = line.step()
     if step is None:  # no time is missing, or there is no grid to tell by
         return places_within(lengths).repeat(lengths_of(runs))
     series = segment_of(lengths)
-    steps = line.count_steps(series, line.keys[line.starts[series]], step, line.keys)
+    first_times = line.keys[line.starts[series]]
+    steps = line.count_steps(series, first_times, step, line.keys)
     strides = np.gcd.reduceat(steps, line.starts[:-1])  # 7 for a weekly series among daily ones
     return np.asarray(steps // np.maximum(strides, 1)[series]).repeat(lengths_of(runs))
 
