@@ -1,4 +1,8 @@
-"""Fitting one formula to many splits at once, from a design that is made once for each batch."""
+"""Fitting one formula to many splits at once, from a design that is made once for each batch.
+
+A *segment* is the rows that share their `by` keys. Segments lie end to end, and `offsets` has where
+each starts, then where the last stops. Most fits are solved from *sums* of products of columns.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -42,7 +46,10 @@ _MOST_SUMS = 2**21
 def fit_in_batches(
     formula: Formula, task: Task, splits: Selection, runner: Runner, keep_models: bool
 ) -> Outcomes:
-    """Outcomes with no scores. Threads share the work, unless the user has asked for workers."""
+    """Each split's fit and predictions, not yet scored.
+
+    Threads share the work, unless the user has asked for workers.
+    """
     order = np.argsort(positions(splits.numbers), kind="stable")
     batches = _batches(formula, splits[order])
     fit = partial(_fit_batch, formula, task, keep_models)
@@ -55,12 +62,16 @@ def fit_in_batches(
 
 
 def _batches(formula: Formula, splits: Selection) -> list[Selection]:
-    """Runs of splits. Each reads all rows of its segments, so a long segment has room for more."""
+    """Cut the splits into consecutive batches, by roughly how many rows each split must sum.
+
+    A batch reads all the rows of its segments anyway, so a long segment has room for more splits.
+    """
     segments = splits.layout.segments
     places = splits.segment_places()
     is_window = splits.layout.plan.contiguous
+    # Windows and complements come from shared totals, so only their held-out rows are gathered.
     summed: Part = "assessment" if is_window or _may_be_complements(splits) else "analysis"
-    sizes = splits.rough_sizes(summed)
+    sizes = splits.rough_sizes(summed)  # not whole numbers, hence the 1.5 below
     # A split's sums take as much room as a row for each term. One that leaves out a row has none.
     costs = np.where(sizes > 1.5, sizes + len(formula.predictors), sizes)
     if is_window:
@@ -80,7 +91,7 @@ def _fit_batch(formula: Formula, task: Task, keep_models: bool, splits: Selectio
     try:
         data, encoder = observe(formula, task, rows)
     except ValueError:  # each split then meets the error on its own, if its rows cause it
-        return Outcomes.blank(len(splits), 0)
+        return Outcomes.blank(len(splits), 0)  # which leaves them all waiting to be fitted singly
     width = data.table.shape[1]
     # A split has a sum for each pair of terms, unless it leaves out one row and so needs none.
     leaves_out_one = splits.layout.design.exhaustive and splits[:1].sizes("assessment")[0] == 1
@@ -107,8 +118,10 @@ def _fit_splits(
     outcomes = Outcomes.blank(len(splits), 0, Status.DONE)
     if keep_models:
         outcomes.models[:] = [LeastSquaresFit(encoder(), solutions, i) for i in range(len(splits))]
+        # These are fitted again singly, as their rows lack a level that the shared design needs.
         outcomes.status[lack_a_baseline(solutions, encoder)] = Status.WAITING
     outcomes.status[held.sizes == 0] = Status.EMPTY
+    # From positions in the batch back to rows of the data.
     rows = within(splits.layout.segments.order, slice(offsets[0], offsets[-1]))
     assessed = RowSets(positions(within(rows, held.rows)), held.offsets)
     return replace(outcomes, held=assessed, responses={"predict": predicted})
@@ -123,8 +136,8 @@ def _solve_quickly(
     offsets = offsets - first_row
     places = splits.segment_places()
     places = places - places[0]
-    has_apparent = (splits.own_numbers() < 0).any()
-    if plan.contiguous and not has_apparent:
+    has_apparent = (splits.own_numbers() < 0).any()  # a split with all the rows on both sides
+    if plan.contiguous and not has_apparent:  # each analysis set is a stretch of rows
         starts, lasts = plan.ends(positions(splits.numbers))[:2] - first_row
         return CrossProducts(data, offsets).of_windows(places, starts, lasts + 1)
     if has_apparent or not _are_complements(splits, held, lengths_of(offsets)[places]):
@@ -147,10 +160,13 @@ def _solve_afresh(
 
 
 def _may_be_complements(splits: Selection) -> bool:
-    """Whether no split lists a row twice. Then its sizes show if it leaves any row unused."""
+    """Whether the scheme ensures that no split has a row twice, in one part or across both.
+
+    Only then do a split's sizes show whether it analyses just the rows that it does not assess.
+    """
     design = splits.layout.design
-    is_drawn = design.independent and not design.replicates and splits.layout.originals is None
-    return design.partitions or design.exhaustive or is_drawn
+    is_holdout = design.independent and not design.replicates and splits.layout.originals is None
+    return design.partitions or design.exhaustive or is_holdout
 
 
 def _are_complements(splits: Selection, held: RowSets, segment_sizes: Positions) -> bool:
@@ -167,6 +183,6 @@ def _offsets(splits: Selection) -> Positions:
 
 
 def _sets(splits: Selection, part: Part, first_row: int) -> RowSets:
-    """Positions among the batch's rows, which start at `first_row` in the segments' order."""
+    """Each split's `part`, as positions counted from the batch's `first_row`."""
     sets = splits.layout.plan.bulk(positions(splits.numbers), part)
     return RowSets(sets.rows - first_row, sets.offsets)

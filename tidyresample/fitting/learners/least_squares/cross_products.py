@@ -16,7 +16,11 @@ _LEAST_RESIDUAL = 1e-12  # the outcome is not divided by, and so loses half as m
 
 
 class CrossProducts:
-    """Segments' rows, end to end. Each method fits splits of the segments at `places`."""
+    """Segments' rows, end to end and divided by `offsets`, shifted and weighted for summing.
+
+    Each method makes a fit for each split, and `places` has the segment of each. `table` has the
+    design's columns and then the outcome.
+    """
 
     def __init__(self, data: Observations, offsets: Positions) -> None:
         self.offsets = offsets
@@ -32,6 +36,7 @@ class CrossProducts:
             self.table[:n_rows] *= np.sqrt(data.weights)[:, None]
 
     def of_sets(self, places: Positions, sets: RowSets) -> tuple[Solutions, Mask]:
+        """Fits to any sets of rows, each from sums of its own."""
         sums = self._sums(sets)
         return self._solve(places, sums, _squares(sums))
 
@@ -43,7 +48,7 @@ class CrossProducts:
     def of_windows(self, places: Positions, starts: Array, stops: Array) -> tuple[Solutions, Mask]:
         """Fits to stretches of rows, each as the difference of two running totals."""
         edges = unique(np.concatenate([self.offsets, starts, stops]))
-        pieces = self._sums_between(edges)
+        pieces = self._sums_between(edges)  # each window is a run of these
         running = _running_totals(pieces, segment_at(self.offsets, edges[:-1]))
         first_pieces = edges.searchsorted(starts)
         before_start = running[first_pieces] - pieces[first_pieces]
@@ -70,7 +75,7 @@ class CrossProducts:
         """
         n_terms = sums.shape[1] - 1
         shifts = self.shifts[places]
-        is_constant = scales[:, :n_terms] == 0
+        is_constant = scales[:, :n_terms] == 0  # since the shift made such a column all 0
         slopes, has_pivot, has_residual = _cholesky(sums, scales)
         is_accurate = (has_pivot | is_constant).all(axis=1) & has_residual
         is_accurate &= ~is_constant.all(axis=1)
@@ -115,18 +120,21 @@ def _cholesky(sums: Array, scales: Array) -> tuple[Array, Mask, Mask]:
     diagonal = np.empty((outcome, count))
     has_pivot = np.empty((outcome, count), dtype=bool)
     for j in range(outcome):
+        # The outcome's row is factored along with the terms', which is the forward substitution.
         lower[j:, j] -= np.einsum("ikb,kb->ib", lower[j:, :j], lower[j, :j])
         has_pivot[j] = lower[j, j] > _LEAST_PIVOT * scales[:, j]
+        # An infinite diagonal turns the column of a lost pivot to 0.
         diagonal[j] = np.sqrt(np.where(has_pivot[j], lower[j, j], np.inf))
         lower[j:, j] /= diagonal[j]
     residual = lower[outcome, outcome] - (lower[outcome, :outcome] ** 2).sum(axis=0)
 
     slopes = np.empty((outcome, count))
-    for j in reversed(range(outcome)):
+    for j in reversed(range(outcome)):  # back substitution
         of_later_terms = np.einsum("ib,ib->b", lower[j + 1 : outcome, j], slopes[j + 1 :])
         slopes[j] = (lower[outcome, j] - of_later_terms) / diagonal[j]
     return slopes.T.copy(), has_pivot.T, residual >= _LEAST_RESIDUAL * scales[:, outcome]
 
 
 def _squares(sums: Array) -> Array:
+    """Each column's sum of squares, as (fit, column)."""
     return np.diagonal(sums, axis1=1, axis2=2)

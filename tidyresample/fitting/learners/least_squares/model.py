@@ -71,6 +71,7 @@ class LeastSquaresFit(HasCoefficients):
 def predict_each(models: Sequence[LeastSquaresFit], source: FrameAdapter, sets: RowSets) -> Array:
     """Each model's predictions for its own set of rows. Those fitted together predict together."""
     predicted = np.empty(len(sets.rows))
+    # Models that were fitted together share one array of slopes, in which each has its place.
     places = np.array([model._place for model in models])
     batches = factorize(np.array([id(model._solutions.slopes) for model in models]))
     for members in batches.members():
@@ -88,7 +89,7 @@ def observe(formula: Formula, task: Task, rows: Rows) -> tuple[Observations, Get
     table = np.empty((len(matrix), matrix.shape[1] + 1))
     table[:, :-1] = matrix
     table[:, -1] = task.truth[rows]
-    row_sums = np.einsum("ij->i", table)
+    row_sums = np.einsum("ij->i", table)  # a quick way to find the rows with any NaN
     usable = ~np.isnan(row_sums)
     weights = None if task.weights is None else task.weights[rows]
     if weights is not None:
@@ -97,8 +98,11 @@ def observe(formula: Formula, task: Task, rows: Rows) -> tuple[Observations, Get
 
 
 def has_own_levels(formula: Formula, rows: Rows, offsets: Positions) -> bool:
-    """Whether one design for many segments would be far wider than each one's own."""
-    if len(offsets) <= 2:
+    """Whether a factor has far more levels in all the segments than in a typical one.
+
+    One design for all of them would then be far wider than each one's own.
+    """
+    if len(offsets) <= 2:  # one segment
         return False
     for name in formula.class_columns():
         levels = codes_of([formula.source.column(name)[rows]])
@@ -109,6 +113,10 @@ def has_own_levels(formula: Formula, rows: Rows, offsets: Positions) -> bool:
 
 
 def lack_a_baseline(solutions: Solutions, encoder: GetEncoder) -> Mask:
-    """The fits that can predict, but have coefficients only on a design of their own levels."""
+    """The fits whose rows may lack a factor's baseline level.
+
+    Such a fit can predict, but its coefficients are undetermined until it gets a design of its own
+    levels. To lack any other level only makes that level's term absent.
+    """
     is_determined = (solutions.estimable | solutions.absent).all(axis=1)
     return np.asarray(~is_determined & encoder().has_classes)

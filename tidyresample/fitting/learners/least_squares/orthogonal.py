@@ -23,7 +23,10 @@ def solve(data: Observations, sets: RowSets) -> Solutions:
 def leave_one_out(
     data: Observations, segments: RowSets, places: Positions, rows: Positions
 ) -> tuple[Solutions, Mask]:
-    """For each row, the fit to the rest of the segment at its place, and whether it is accurate."""
+    """For each of `rows`, the fit to the rest of its segment, and whether that is accurate.
+
+    `places` has each row's segment. A segment is fitted once, and each row's effect is taken off.
+    """
     of_segments = Solutions.unsolved(len(segments), data.n_terms)
     # A line for each row of the data, and a last one that takes what the padding gives.
     changes = np.zeros((len(data.table) + 1, data.n_terms))
@@ -82,6 +85,7 @@ class _Stack:
 
 
 def _stacks_of(data: Observations, sets: RowSets) -> Iterator[_Stack]:
+    """Fits to each set's usable rows, with sets of about one size stacked together."""
     is_usable = data.usable[sets.rows]
     usable = RowSets.sized(sets.rows[is_usable], count_within(is_usable, sets.offsets))
     for places, rows, is_real in similar_sets(usable, data.table.shape[1]):

@@ -70,7 +70,7 @@ class Solutions:
         return np.where(self.estimable[place], coefficients, np.nan)
 
     def predict(self, matrix: Array, places: Positions) -> Array:
-        """Each row from the fit at its place. It is NaN if that fit's rows do not determine it."""
+        """Predict row i by the fit `places[i]`. NaN if that fit's rows do not determine it."""
         shifts = rows_at(self.shifts, places)
         centred = matrix - shifts[:, :-1]
         predicted: Array = np.einsum("ij,ij->i", centred, rows_at(self.slopes, places))
@@ -86,12 +86,14 @@ class Solutions:
         norms = self.norms[places]
         varies_a_constant = ((norms == 0) & (centred != 0)).any(axis=1)
         squares_outside = np.zeros(len(places))
+        # A row in the span is orthogonal to each direction that the fit left undetermined.
         for direction in np.moveaxis(self.null, 2, 0):
             squares_outside += np.einsum("ij,ij->i", centred, direction[places]) ** 2
         squares = ((centred / np.where(norms > 0, norms, 1)) ** 2).sum(axis=1)
         return np.asarray(varies_a_constant | (squares_outside > ORTHOGONAL**2 * squares))
 
     def _pad_null(self, n_directions: int) -> None:
+        """Widen `null` with directions of 0, so that fits of different ranks share an array."""
         if more := n_directions - self.null.shape[2]:
             self.null = np.pad(self.null, ((0, 0), (0, 0), (0, more)))
 
