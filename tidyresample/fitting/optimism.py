@@ -1,4 +1,7 @@
-"""The .632 and .632+ estimates of prediction error (Efron and Tibshirani, 1997)."""
+"""The .632 and .632+ estimates of prediction error (Efron and Tibshirani, 1997).
+
+Each *segment*, the rows that share their `by` keys, gets estimates of its own.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -177,7 +180,7 @@ def _apply(loss: Metric, classes: Classes, truth: Array, predicted: Array) -> An
 
 
 def _predictions(study: Results, splits: Selection, runner: Runner) -> dict[int, _Predicted]:
-    """Fit the splits, and give the predictions of each segment that has any."""
+    """Fit the study's one model, labelled None, and give each segment's predictions, if any."""
     fits, notes = run(study, splits, runner)
     report(splits, notes, "Use `fit_resamples` and `notes()` to see them all.")
     held = fits.predictions(None)
@@ -212,6 +215,7 @@ def _mean_by_row(loss: str | Loss, held_out: _Predicted) -> float:
         return float((totals / codes.sizes).mean())
     means = [np.mean(loss(truth[members], predicted[members])) for members in codes.members()]
     overall = np.mean(loss(truth, predicted))
+    # Only for a loss that is a mean over rows do the rows' own means give back the overall one.
     if not np.isclose(np.average(means, weights=codes.sizes), overall, atol=0):
         raise ValueError(
             "`loss` must be a mean over rows, as squared error is and its root is not. Pass the "

@@ -1,4 +1,8 @@
-"""Racing (Maron and Moore, 1994; Kuhn, 2014): stop fitting the candidates that fall behind."""
+"""Racing (Maron and Moore, 1994; Kuhn, 2014): stop fitting the candidates that fall behind.
+
+Each segment (the rows that share their `by` keys) has a race of its own. A *column* is one
+candidate's scores, and *merits* are scores turned so that higher is better.
+"""
 
 from dataclasses import replace
 from itertools import compress
@@ -39,13 +43,14 @@ def race(
         state.run_round(places)
         for places in runner.with_progress(iter(rounds), len(rounds), FIT, "round")
     ]
-    order = inverse(np.concatenate(rounds))
+    order = inverse(np.concatenate(rounds))  # from the order of the rounds to that of the splits
     outcomes = {
         label: Outcomes.chained([part.outcomes[label] for part in parts]).take(order)
         for label in results.candidates
     }
     results = replace(results, splits=replace(splits, results={}), outcomes=outcomes)
     score_together(results)
+    # Later splits can put an early defeat in doubt. Those candidates then run the rest after all.
     while not state.running.all():
         wronged = state.dropped_wrongly(results)
         if not wronged.any():
@@ -78,7 +83,7 @@ class _Race:
         self.running = np.ones(shape, dtype=bool)
         # One that fails, or predicts too few rows, can be neither followed nor fairly dropped.
         self.set_aside = np.zeros(shape, dtype=bool)
-        self.beat_others = np.zeros(shape, dtype=bool)
+        self.beat_others = np.zeros(shape, dtype=bool)  # it led when another was dropped
 
     def run_round(self, places: Positions) -> Results:
         """Fit the running candidates on these splits, and drop those that are now behind."""
@@ -103,13 +108,14 @@ class _Race:
         with listen():  # a summary gives these warnings, if the user asks for one
             ranking = contest(Pieces(splits), columns)
         candidates = np.array([column.candidate for column in columns])
-        table = np.ix_(np.unique(self.segments.of_row[regular]), candidates)
+        # The part of the race's masks that the ranking covers.
+        ranked = np.ix_(np.unique(self.segments.of_row[regular]), candidates)
         failures = np.column_stack([column.outcomes.status == Status.FAILED for column in columns])
         stumbled = ranking.ruled_out | ranking.pieces.any_in_cell(failures)
-        lost_leader = (self.beat_others[table] & stumbled).any(axis=1)
+        lost_leader = (self.beat_others[ranked] & stumbled).any(axis=1)
         is_behind = ranking.metric.merits(ranking.gaps_to_best()) < 0
         in_doubt = np.zeros_like(self.running)
-        in_doubt[table] = lost_leader[:, None] | ~is_behind
+        in_doubt[ranked] = lost_leader[:, None] | ~is_behind
         return in_doubt & ~self.running
 
     def reinstate(self, results: Results, wronged: Mask) -> Results:
@@ -138,16 +144,21 @@ class _Race:
         return part
 
     def _record(self, part: Results, places: Positions) -> None:
-        """Note a round's scores on the rows that its candidates all predicted."""
+        """Note a round's scores, on the rows that its candidates all predicted.
+
+        A candidate that failed, or predicted too few rows, is set aside from the comparisons.
+        """
         pieces = Pieces(self.splits[places])
         columns = chosen_columns(part, self.metric)
         self.metric = columns[0].metric.name
         candidates = np.array([column.candidate for column in columns])
-        table = np.ix_(np.unique(self.segments.of_row[places]), candidates)
+        # The part of the race's masks that this round covers.
+        in_round = np.ix_(np.unique(self.segments.of_row[places]), candidates)
         coverage = Coverage(pieces, columns)
-        contends = self.running[table] & ~self.set_aside[table] & never_failed(pieces, columns)
+        contends = self.running[in_round] & ~self.set_aside[in_round]
+        contends &= never_failed(pieces, columns)
         compared = coverage.predicts_enough(contends)
-        self.set_aside[table] = ~compared
+        self.set_aside[in_round] = ~compared
         scores = split_scores(pieces, part, coverage.on_common_rows(compared)).values
         scores[~self.is_regular[places]] = np.nan
         self.merits[np.ix_(places, candidates)] = columns[0].metric.merits(scores)
