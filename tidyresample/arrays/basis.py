@@ -89,6 +89,7 @@ def centres(matrix: Array) -> Array:
 
 
 def _first_column_of_ones(design: Array) -> Mask:
+    """A mask of the terms, which marks the intercept if the design has one."""
     is_ones = (design == 1).all(axis=-2)
     is_first: Mask = is_ones & (is_ones.cumsum(axis=-1) == 1)
     return is_first

@@ -51,6 +51,7 @@ def _free_block(size: int) -> Array:
     """The latest block of this size that is no longer in use, or else a new one."""
     loans = list(reversed(_loans.copy().items()))
     for key, (lent, block) in loans:
+        # `lent` is a weak reference, so None means that the array and its views are gone.
         if len(block) == size and lent() is None and _loans.pop(key, None) is not None:
             return block
     # Make room for the new block by forgetting the oldest ones.

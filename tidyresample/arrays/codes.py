@@ -1,4 +1,8 @@
-"""Numbering the distinct values of a column, in sorted order."""
+"""Numbering the distinct values of a column, in sorted order.
+
+A value's number is its code. A segment is a stretch of rows that is numbered on its own, and
+segment i runs from row `offsets[i]` to `offsets[i + 1]`.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -51,6 +55,7 @@ class Codes:
 
     def segment(self, i: int) -> "Codes":
         """One segment's own codes, from 0."""
+        # A lone segment's codes start from 0 already.
         if len(self.starts) == 2:
             return self
         first, stop = self.starts[i : i + 2].tolist()
@@ -138,7 +143,7 @@ def _factorize_by_counting(values: Array) -> Codes:
 
 def factorize_within(codes: Codes, offsets: Array) -> Codes:
     """Give each segment codes of its own, in the order of `codes`."""
-    if len(offsets) == 2:
+    if len(offsets) == 2:  # one segment
         return codes
     n_rows = len(codes.of_row)
     n_codes = len(codes.sizes)
@@ -176,7 +181,7 @@ def _in_common_steps(values: Array) -> Array:
 
     Times are mostly whole days or hours apart, and can then be counted instead of sorted.
     """
-    step = np.gcd.reduce(values[:1000] - values[0])
+    step = np.gcd.reduce(values[:1000] - values[0])  # a guess, which is checked below
     if step <= 1:
         return values
     steps: Array = values // step
@@ -197,7 +202,7 @@ def with_missing(present: Codes, missing: Array | None, offsets: Array) -> Codes
     added_before = offsets_of(has_missing)  # the new codes in earlier segments
     starts = present.starts + added_before
     last_codes = starts[1:] - 1
-    of_row = last_codes.repeat(lengths)
+    of_row = last_codes.repeat(lengths)  # right for the missing rows; the others are set next
     of_row[~missing] = present.of_row + spread(added_before[:-1], lengths - n_missing)
     sizes = np.insert(present.sizes, present.starts[1:][has_missing], n_missing[has_missing])
     return Codes(of_row, sizes, starts)

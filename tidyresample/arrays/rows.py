@@ -154,7 +154,7 @@ def places_within(lengths: Array) -> Array:
 
 def elements_of(offsets: Array, segments: Array) -> Rows:
     """The positions of these segments' elements, end to end."""
-    are_neighbours = len(segments) == 1 or (lengths_of(segments) == 1).all()
+    are_neighbours = len(segments) == 1 or (segments[1:] - segments[:-1] == 1).all()
     if are_neighbours:
         return slice(offsets[segments[0]], offsets[segments[-1] + 1])
     return ranges(offsets[segments], offsets[segments + 1] - offsets[segments])
@@ -199,7 +199,7 @@ def search_within(
     ordered: Array, offsets: Array, segments: Array, values: Array, side: Literal["left", "right"]
 ) -> Positions:
     """`searchsorted` of each value within its entry of `segments`, as a position in `ordered`."""
-    if len(offsets) == 2:
+    if len(offsets) == 2:  # one segment
         return np.asarray(ordered.searchsorted(values, side))
     places = offsets[segments]
     stops = offsets[segments + 1]
@@ -221,6 +221,7 @@ class RowSets:
 
     @classmethod
     def sized(cls, rows: Positions, sizes: Positions) -> "RowSets":
+        """The sets that take so many of `rows` each, in order."""
         return cls(rows, offsets_of(sizes))
 
     @classmethod
