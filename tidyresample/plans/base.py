@@ -1,6 +1,9 @@
 """What every plan answers: how many splits each segment has, and which rows are in them.
 
 The segments' rows are laid end to end. Positions and split numbers both run through them all.
+
+A segment is the rows that share a value of `by`, and is split apart from the others. Without `by`
+there is one.
 """
 
 from abc import ABC, abstractmethod
@@ -92,6 +95,7 @@ class BySegment(Plan):
         self._recent: tuple[int, Plan] | None = None
 
     def segment(self, i: int) -> Plan:
+        """Segment i's plan. The latest is kept, as splits are mostly read in order."""
         recent = self._recent  # read once, since another thread may replace it
         if recent is not None and recent[0] == i:
             return recent[1]

@@ -1,4 +1,9 @@
-"""Bootstrap and jackknife plans. They draw units: rows, groups, or the rows that share a time."""
+"""Bootstrap and jackknife plans. They draw units: rows, groups, or the rows that share a time.
+
+Units are drawn within cells, which are the combinations of the strata. A unit's slot is its
+position when the units are sorted by cell. A `Stream` is a seeded source of words, which are random
+64-bit integers.
+"""
 
 from abc import abstractmethod
 from collections import defaultdict
@@ -72,6 +77,7 @@ class Draws(Plan):
         return RowSets.chained([self._sets(batch, part) for batch in self._batches(split_numbers)])
 
     def sizes(self, split_numbers: Positions, part: Part) -> Positions:
+        """The rows in one part of each split: every drawn copy, or each row that was not drawn."""
         sizes = []
         for batch in self._batches(split_numbers):
             counts = self.row_counts(batch)
@@ -96,6 +102,7 @@ def _out_of_bag(counts: Array) -> RowSets:
     places = (counts == 0).ravel().nonzero()[0]
     row_starts = np.arange(0, counts.size + 1, counts.shape[1])
     offsets = places.searchsorted(row_starts)
+    # Turn places in the flattened table into positions within their rows.
     if len(counts) > 1:
         places -= row_starts[:-1].repeat(lengths_of(offsets))
     return RowSets(places, offsets)
@@ -186,15 +193,18 @@ class Multinomial(Bootstraps):
         return counts.swapaxes(0, 1)
 
     def units(self, split_numbers: range) -> Array:
+        """Each split's slots in ascending order, each as often as it is drawn."""
         return _repeated(self.counts(split_numbers)).rows.reshape(len(split_numbers), -1)
 
     def in_order(self, drawn: Array) -> Array:
+        """Sort the slots. If slots are rows, they were read in ascending order already."""
         return drawn if self.unit_of_row is None else np.sort(drawn)
 
     def inner_plan(self, k: int) -> Self:
         return replace(self, stream=self.stream.child("inner", k))
 
     def sizes(self, split_numbers: Positions, part: Part) -> Positions:
+        """The rows in one part of each split. A bootstrap of rows always analyses n of them."""
         if part == "analysis" and self.groups is None:
             return np.full(len(split_numbers), self.n_units)
         return super().sizes(split_numbers, part)
@@ -243,6 +253,7 @@ class ListedBootstrap(Bootstraps):
 
     @cached_property
     def _is_first_of_unit(self) -> Array:
+        """A mask of one row of each unit, so that a unit of many rows counts once for a draw."""
         assert self.unit_of_row is not None
         _, first_rows = np.unique(self.unit_of_row, return_index=True)
         is_first = np.zeros(len(self.unit_of_row), dtype=bool)
@@ -264,6 +275,7 @@ class InnerBootstrap(Draws):
         self.unit_of_row = self.outer.unit_of_row
 
     def counts(self, split_numbers: range) -> Array:
+        """How often each of the data's units is drawn, as (inner split, unit)."""
         drawn = []
         for replicate in range(split_numbers[0] // self.times, split_numbers[-1] // self.times + 1):
             k = int(self.outer_numbers[replicate])
@@ -298,6 +310,7 @@ class Blocks(Bootstraps):
         self.unit_of_row = segment_of(lengths_of(self.bounds)) if has_tied_times else None
 
     def units(self, split_numbers: range) -> Array:
+        """The times of each replicate, as (split, place): runs of consecutive times, end to end."""
         n_times = self.n_units
         if self.method == "stationary":
             places, first_times = self._geometric_blocks(split_numbers)
@@ -373,6 +386,7 @@ class Jackknife(Draws):
         self.unit_of_row = block_of_slot if slot_of_row is None else block_of_slot[slot_of_row]
 
     def counts(self, split_numbers: range) -> Array:
+        """A (split, block) table of ones, with a 0 for the block that each split drops."""
         is_kept: Array = positions(split_numbers)[:, None] != np.arange(self.n_units)
         return is_kept.view(np.uint8)
 
@@ -398,7 +412,7 @@ def _random_blocks(cells: Cells, stream: Stream) -> tuple[Array, Array, Array]:
     # A small cell has shorter blocks, and so more than its share of them. To make up for that it
     # is only used by chance, and its weight is divided by that chance, as Horvitz and Thompson do.
     chances = lengths / usual_length
-    is_used = bits.below(usual_length, len(sizes)) < lengths
+    is_used = bits.below(usual_length, len(sizes)) < lengths  # true with those chances
     n_blocks = np.where(is_used & (sizes > 1), sizes // lengths, 0)
     weights = sizes / (chances * lengths * np.maximum(n_blocks, 1))
 

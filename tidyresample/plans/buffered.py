@@ -24,6 +24,7 @@ class Buffered(Plan):
         self.starts = plan.starts
         self.repeats = plan.repeats
 
+        # Each split's search for near rows is a task, so that large ones can run in threads.
         def search_for(k: int) -> Callable[[], Mask]:
             analysed = points[plan.rows(k, "analysis")]
             assessed = points[plan.rows(k, "assessment")]

@@ -1,4 +1,8 @@
-"""Arithmetic on instants: elapsed time for short units, the wall clock for days and longer."""
+"""Arithmetic on instants: elapsed time for short units, the wall clock for days and longer.
+
+An instant is a count of ticks since 1970 in UTC, and a tick is the time column's unit, such as a
+microsecond. `_FAR` is a count near the 64-bit limit, at which sums stop so as not to overflow.
+"""
 
 import re
 from collections.abc import Callable
@@ -112,7 +116,8 @@ class Duration:
 
     def about(self) -> float:
         """Its length in seconds, with months of average length."""
-        return float((self.months * Fraction(146097, 4800) + self.days) * 86400 + self.seconds)
+        days_a_month = Fraction(146097, 4800)  # the calendar repeats every 400 years
+        return float((self.months * days_a_month + self.days) * 86400 + self.seconds)
 
 
 PERIODS = {
@@ -163,13 +168,16 @@ class Clock:
         return np.asarray(_month(days) != _month(days + 1))
 
     def on_the_hour(self, origin: Array, instant: Array) -> Array:
-        """The origin, less any part of an hour by which the zone has moved by `instant`."""
+        """The origin, less any part of an hour by which the zone has moved by `instant`.
+
+        Hours that count from it then start on the hour of the wall clock at `instant`.
+        """
         moved = self._zone_offset(instant) - self._zone_offset(origin)
         return np.asarray(origin - moved % (3600 * self.per_second))
 
     def shift(self, instants: Array, duration: Duration, times: int | Array) -> Array:
         """Add `times` durations. A day that the month lacks becomes its last day."""
-        if duration.about() * self.per_second > _FAR / 2:
+        if duration.about() * self.per_second > _FAR / 2:  # past the end of any data
             return np.where(times == 0, instants, np.sign(times) * _FAR)
         if duration.months or duration.days:
             # No move at all must keep an instant in the hour that a clock change repeats.

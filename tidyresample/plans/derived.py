@@ -68,6 +68,7 @@ class Reversed(Plan):
         return self.plan.sizes(split_numbers, _other(part))
 
     def ends(self, split_numbers: Positions) -> Positions:
+        """The first and last position of each part: the other plan's, with the parts swapped."""
         return self.plan.ends(split_numbers)[[2, 3, 0, 1]]
 
     def segment(self, i: int) -> Plan:
@@ -163,6 +164,7 @@ class WithApparent(Plan):
             return drawn
         whole_segments = RowSets(np.arange(self.offsets[-1]), self.offsets)
         apparent = whole_segments.take(segments[is_apparent])
+        # Join the two kinds of set, and put them back in the order that was asked for.
         drawn_first = np.argsort(is_apparent, kind="stable")
         return RowSets.chained([drawn, apparent]).take(inverse(drawn_first))
 

@@ -2,6 +2,9 @@
 
 It uses only `+`, `*`, `%` and comparisons, so the same lines run on NumPy arrays and on the
 columns of any engine.
+
+A draw is one hashing of all the keys, with salts of its own. Where a function takes `keep`, that
+stores a value which is used twice, so that a lazy engine does not work it out twice.
 """
 
 from abc import abstractmethod
@@ -128,6 +131,7 @@ class HashedPartitions(Hashed):
         return self._labels(mix(keys, self.keys.salts(self.scheme, draw), keep))
 
     def rows(self, k: int, part: Part) -> Rows:
+        """Hash the keys and pick the rows. A draw's labels are kept for its other folds."""
         draw = k // self.folds
         recent = self._recent  # read once, since another thread may replace it
         if recent is not None and recent[0] == draw:
@@ -139,6 +143,7 @@ class HashedPartitions(Hashed):
         return np.flatnonzero(self._holds(k, part, labels))
 
     def _labels(self, hashes: Values) -> Values:
+        """Each row's fold. A holdout keeps the hash itself, to compare with `cut`."""
         return hashes if self.folds == 1 else hashes % self.folds
 
     def _holds(self, k: int, part: Part, labels: Values) -> Values:
@@ -188,12 +193,14 @@ class PoissonBootstrap(Bootstraps, Hashed):
         return mix(keys, self.keys.salts("bucket", 0), keep) % BUCKETS
 
     def conditions(self, k: int, part: Part, keys: Sequence[Values], keep: Keep) -> list[Values]:
+        """A row is analysed once for each Poisson step that its bucket's hash reaches."""
         hashes = mix([self.bucket(keys, keep)], self._salts(k), keep)
         if part == "assessment":
             return [hashes < POISSON_STEPS[0]]
         return [hashes >= step for step in POISSON_STEPS]
 
     def counts(self, split_numbers: range) -> Array:
+        """Each bucket's Poisson count, as (split, bucket): the steps that its hash reaches."""
         counts = np.zeros((len(split_numbers), self.n_units), dtype=np.uint8)
         for chunk in chunks(range(len(split_numbers)), _CACHED_CELLS // self.n_units):
             places = slice(chunk.start, chunk.stop)
@@ -224,9 +231,11 @@ class PoissonBootstrap(Bootstraps, Hashed):
         )
 
     def inner_plan(self, k: int) -> NoReturn:
+        """Refuse, with the error that `units` raises."""
         self.units(range(k, k + 1))
 
     def _salts(self, k: int) -> list[int]:
+        """The salts with which replicate k hashes the buckets' numbers."""
         return self.keys.salts("bootstrap", k, width=1)
 
     @cached_property
@@ -261,6 +270,7 @@ def in_segments(
 def _segment_plan(
     make: Callable[..., Plan], keys: HashedKeys, offsets: Positions, buckets: Array | None, i: int
 ) -> Plan:
+    """Segment i's plan, from only its own keys and buckets."""
     segment_keys = keys.of_rows(offsets, i)
     if buckets is None:
         return make(segment_keys)

@@ -1,6 +1,9 @@
 """How often each slot is drawn when every cell is resampled to its own size.
 
 Small cells draw their slots one by one. A large cell gets Poisson counts, which are then topped up.
+
+A cell is one combination of the strata, and its slots are its rows, or its groups. A `Stream` is a
+seeded source of words, which are random 64-bit integers.
 """
 
 from collections.abc import Sequence
@@ -73,8 +76,9 @@ def draw_slots(sizes: Array, streams: Sequence[Stream], split_numbers: range) ->
     products *= spread(sizes, sizes)
     low_bits = buffers.cast(products, np.uint32)
     drawn = np.right_shift(products, 32, out=products)
-    if low_bits.min() < sizes[-1]:
+    if low_bits.min() < sizes[-1]:  # a rejected draw has low bits below the largest size
         _redraw_biased(drawn, low_bits, sizes, streams, split_numbers)
+    # Count each draw from its cell's first slot.
     if len(sizes) > 1:
         drawn += offsets_of(sizes)[:-1].repeat(sizes)
     return drawn
@@ -114,6 +118,7 @@ def _by_poisson(n: int, stream: Stream, split_numbers: range) -> Array:
     n_lacking = n - _totals(counts)
     failed = (n_lacking < 0) | (n_lacking > words_to_top_up)
     n_lacking[failed] = 0
+    # Top up each replicate with as many uniform draws as it lacks.
     replicates = np.arange(len(split_numbers))
     first_top_up_words = replicates * width + words_for_bytes + words_to_decide
     slots = modulo(words.ravel()[ranges(first_top_up_words, n_lacking)], n)
@@ -139,6 +144,7 @@ def _poisson_counts(words: Array, n: int, shortfall: int) -> Array:
         counts += np.greater_equal(octets, edge, out=reached).view(np.uint8)
 
     undecided = np.greater_equal(octets, byte_edges[-1], out=reached).ravel().nonzero()[0]
+    # Each replicate's spare words follow its n bytes, and go to its undecided bytes in turn.
     n_replicates, width = words.shape
     n_undecided = np.diff(undecided.searchsorted(np.arange(n_replicates + 1) * n))
     first_spare_words = np.arange(n_replicates) * width + ceil_div(n, 8)

@@ -39,6 +39,7 @@ _BATCH_ROWS = 2**20
 
 def fold_sizes(n: Array | int, v: int) -> Array:
     """The sizes of the folds, along a new last axis. The larger folds come first."""
+    # Adding v - 1 down to 0 before dividing gives one more row to the first n % v folds.
     sizes: Array = (np.asarray(n)[..., None] + np.arange(v - 1, -1, -1)) // v
     return sizes
 
@@ -89,7 +90,7 @@ class Partitions(Plan):
         self.count = int(self.first_fold[-1]) * draws
         checks.split_count(self.count)
         self.starts = self.first_fold * draws
-        self.repeats = 1 if first_label else draws
+        self.repeats = 1 if first_label else draws  # holdouts are not repeats of folds
         self._recent: _Labelled | None = None
 
     @classmethod
@@ -104,6 +105,7 @@ class Partitions(Plan):
         return cls(partial(_look_up, labels, offsets), offsets, len(labels), folds, held)
 
     def rows(self, k: int, part: Part) -> Rows:
+        """One part of split k: the rows that have its label, or all the others."""
         segment = int(segment_at(self.starts, k))
         draw, fold = divmod(k - int(self.starts[segment]), int(self.folds[segment]))
         pair = segment * self.draws + draw
@@ -115,6 +117,7 @@ class Partitions(Plan):
         return labelled.scan(place, label, part)
 
     def bulk(self, split_numbers: Positions, part: Part) -> RowSets:
+        """One part of each split: by a scan for each, or for small or many folds in one pass."""
         segments, pairs, labels = self._locate(split_numbers)
         labelled = self._labelled(unique(pairs))
         places = labelled.pairs.searchsorted(pairs)
@@ -128,6 +131,7 @@ class Partitions(Plan):
         return labelled.analysis_sets(places, labels)
 
     def sizes(self, split_numbers: Positions, part: Part) -> Positions:
+        """The rows in one part of each split. Labels are drawn only if `held` is not known."""
         segments, pairs, labels = self._locate(split_numbers)
         if self.held is not None:
             held = self.held[self.first_fold[segments] + labels - self.first_label]
@@ -139,6 +143,11 @@ class Partitions(Plan):
         return held if part == "assessment" else self.lengths[segments] - held
 
     def assessed(self, split_numbers: Positions) -> tuple[Positions, Positions]:
+        """Every assessed row, and the place of its split in `split_numbers`.
+
+        A set is the rows of one label in one pair. Each row is looked up by its set, so nothing is
+        sorted.
+        """
         has_duplicates = len(factorize(split_numbers).sizes) < len(split_numbers)
         if has_duplicates:  # a split that is listed twice has two places
             return super().assessed(split_numbers)
@@ -228,6 +237,7 @@ class _Labelled:
         return np.asarray(spread(self.first_set[:-1], self.lengths) + self.labels)
 
     def set_of(self, pairs: Positions, labels: Positions) -> Positions:
+        """The number of the set that has each label in each pair."""
         return self.first_set[self.pairs.searchsorted(pairs)] + labels
 
     @cached_property

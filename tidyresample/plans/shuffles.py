@@ -1,4 +1,8 @@
-"""Permutations and sign flips: every row stays, and the values of some columns change."""
+"""Permutations and sign flips: every row stays, and the values of some columns change.
+
+A cell is one combination of the strata. A unit's slot is its position when the units are sorted by
+cell. A word is a random 64-bit integer.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -36,6 +40,7 @@ class Rearrangements(Plan):
         return np.arange(n) if self.groups is None else self.groups.of_row
 
     def rows(self, k: int, part: Part) -> Rows:
+        """Every split analyses all the rows, and assesses none."""
         n = self.cells.n if self.groups is None else len(self.groups.of_row)
         return slice(0, n if part == "analysis" else 0)
 
@@ -48,6 +53,7 @@ class Rearrangements(Plan):
         """A (split, row) table of what happens to each row."""
 
     def _by_row(self, by_unit: Array) -> Array:
+        """Turn a (split, unit) table into (split, row), giving each row its unit's value."""
         return by_unit if self.groups is None else by_unit.take(self.groups.of_row, axis=1)
 
 
@@ -66,8 +72,9 @@ class Shuffles(Rearrangements):
         """For each split, the unit from which each unit gets its values."""
         cells = self.cells
         words = self.stream.words_by_split(split_numbers, cells.n)
-        if cells.slot_of_row is None:
+        if cells.slot_of_row is None:  # no strata
             return shuffle(words, np.arange(cells.n), cells.n)
+        # Shuffle the slots within each cell, and then turn slots back into units.
         cell = cells.cell_of_slot()
         cell_starts = cells.starts[cell]
         place_in_cell = np.arange(cells.n) - cell_starts
@@ -82,7 +89,7 @@ class SignFlips(Rearrangements):
 
     def draws(self, split_numbers: range) -> Array:
         """For each split, each row's sign: 1 or -1."""
-        if self.n_units <= _MOST_UNITS_DEALT:
+        if self.n_units <= _MOST_UNITS_DEALT:  # no pattern repeats until all have been used
             patterns = self._deck.take(positions(split_numbers), mode="wrap")
         else:
             patterns = self.stream.words_by_split(split_numbers, ceil_div(self.n_units, 64))

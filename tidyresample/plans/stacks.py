@@ -89,6 +89,7 @@ class Units(NamedTuple):
         n_units = np.array([plan.n_units for plan in plans])
         local_units = [plan.units_of(n) for plan, n in zip(plans, lengths.tolist(), strict=True)]
         units = cls.numbered(padded(joined(local_units), lengths, 0), int(n_units.max()))
+        # Replicate weights multiply the rows' own weights, which are scaled to a mean of 1.
         if isinstance(plans[0], Reweighting):
             reweightings = cast(Sequence[Reweighting], plans)
             weights = [plan.weights / (plan.weights.mean() or 1) for plan in reweightings]

@@ -1,4 +1,8 @@
-"""The rule that reads a column as strata, and the cells where several columns cross."""
+"""The rule that reads a column as strata, and the cells where several columns cross.
+
+A level is one stratum of one column. Each segment, which is the rows from `offsets[i]` to
+`offsets[i + 1]`, has levels of its own.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -89,7 +93,7 @@ def _read_ordered(
     Think of each segment as sorted. A run is then its rows of one value, and a level is one run or
     several neighbours. `runs` holds the runs' offsets, and `first_run` each segment's first run.
     """
-    if is_countable(values):
+    if is_countable(values):  # whole numbers in a narrow range need no sort
         run_codes = factorize_within(factorize(values), offsets)
         ordered = None
         runs = run_codes.bounds()
@@ -99,6 +103,7 @@ def _read_ordered(
         runs = runs_within(ordered, offsets)
     first_run = runs.searchsorted(offsets)
 
+    # Times are always binned. Numbers are if they pass `breaks`, or do not look like labels.
     most_classes = 0 if is_time else (breaks or np.inf)
     binned = (lengths_of(first_run) > most_classes) | ~_are_labels(runs, first_run, ordered)
     if ordered is None and not binned.any():

@@ -2,6 +2,8 @@
 
 NumPy promises only the raw words of a bit generator, so everything is built on those with
 integer arithmetic. Any change here changes the rows that users' seeds give.
+
+A word is a random unsigned integer of 64 bits.
 """
 
 import secrets
@@ -105,10 +107,12 @@ class Streams:
 
 
 def _encoded(labels: Iterable[int | str]) -> bytes:
+    """The labels as bytes to hash. A NumPy integer gives the same bytes as Python's."""
     return ascii([label if isinstance(label, str) else int(label) for label in labels]).encode()
 
 
 def _child_key(key: bytes, labels: bytes) -> bytes:
+    """The key of the stream that has these encoded labels under the parent's `key`."""
     return blake2b(key + labels, digest_size=32).digest()
 
 

@@ -1,4 +1,8 @@
-"""Moving along the distinct times of many series, and finding where a move lands."""
+"""Moving along the distinct times of many series, and finding where a move lands.
+
+Each series is a segment, and its keys are its distinct times as sorted numbers. An offset is a
+distance along them: a number, or a calendar `Duration`.
+"""
 
 import math
 from collections.abc import Callable
@@ -122,7 +126,7 @@ class Timeline:
         return search_within(self.keys, self.starts, segments, widened, "right")
 
     def step(self) -> Offset | None:
-        """The `grid_step`, but only if some times of the grid are missing."""
+        """The spacing of the regular grid that the times lie on, if it has holes, or else None."""
         _, earlier, later = self._neighbours()
         gaps = later - earlier
         if not len(gaps) or gaps.max() < 1.5 * gaps.min():  # no gap is two steps long
@@ -164,6 +168,7 @@ class Timeline:
 
     def count_steps(self, segments: Positions, starts: Array, step: Offset, ends: Array) -> Array:
         """How many whole steps fit between each start and its end."""
+        # Estimate by the step's average length, as months vary, and then check on the calendar.
         length = about(step) * (self.clock.per_second if self.clock else 1)
         nearest = np.round((ends - starts).astype(float) / length).astype(np.int64)
         reached = self.moved(segments, starts, step, nearest)

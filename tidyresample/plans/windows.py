@@ -1,4 +1,8 @@
-"""Time splits: windows, the ways that they slide along a timeline, and purged stretches."""
+"""Time splits: windows, the ways that they slide along a timeline, and purged stretches.
+
+A segment is one series. A `Timeline`'s keys are each series' distinct times, end to end, and its
+`slack` allows for rounding error in them. An origin is the time from which a split forecasts.
+"""
 
 import math
 from collections.abc import Sequence
@@ -45,7 +49,7 @@ class Windows(Plan):
         self.count = edges.shape[1]
         self.numbering = numbering
         if offsets is not None:
-            self.starts = edges[0].searchsorted(offsets)
+            self.starts = edges[0].searchsorted(offsets)  # each segment's first split
 
     def rows(self, k: int, part: Part) -> Rows:
         start, stop = self._edges(part)[:, k].tolist()
@@ -108,6 +112,7 @@ class Slide:
         # `skip` drops each segment's first candidates.
         counts = (lengths_of(starts) - min(self.skip, len(times))).clip(0)
         firsts = starts[1:] - counts
+        # A whole number keeps every so many candidates, and a duration lays a grid over them.
         if not isinstance(self.step, Duration):
             segments, places = every(self.step, firsts, counts, self.from_end)
             origins = times[places]
@@ -286,6 +291,7 @@ class Purged(Plan):
         return RowSets.sized(rows[ends_in_span], self.sizes(split_numbers, part))
 
     def sizes(self, split_numbers: Positions, part: Part) -> Positions:
+        """The rows in one part of each split, counted without listing them."""
         segment_start, start, stop, resume, segment_stop = self.edges[:, split_numbers]
         if part == "assessment":
             return np.asarray(stop - start)
@@ -294,6 +300,7 @@ class Purged(Plan):
         return np.asarray(n_earlier + n_later)
 
     def ends(self, split_numbers: Positions) -> Positions:
+        """A (4, split) table: the first and last row of analysis, then of assessment."""
         segment_start, start, stop, resume, segment_stop = self.edges[:, split_numbers]
         # An earlier row is analysed if its reach is at most `start`. The least reach from each row
         # on is sorted, so a binary search finds the last such row.

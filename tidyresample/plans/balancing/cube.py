@@ -19,6 +19,8 @@ def round_keeping_sums(chances: Array, sums: Array, n_firm: int, bits: Bits) -> 
     `sums` is a (sum, chance) mask. Each row marks chances whose total should end at its floor or
     ceiling. Where not all can, rows are given up from the last one, but never the first `n_firm`:
     if rounding error has broken one of those, the result is None.
+
+    `bits` is the random generator. A column is one of the variables that `_Walk` moves freely.
     """
     n_chances = len(chances)
     walk = _Walk(chances, sums, bits)

@@ -2,7 +2,12 @@
 
 This is a greedy local search. In a meeting, two parts each offer a random sample of their groups,
 and make the best swap among them for as long as one lowers their squared excess. In a sweep, every
-part has a meeting. `live` is always the searches that take part in a step.
+part has a meeting.
+
+A part is a fold, or one side of a holdout. The totals are its size and its rows in each stratum,
+and its excess is how far each is over its aim. Many searches run side by side, and `live` is always
+those that take part in a step. A word is a random 64-bit integer. Each search reads its words in a
+fixed order from `searches.cursors`, so its result does not depend on the other searches.
 """
 
 from collections.abc import Iterator
@@ -20,7 +25,7 @@ _MOST_IDLE_SWEEPS = 5
 _FEW_PARTS = 10
 _GAINS_AT_ONCE = 2**17
 _BARRED = 2**61  # a cost above any gain, of which three still fit in 64 bits
-_SIDES = np.arange(2)
+_BOTH_SIDES = np.arange(2)  # picks the first and the second part of a pair
 
 
 class _Swaps(NamedTuple):
@@ -110,7 +115,7 @@ class GroupAssignment:
 
     def _sweep(self, live: Array, excess: Array) -> None:
         """Heavy parts meet light ones while that helps, and then every part meets others."""
-        has_stalled = self.idle[live] > 1
+        has_stalled = self.idle[live] > 1  # the last sweep gained nothing
         gaining = live[~has_stalled]
         stalled = live[has_stalled]
         if len(gaining):
@@ -127,6 +132,7 @@ class GroupAssignment:
 
     def _meet_from_ends(self, live: Array, order: Array) -> None:
         """In each search's row of `order`, the first part meets the last, and so on inwards."""
+        # Parts are numbered through all the searches. `pairs` is (search, meeting, side).
         parts = (order + self.n_parts * live[:, None])[..., None]
         pairs = np.concatenate([parts, parts[:, ::-1]], axis=2)
         self._meet(live, pairs[:, : self.n_parts // 2])
@@ -137,8 +143,10 @@ class GroupAssignment:
         Few meetings gain, so all are tried at once. The first that gains is then held, and those
         after it are tried again. The result is as if they had been held one by one.
         """
-        distances = self.idle[live, None, None] - 1
-        in_ring = (np.arange(self.n_parts)[:, None] + distances * _SIDES) % self.n_parts
+        distances = self.idle[live, None] - 1
+        hosts = np.tile(np.arange(self.n_parts), (len(live), 1))  # (search, turn)
+        guests = (hosts + distances) % self.n_parts
+        in_ring = np.stack([hosts, guests], axis=2)
         pairs = in_ring + self.n_parts * live[:, None, None]  # (search, turn, side)
         waiting = np.ones(pairs.shape[:2], dtype=bool)
         while True:
@@ -149,20 +157,25 @@ class GroupAssignment:
             live = live[goes_on]
             pairs = pairs[goes_on]
 
-            # From the first meeting that gains, the trials are undone, and their words unused.
+            # The trials from the first gain on are void, as that meeting will change the parts.
+            # Rewind each search's random words to where that trial began, to draw them again.
             waiting = np.logical_or.accumulate(would_gain[goes_on], axis=1)
             n_unused = np.where(waiting, n_words[goes_on], 0).sum(axis=1)
             self.searches.cursors.give_back(self.searches.ids[live], n_unused)
 
+            # Hold each search's first gaining meeting for real.
             search = np.arange(len(live))
             first_turn = waiting.argmax(axis=1)
             self._meet(live, pairs[search, first_turn][:, None])
             waiting[search, first_turn] = False
 
     def _try_meetings(self, live: Array, pairs: Array, waiting: Mask) -> tuple[Mask, Array]:
-        """Whether each (search, pair) that is waiting would gain, and the words that it took."""
+        """Whether each waiting (search, pair) would gain, and the random words that it used up.
+
+        No group is moved.
+        """
         first_words, n_words = self._reserve(live, pairs, waiting)
-        meets = n_words[..., 0] > 0
+        meets = n_words[..., 0] > 0  # a pair that is even already gets no words
         would_gain = np.zeros_like(meets)
         if meets.any():
             offers = self._offers(pairs[meets], first_words[meets])
@@ -172,7 +185,7 @@ class GroupAssignment:
     def _meet(self, live: Array, pairs: Array) -> None:
         """Hold the meetings of these (search, pair, side) parts. No part is in two of them."""
         first_words, n_words = self._reserve(live, pairs)
-        meets = n_words[..., 0] > 0
+        meets = n_words[..., 0] > 0  # a pair that is even already gets no words
         for swaps in self._offers(pairs[meets], first_words[meets]):
             self._exchange(swaps)
 
@@ -187,6 +200,7 @@ class GroupAssignment:
         are_apart = (np.abs(gaps) > searches.weights[live, None]).any(axis=2)
         meets = np.asarray(are_apart & due)
         n_words = np.where(meets[..., None], np.minimum(self.counts[pairs], _CANDIDATES), 0)
+        # A search's parts take consecutive stretches of its one reservation.
         stops = n_words.reshape(len(live), -1).cumsum(axis=1)
         stops += searches.cursors.reserve(searches.ids[live], stops[:, -1])[:, None]
         return stops.reshape(n_words.shape) - n_words, n_words
@@ -199,6 +213,7 @@ class GroupAssignment:
     def _offers(self, pairs: Array, first_words: Array) -> Iterator[_Swaps]:
         """The swaps between these (pair, side) parts, a few pairs at a time to bound the memory."""
         n_totals = self.amounts.shape[1]
+        # A batch is padded to its largest part, which is at most the largest that is to come.
         most_from_here = np.maximum.accumulate(self.counts[pairs].ravel()[::-1])[::-1]
         start = 0
         while start < len(pairs):
@@ -258,7 +273,7 @@ class GroupAssignment:
                 swaps = swaps.take(gains)
                 best = best[gains]
                 next_places = next_places[gains]
-            chosen = np.array(np.divmod(best, width)).T
+            chosen = np.array(np.divmod(best, width)).T  # (pair, side): the two candidates
             self._swap(swaps, chosen, next_places)
             best, gains = swaps.best()
         self._close_holes(changed_parts)
@@ -271,8 +286,8 @@ class GroupAssignment:
         parts = swaps.parts
         all_pairs = np.arange(len(parts))
         swaps.overlaps[all_pairs, chosen[:, 0], chosen[:, 1]] = -_BARRED
-        places = swaps.places[all_pairs[:, None], _SIDES, chosen]
-        gives = places != PADDING
+        places = swaps.places[all_pairs[:, None], _BOTH_SIDES, chosen]
+        gives = places != PADDING  # a side that offers the empty group gives nothing
         receives = gives[:, ::-1]
         stays_filled = (self.counts[parts] - gives + receives).all(axis=1)
 
@@ -323,7 +338,7 @@ def _distinct_draws(words: Array, bounds: Array) -> Array:
     A row's last word is not used, so that there is always some padding.
     """
     drawn = (words % bounds[:, None].astype(np.uint64)).view(np.int64)
-    sorts_last = bounds.max()
+    sorts_last = bounds.max()  # above every draw, so it marks an entry as padding
     drawn[:, -1] = sorts_last
     drawn.sort()
     is_repeat = drawn[:, 1:] == drawn[:, :-1]

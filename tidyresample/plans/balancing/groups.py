@@ -3,6 +3,9 @@
 That is a problem of number partitioning, so it is left to a local search with restarts. A part's
 excess is its amount of each total less its aim, and the search lowers the sum of their squares.
 It runs in whole numbers, so that a seed gives the same groups on every machine.
+
+A part is a fold, or one side of a holdout. Its totals are its size and its rows in each stratum.
+There is one search for each random draw of each segment, and they run side by side.
 """
 
 from collections.abc import Iterator, Sequence
@@ -130,6 +133,7 @@ def _batches(n_groups: Array, n_totals: Array) -> Iterator[Array]:
     waiting = np.argsort(-n_groups, kind="stable")
     while len(waiting):
         # The entries of a batch that ended at each waiting search, without padding and with it.
+        # Beside its (group, total) table, a search holds `WORDS_AHEAD` random numbers.
         real_entries = (n_groups[waiting] * n_totals[waiting] + WORDS_AHEAD).cumsum()
         padded_table = n_groups[waiting[0]] * np.maximum.accumulate(n_totals[waiting])
         padded_entries = (padded_table + WORDS_AHEAD) * np.arange(1, len(waiting) + 1)
@@ -144,7 +148,7 @@ def _searches(
 ) -> Searches:
     """Pad these segments' totals to (search, group, total), and weight them."""
     n_totals = totals.n_totals[segments]
-    is_group = leading(n_groups, n_groups[0] + 1)
+    is_group = leading(n_groups, n_groups[0] + 1)  # the most groups, and one empty group
     is_total = leading(n_totals, n_totals.max())
     is_real = is_group[:, :, None] & is_total[:, None, :]
     amounts = np.zeros(is_real.shape, dtype=np.int64)
@@ -169,7 +173,8 @@ def _best_parts(searches: Searches) -> Array:
     aims = _aims(searches, sums)
     n_restarts = _most_restarts(searches)
 
-    # Even means within a row. Few groups may be 1% off, or every seed would find the same split.
+    # Even means within one row, which adds `searches.weights` to a total. Few groups may be 1% off,
+    # or every seed would find the same split.
     one_percent = sums // (100 * searches.n_parts)
     has_few_groups = searches.n_groups <= _FEW_GROUPS
     leeway = np.maximum(searches.weights, np.where(has_few_groups[:, None], one_percent, 0))
@@ -201,7 +206,7 @@ def _aims(searches: Searches, sums: Array) -> Array:
     """Each part's share of the (search, total) `sums`, as (search, part, total)."""
     shares = searches.shares
     aims: Array = shares[:, None] * sums[:, None] // shares.sum()
-    has_strata = sums.shape[1] > 1
+    has_strata = sums.shape[1] > 1  # total 0 is the size, and the others are strata
     if searches.is_holdout and has_strata:
         changes = _rounding_of_rare_levels(searches, aims[:, 1:, 1:])
         aims[:, 1:, 1:] += changes
@@ -224,6 +229,7 @@ def _rounding_of_rare_levels(searches: Searches, aims: Array) -> Array:
 
     is_rare = aims < one_group
     n_rare = is_rare.sum(axis=(1, 2))
+    # Draw a uniform number below one group's worth for each rare aim, from 64 random bits.
     words = searches.words(n_rare, n_rare.max())[leading(n_rare, n_rare.max())]
     uniform = (words % one_group[is_rare].view(np.uint64)).view(np.int64)
     rounded = np.where(uniform < aims[is_rare], one_group[is_rare], 0)

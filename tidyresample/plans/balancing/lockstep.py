@@ -1,4 +1,8 @@
-"""Many searches that take each step together, on arrays with a padded row for each search."""
+"""Many searches that take each step together, on arrays with a padded row for each search.
+
+A search shares out the groups of one segment between parts, such as folds. A word is a random
+64-bit integer, and `bits` are the generators that give them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +46,7 @@ class Cursors:
         return starts
 
     def give_back(self, ids: Array, counts: Array) -> None:
-        """Return the last `counts` words of the latest reservation."""
+        """Rewind these searches by `counts` words of their latest reservation, to be read again."""
         self.used[ids] -= counts
 
     def read(self, starts: Array, width: int) -> Array:
@@ -94,6 +98,7 @@ class Searches:
         return bool(np.ptp(self.shares))
 
     def __getitem__(self, chosen: Array) -> "Searches":
+        """The chosen searches, which go on reading the same random words."""
         by_search = ("ids", "n_groups", "sizes", "amounts", "weights")
         return replace(self, **{name: getattr(self, name)[chosen] for name in by_search})
 
@@ -120,6 +125,7 @@ def shuffle_padded(
     if blocks is not None:
         last_blocks = np.where(is_real, blocks, 0).max(axis=-1, initial=1, keepdims=True)
         block_bits = bit_length(last_blocks)
+    # Sort keys hold the block, then random bits, then the value. Padding sorts last.
     pack(words, values, mask, blocks, block_bits)
     keys = np.where(is_real, words, _LAST_KEY)
     keys.sort()

@@ -1,4 +1,9 @@
-"""A random first assignment of groups to parts, in which no part is empty."""
+"""A random first assignment of groups to parts, in which no part is empty.
+
+A part is a fold, or one side of a holdout, and its room is the rows that it still lacks. Arrays
+have a row for each of many searches that run side by side. A word is a random 64-bit integer, which
+each search reads in order from its own row of `searches.cursors`.
+"""
 
 import numpy as np
 
@@ -59,23 +64,24 @@ def _place_singly(searches: Searches, sizes: Array) -> tuple[Array, Array]:
 
     parts = np.arange(len(shares))[:, None]
     part_by_turn = np.zeros(sizes.T.shape, dtype=np.intp)
-    # Searches with most groups come first, so only the first n have a group in a turn.
-    for turn, n in enumerate(is_group.sum(axis=0).tolist()):
-        free = room[:, :n]
-        fits = free >= needs[:n, turn]
+    # Searches with most groups come first, so only the first `n_placing` have a group in a turn.
+    for turn, n_placing in enumerate(is_group.sum(axis=0).tolist()):
+        free = room[:, :n_placing]  # a view, as is `cursor`, so it updates `room`
+        fits = free >= needs[:n_placing, turn]
         running_room = np.add.accumulate(free * fits).view(np.uint64)  # over the parts that fit
         total_room = running_room[-1]
-        cursor = next_word[:n]
+        cursor = next_word[:n_placing]
         words = cursors.ahead.take(cursor)
-        if np.count_nonzero(total_room) == n:
+        if np.count_nonzero(total_room) == n_placing:
             chosen = (running_room > words % total_room).argmax(axis=0)
             cursor += 1
         else:  # a group that fits nowhere goes where there is most room, and takes no word
             is_past_draw = running_room > words % np.maximum(total_room, 1)
             chosen = np.where(total_room > 0, is_past_draw, free).argmax(axis=0)
             cursor += total_room > 0
-        part_by_turn[turn, :n] = chosen
-        free -= (parts == chosen) * sizes[:n, turn]
+        part_by_turn[turn, :n_placing] = chosen
+        free -= (parts == chosen) * sizes[:n_placing, turn]
+    # Words that were reserved and not used are left for the search's next step.
     cursors.give_back(searches.ids, first_word + n_words - next_word)
     return part_by_turn.T, room.T
 
@@ -97,6 +103,7 @@ def _deal(searches: Searches, groups: Array, room: Array, part: Array) -> None:
 
     # The roomiest parts get one more, in case no part has any room.
     claims = room.clip(0) + (room == room.max(axis=1, keepdims=True))
+    # Share out the turns in proportion to the claims. Rounding running totals keeps their sum.
     running_claims = claims.cumsum(axis=1)
     running_turns = running_claims * n_groups[:, None] // running_claims[:, -1:]
     n_turns = np.diff(running_turns, prepend=0)

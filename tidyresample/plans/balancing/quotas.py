@@ -9,6 +9,9 @@ controlled rounding of a (cell, part) table. It takes two steps:
    balance each column cannot favour a part.
 
 A share is a fraction whose denominator is the segment's rows. Only its whole numerator is stored.
+
+A cell is the rows of a segment that have the same level in every strata column. A part is a fold,
+or one side of a holdout. `bits` are random generators, one for each segment.
 """
 
 from collections.abc import Sequence
@@ -166,6 +169,7 @@ def _deal(strata: _Strata, cell_rows: Array, in_tier: Mask) -> Quotas:
             remainders = Remainders(cell[span] - cells.start, hand[span], levels)
             _even_out(remainders, n_remainders[cells], int(n_hands[segment]), bits)
 
+    # Give the hands to the parts at random. Each part also gets a row from every full round.
     parts = in_tier.nonzero()[1]  # each segment's, end to end
     first_part = offsets_of(n_hands)[strata.segment]  # for each cell
     shuffled_hand = permutations(strata.bits, n_hands)[first_part[cell] + hand]
@@ -179,6 +183,7 @@ def _deal(strata: _Strata, cell_rows: Array, in_tier: Mask) -> Quotas:
 
 def _even_out(remainders: Remainders, n_by_cell: Array, n_hands: int, bits: Bits) -> None:
     """Swap remainders in place, so that every hand has an equal share of each level's."""
+    # An aim is the floor plus the ceiling of a hand's share: twice their midpoint.
     aim = _doubled_middle(remainders.by_level(n_by_cell[:, None]), n_hands)
     remainders.rebalance(np.broadcast_to(aim, (len(aim), n_hands)), bits)
 
@@ -239,6 +244,7 @@ def _swapped(counts: Array, shares: Array, levels: Array, n_rows: int, bits: Bit
     This shifts a row's chances a little.
     """
     floors, fractions = np.divmod(shares, n_rows)
+    # Each count that was rounded up is a row that may move, but not to where a share is whole.
     cell, tier = np.nonzero(counts - floors)
     remainders = Remainders(cell, tier, levels, barred=fractions == 0)
     remainders.rebalance(_doubled_middle(remainders.by_level(fractions), n_rows), bits)
@@ -253,6 +259,7 @@ def _round_shares(shares: Array, levels: Array, n_rows: int, bits: Bits) -> Arra
     """
     n_cells, n_tiers = shares.shape
     n_levels = _count_levels(levels)
+    # The cube method's table has an entry for each share to round and each sum to keep.
     tableau_size = n_cells * n_levels if n_tiers == 2 else 3 * n_cells * (n_cells + 3 * n_levels)
     if len(levels) > 1 and tableau_size <= _LARGEST_TABLEAU and n_cells <= _MOST_CUBE_CELLS:
         counts = _round_by_cube(shares, levels, n_rows, bits)
@@ -285,6 +292,7 @@ def _round_by_cube(shares: Array, levels: Array, n_rows: int, bits: Bits) -> Arr
     if rounded is None:
         return None
     counts[cell, tier] += rounded
+    # Of two tiers only the first was rounded, so the last takes the rest of each cell.
     cell_sizes = shares.sum(axis=1) // n_rows
     counts[:, -1] += cell_sizes - counts.sum(axis=1)
     return counts

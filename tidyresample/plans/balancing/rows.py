@@ -1,4 +1,9 @@
-"""Giving each row a part, at random within its cell."""
+"""Giving each row a part, at random within its cell.
+
+A part is a fold, or one side of a holdout, and a row's label is the number of its part. A cell is
+the rows of a segment that share all their strata. A row's slot is its position when the segment is
+sorted by cell. A quota is how many rows a cell gives to a part, and `bits` are random generators.
+"""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -39,6 +44,7 @@ def label_rows(
     """
     if len(segments) == 1:
         return _label_batch(cells, part_sizes, streams, segments, draws)
+    # Cut the pairs into batches of about equal work. A generator costs as much as some rows.
     work = cells.offsets[segments + 1] - cells.offsets[segments] + _ROWS_A_GENERATOR
     batch_of_pair = work.cumsum() // _BATCH_ROWS
     batch_offsets = runs_within(batch_of_pair, np.array([0, len(work)]))
@@ -90,7 +96,7 @@ def _label_by_sorting(
     dtype = np.min_scalar_type(n_parts - 1)
     parts = quotas.part.astype(dtype).repeat(quotas.rows)
     blocks = block_bits = None
-    if n_cells.max() > 1:
+    if n_cells.max() > 1:  # each cell is a block, and the shuffle stays within blocks
         blocks = place[quotas.cell].repeat(quotas.rows)
         block_bits = spread(bit_length(n_cells - 1), lengths)
     return shuffle_each(bits, lengths, parts, value_mask(n_parts), blocks, block_bits).astype(dtype)
@@ -140,7 +146,7 @@ def _label_from_bytes(counts: Array, bits: Bits) -> Array:
     byte_edges = list(accumulate(aim * 256 // n_rows for aim in aims))
     while True:
         # A row's label is the number of edges that its byte reaches.
-        octets = bits.pieces(n_rows, 1)
+        octets = bits.pieces(n_rows, 1)  # a random byte for each row
         labels = np.zeros(n_rows, dtype=np.uint8)
         n_reaching = [n_rows]
         for edge in byte_edges:

@@ -2,6 +2,8 @@
 
 This is a local search. Levels are numbered through all the columns, and these terms recur:
 
+- A cell is the rows that share a level in every column. Its remainders are the rows that are left
+  when each part, such as a fold, has had the floor of its share.
 - A level's excess in a part is its count there less its aim. It is doubled, since an aim lies
   halfway between the floor and the ceiling of a share. So an excess of -1, 0 or 1 is balanced.
 - A part's faults are the number of rows by which its levels miss that.
@@ -64,6 +66,7 @@ class Remainders:
             pair_faults = int(faults[p] + faults[q])
             gap = excess[p] - excess[q]
 
+            # The lists of candidates grow while the search stalls, and when much is wrong.
             length = max(_SHORTLIST * (1 + idle_rounds), 20 * pair_faults, 4 * n_levels)
             leaving, coming = self._movable(p, q)
             leaving = _shortlist(leaving, levels, gap, length, bits)
@@ -151,7 +154,7 @@ def _good_swaps(
     partners = _similar_partners(leaving, coming, bits)
     gains = _gains(leaving, coming, partners, gap).ravel()
     best_gain = int(gains.max())
-    least_gain = min(best_gain, 1)
+    least_gain = min(best_gain, 1)  # if any swap gains, those that only break even are left out
     hopeful = np.flatnonzero(gains >= max(least_gain, 0))
     # The best come first. Equal gains are shuffled, so that no cell is always the one to move.
     hopeful = bits.shuffled(hopeful, len(gains), blocks=best_gain - gains[hopeful])
@@ -217,6 +220,7 @@ def _similar_partners(leaving: Array, coming: Array, bits: Bits) -> Array:
 
     keys = _keys_without_one_column(np.concatenate([leaving, coming], axis=1), bits)
     order = bits.shuffled(np.arange(len(keys)), len(keys), blocks=keys)
+    # In that order, find where each leaving remainder stands among the coming ones.
     is_coming = order >= n_leaving
     coming_in_order = order[is_coming] - n_leaving
     n_coming_before = np.empty(n_leaving, dtype=np.intp)
