@@ -54,6 +54,7 @@ class Dependence:
         _require_units(data)
         n = data.source.n
         n_fitted = int(np.clip(holdout_sizes(n, [share])[0], 1, n - 1))
+        # The labeller puts each row, or each whole group, in part 0 (fitted) or 1 (assessed).
         label = _labeller(data, np.array([[n_fitted, n - n_fitted]]))
         return HOLDOUTS, Partitions(label, data.offsets, 1, 1, first_label=1)
 
@@ -120,13 +121,16 @@ class Serial(Dependence):
         return FORECASTS, Windows(data.time_bounds[edges])
 
     def holdout(self, data: SegmentData, share: Fraction) -> tuple[Design, Plan]:
+        """One split, which analyses about that share of the rows, less the gap before the rest."""
         stops, gap = self._analysis_stops(data)
         (cut,) = cut_between_times(data.time_bounds, [share])
-        cut = max(cut, gap + 1)
+        cut = max(cut, gap + 1)  # so that a time is left to analyse
         return FORECASTS, one_window(data, stops[cut], cut)
 
     def leak(self, data: SegmentData, fitted: Rows, held: Rows) -> str:
-        times = times_of(data).keys[inverse(positions(data.segments.order))]
+        """A warning unless every held row is later than every fitted one."""
+        place_in_time = inverse(positions(data.segments.order))  # of each row of the source
+        times = times_of(data).keys[place_in_time]
         if (times[held] > times[fitted].max()).all():
             return ""
         return (
@@ -148,8 +152,11 @@ class Serial(Dependence):
         Also the number of times in the gap that follows the very first one.
         """
         stops = np.arange(len(data.time_bounds) - 1)
+        # Leave out as many times as the outer split did between its two sets (`skipped_times`),
+        # unless a duration alone gives the gap.
         if self.gap is None or self.counts_holes:
             stops -= data.skipped_times
+        # Analysed times must also lie more than `gap`, and at least `lead`, before the start.
         if self.gap is not None:
             stops = np.minimum(stops, stops_before(data, self.gap, "right"))
         if self.lead:
@@ -172,6 +179,7 @@ class SerialBlocks(Serial):
     strictness = 1
 
     def leak(self, data: SegmentData, fitted: Rows, held: Rows) -> str:
+        """No warning, as blocks are drawn without regard to which comes first."""
         return ""
 
 

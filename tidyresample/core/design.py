@@ -31,6 +31,7 @@ class Design:
 
     @property
     def parts(self) -> tuple[Part, ...]:
+        """The parts that a split has. One that keeps all its rows has no assessment set."""
         return ("analysis",) if self.keeps_rows else PARTS
 
     @property

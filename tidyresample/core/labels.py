@@ -29,11 +29,13 @@ class Numbered:
     apparent: bool = False  # whether each segment's last split is an apparent one
 
     def ids(self, split_numbers: Positions) -> list[str]:
+        """Each split's id: its segment's label, and then an ending such as `Fold01`."""
         segments = segment_at(self.starts, split_numbers)
         counts = self._counts[segments]
         own_numbers = self.own_numbers(split_numbers)
         # An id's ending follows from those two numbers, so each distinct pair is worded once.
-        pairs = factorize(counts * (counts.max(initial=0) + 2) + own_numbers)
+        n_possible = counts.max(initial=0) + 2  # more than the own numbers, which start from -1
+        pairs = factorize(counts * n_possible + own_numbers)
         examples = pairs.examples()
         endings = list(map(self._ending, own_numbers[examples].tolist(), counts[examples].tolist()))
         ids: list[str] = (self._labels[segments] + np.array(endings, object)[pairs.of_row]).tolist()
@@ -55,7 +57,7 @@ class Numbered:
         earlier_repeats = int(match[1] or 1) - 1
         own_number = earlier_repeats * splits_a_repeat + int(match[2]) - 1
         number: int = first + own_number
-        if self.numbering is not None:
+        if self.numbering is not None:  # some numbers are missing, so search for this one
             number = bisect_left(self.numbering, own_number, first, stop)
         # Wording the id again rules out near misses, such as `Fold1` for `Fold01`.
         if first <= number < stop and self.ids(np.array([number])) == [split_id]:

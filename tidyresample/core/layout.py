@@ -1,4 +1,9 @@
-"""Which rows are in which split: a scheme's plan, with segments and ids around it."""
+"""Which rows are in which split: a scheme's plan, with segments and ids around it.
+
+A segment is the rows that share a value of `by`. A plan gives positions among the rows sorted by
+segment, and `segments.order` turns those into rows of the data. An apparent split has all of its
+segment's rows on both sides.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
@@ -111,6 +116,7 @@ class Layout:
         return layout.with_apparent() if scheme.apparent else layout
 
     def with_apparent(self) -> "Layout":
+        """The layout with an apparent split added at the end of each segment."""
         plan = WithApparent(self.plan, self.segments.offsets)
         labels = Numbered(self.scheme.prefix, self.segments, plan.starts, apparent=True)
         return replace(self, scheme=replace(self.scheme, apparent=True), plan=plan, labels=labels)
@@ -152,7 +158,7 @@ class Layout:
         return [f"partial last period: assessed by {checks.counted(count, 'split')}"]
 
     def written(self, source: FrameAdapter, number: int, part: Part) -> dict[Hashable, Any]:
-        """The columns that the scheme writes into that part."""
+        """The columns that the scheme writes into one part's frame, such as shuffled values."""
         override = self.scheme.override
         if override is None:
             return {}

@@ -45,7 +45,10 @@ class Listing:
 
 
 def without_skipped(segments: Segments, reasons: Mapping[str, str], used: Positions) -> Segments:
-    """Leave out again the segments whose labels `reasons` has, unless they hold a `used` row."""
+    """Leave out again the segments whose labels `reasons` has, unless they hold a `used` row.
+
+    `reasons` says why `skip_small` once dropped each. `used` are rows that some split holds.
+    """
     if not reasons:
         return segments
     segment_of_row = segments.of_rows(int(segments.offsets[-1]))

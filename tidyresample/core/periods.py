@@ -44,6 +44,7 @@ class Periods:
             )
         clock = Clock(times.per_second, times.to_wall)
         origins = np.repeat(_as_instant(origin, clock), len(data.segments))
+        # By default, hours start on the local hour, even in a zone that is half an hour off UTC.
         if origin == EPOCH and unit in ("hour", "minute"):
             origins = clock.on_the_hour(origins, times.keys[data.offsets[:-1]])
 

@@ -1,4 +1,8 @@
-"""Labels that span time: rows whose labels overlap the assessed ones are in neither part."""
+"""Labels that span time: rows whose labels overlap the assessed ones are in neither part.
+
+Here a label is a row's outcome, such as a return over the next week. A stretch is a run of
+consecutive times that one split assesses, and the embargo is a further wait after its labels.
+"""
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -61,12 +65,14 @@ class Purging(Dependence):
         return PURGED, self.plan(min(v, require_times(data, 0)), data)
 
     def holdout(self, data: SegmentData, share: Fraction) -> tuple[Design, Plan]:
+        """One split, which assesses the times after about that share of the rows."""
         n_times = require_times(data, 0)
         (cut,) = cut_between_times(data.time_bounds, [share])
         plan = self._purged(data, np.array([cut]), np.array([n_times]))
         return replace(PURGED, partitions=False), plan
 
     def leak(self, data: SegmentData, fitted: Rows, held: Rows) -> str:
+        """A warning if any fitted row would be purged from a split that assesses the held ones."""
         place_in_time = inverse(positions(data.segments.order))
         assessed = place_in_time[held]
         if not len(assessed):
@@ -108,7 +114,7 @@ class Purging(Dependence):
 
 
 def _spans(data: SegmentData, embargo: Offset) -> Timeline:
-    """The timeline, with the end of each row's label."""
+    """The distinct times, with the end of each row's label as the timeline's `named` times."""
     require_unit("embargo", embargo, data)
     if data.keys.label_end:
         line = timeline(data, _label_ends(data))

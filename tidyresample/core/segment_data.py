@@ -1,4 +1,8 @@
-"""Every segment's key columns, as a planner sees them."""
+"""Every segment's key columns, as a planner sees them.
+
+A segment is the rows that share a value of `by`. Key columns are those that decide the splits, such
+as strata, groups and times. A planner is a scheme's function from them to the splits' rows.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
@@ -177,7 +181,7 @@ class SegmentData:
         )
 
     def skip_lone_units(self) -> None:
-        """One row or group can be drawn or shuffled, so only `skip_small` finds it too few."""
+        """With `skip_small`, drop each segment of one row or group. Otherwise they are allowed."""
         if not self.keys.skip_small:
             return
         units = self.sizes if self.groups is None else lengths_of(self.groups.starts)
@@ -208,7 +212,10 @@ class SegmentData:
         return " ".join(sentences)
 
     def check_strata(self, least: Positions | int, unit: str = "row") -> None:
-        """Caution against ids, and against levels with too few units to reach every part."""
+        """Caution against ids, and against levels with too few units to reach every part.
+
+        `least` is the rows, or groups, that a level needs: one number, or one for each segment.
+        """
         least = np.broadcast_to(least, len(self.segments))
         for place, levels in enumerate(self.strata):
             n_levels = lengths_of(levels.codes.starts)
@@ -243,10 +250,11 @@ class SegmentData:
         """How many groups, or else rows, each level has."""
         if self.groups is None:
             return levels.sizes
-        pairs = cross([levels, self.groups])
+        pairs = cross([levels, self.groups])  # each (level, group) that occurs
         return np.bincount(levels.of_row[pairs.examples()], minlength=len(levels.sizes))
 
     def _looks_like_an_id(self, place: int, i: int) -> str:
+        """The message for strata column `place`, which has too many levels in segment `i`."""
         n_levels = lengths_of(self.strata[place].codes.starts)[i]
         return (
             f"`strata` column {self.keys.strata[place]!r} looks like an id, with {n_levels:,} "

@@ -58,6 +58,7 @@ class Spatial(Dependence):
         return self._inner(data, *super().holdout(data, share))
 
     def leak(self, data: SegmentData, fitted: Rows, held: Rows) -> str:
+        """A warning if fitted and held rows share a block, or lie within the buffer."""
         blocks = self.groups(data)
         points = self.points(data)
         leaks = blocks is not None and np.isin(blocks.of_row[held], blocks.of_row[fitted]).any()
@@ -125,10 +126,11 @@ class Spatial(Dependence):
         """The buffer as a straight line between `points`."""
         if not self.lonlat:  # 1000.2 - 1000.1 is a little over 0.1
             return self.buffer + _ROUNDING * float(abs(points).max())
+        # The chord under an arc of that length.
         return 2 * _EARTH_KM * math.sin(min(self.buffer / _EARTH_KM, math.pi) / 2)
 
     def _inner(self, data: SegmentData, design: Design, plan: Plan) -> tuple[Design, Plan]:
-        """`buffered` for inner splits, whose refusal is worded differently."""
+        """Apply the buffer to inner splits, and reword the error if that empties one."""
         try:
             return design, self.buffered(data, plan)
         except ValueError:
@@ -183,6 +185,7 @@ def coordinates(data: SegmentData, argument: str) -> Array:
 
 
 def read_distance(name: str, value: Any) -> float:
+    """Check the user's argument `name`. A buffer needs SciPy, to search for neighbours."""
     if not (checks.is_number(value) and 0 <= value < math.inf):
         raise ValueError(
             f"`{name}` must be a distance of 0 or more, as a number, not {checks.shown(value)}."

@@ -1,4 +1,8 @@
-"""Reading the lengths and times that a user gives, and fitting them to the index."""
+"""Reading the lengths and times that a user gives, and fitting them to the index.
+
+The index is the column that orders the rows. Its values are held as `keys`: plain numbers, or for
+dates and durations whole ticks, of which there are `per_second` in a second.
+"""
 
 import datetime as dt
 import math
@@ -103,6 +107,7 @@ def read_times(name: str, values: Sequence[Any], data: SegmentData) -> Array:
     require_floats(data, *data.keys.index)
     extremes = _earliest_and_latest(data)
     earliest, latest = times.keys[extremes].tolist()
+    # A float may miss the time that it means by rounding error, which `slack` allows for.
     slack = timeline(data).slack.max().item() if times.keys.dtype.kind == "f" else 0
     keys = []
     for value in values:
@@ -130,7 +135,7 @@ def _earliest_and_latest(data: SegmentData) -> Positions:
 def _as_key(name: str, value: Any, times: Times) -> Any:
     """A user's time in the units of the index, whose kind it must have."""
     wanted = kind_of(times)
-    kind, key = _read_time(name, value, wanted)
+    kind, key = _read_time(name, value, wanted)  # in nanoseconds, unless it is a number
     if kind != wanted:
         raise ValueError(
             f"`{name}` holds {quoted(value)}, but the index holds {wanted}. {_REMEDIES[wanted]}"
@@ -143,6 +148,7 @@ def require_floats(data: SegmentData, *names: Hashable) -> None:
     if times_of(data).per_second:
         return
     for name in names:
+        # `ranked` is set only for a column whose numbers do not fit in 64 bits.
         if data.source.column(name).ranked is not None:
             raise ValueError(f"Column {name!r} has more digits than a float holds. Round it.")
 
