@@ -1,4 +1,8 @@
-"""Drawing with replacement: rows, or blocks of neighbouring times."""
+"""Drawing with replacement: rows, or blocks of neighbouring times.
+
+A planner takes every segment's key columns, as `SegmentData`, and gives the plan of the splits'
+rows. Cells are the combinations of the strata, within which rows are drawn.
+"""
 
 from collections.abc import Hashable
 from functools import partial
@@ -142,6 +146,7 @@ def cells_of_groups(data: SegmentData, groups: Codes) -> Cells:
 
 
 def _varies_in_a_group(name: Hashable, group: tuple[Hashable, ...], segment: int) -> str:
+    """The message for a strata column that varies in a group. It is the same for any segment."""
     wider_group = list(dict.fromkeys((name, *group)))
     return (
         f"Resampling whole groups needs `strata` to be constant within each group, but {name!r} "

@@ -1,4 +1,9 @@
-"""The constructor of every table, which reads the key columns and plans each segment."""
+"""The constructor of every table, which reads the key columns and plans each segment.
+
+Key columns are those that decide the splits, such as strata, groups and times. A segment is the
+rows that share a value of `by`. A scheme is a way of resampling, whose planner picks each split's
+rows. A layout is those splits with their segments and ids.
+"""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -36,10 +41,14 @@ def build(data: Any, scheme: Scheme, seed: Seed = None, **columns: Any) -> Resam
 def open_with_keys(
     data: Any, design: Design, *, key: Names = None, **columns: Any
 ) -> tuple[FrameAdapter, KeyColumns]:
-    """The first half of `build`. Only after it do a lazy table's rows have an order."""
+    """Wrap the user's data, and check the arguments that name its key columns.
+
+    This is the first half of `build`. Only after it do a lazy table's rows have an order.
+    """
     source = open_table(data)
     keys = read_keys(source, timed=design.ordered, **columns)
-    # A shuffle within bins of ids would move values between subjects.
+    # Permutations and replicate weights (`keeps_rows`) bin numeric strata only with `breaks`: a
+    # shuffle within bins of ids would move values between subjects.
     keys = replace(keys, bins=bool(keys.breaks) or not design.keeps_rows)
     if design.hashed:
         keys = replace(keys, group=_hashed_key(source, key))
@@ -49,7 +58,7 @@ def open_with_keys(
 def make_table(
     source: FrameAdapter, scheme: Scheme, keys: KeyColumns, seed: Seed
 ) -> Resamples[Any]:
-    """The second half of `build`."""
+    """Plan the splits, give any warning, and make the user's table: the second half of `build`."""
     layout, caution = lay_out(source, scheme, keys, seed)
     if caution:
         checks.warn(caution)
@@ -119,7 +128,7 @@ def lay_out(
         try:
             layout = Layout.of(data, scheme, scheme.planner(data))
             break
-        except SmallSegments as small:
+        except SmallSegments as small:  # raised only with `skip_small`
             segments = segments.without(*small.args)
     checks.split_count(layout.plan.count)
 

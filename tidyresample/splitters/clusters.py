@@ -98,6 +98,7 @@ def clustering_cv(
 
 
 def _plan(v: int, repeats: int, method: Any, spatial: Spatial, data: SegmentData) -> Plan:
+    """Cluster each segment into `v` folds for each repeat, and then apply any buffer."""
     require_a_row_a_fold(v, data)
     if method == "hclust":
         data.refuse(
@@ -158,5 +159,6 @@ def _numbered(labels: Any, n: int, v: int) -> Array:
             f"`cluster_function` must give {n:,} labels in `v` = {v} clusters, not {labels.size:,} "
             f"in {len(distinct):,}. Change the function, or `v`."
         )
-    numbers: Array = firsts.argsort().argsort().astype(np.min_scalar_type(v))[codes]
+    rank_of_first_row = firsts.argsort().argsort()
+    numbers: Array = rank_of_first_row.astype(np.min_scalar_type(v))[codes]
     return numbers

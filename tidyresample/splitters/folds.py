@@ -99,6 +99,7 @@ def repeats_text(repeats: int) -> str:
 
 
 def require_a_row_a_fold(v: int, data: SegmentData) -> None:
+    """Refuse each segment that has fewer than `v` rows, or drop it under `skip_small`."""
     data.refuse_small(
         data.sizes < data.capped(v),
         lambda i: (
@@ -108,6 +109,7 @@ def require_a_row_a_fold(v: int, data: SegmentData) -> None:
 
 
 def _plan_folds(v: int, repeats: int, data: SegmentData) -> Plan:
+    """Random folds of each segment, of near-equal sizes and balanced on any strata."""
     require_a_row_a_fold(v, data)
     data.check_strata(least=v)
     sizes = fold_sizes(data.sizes, v)
@@ -188,6 +190,7 @@ def lpo_cv(
 
 
 def _plan_subsets(p: int, data: SegmentData) -> Plan:
+    """A split for every set of `p` rows in each segment."""
     data.refuse_small(
         data.sizes <= data.capped(p),
         lambda i: (
@@ -200,4 +203,5 @@ def _plan_subsets(p: int, data: SegmentData) -> Plan:
 
 
 def _subsets(p: int, sizes: Positions, i: int) -> Plan:
+    """Segment `i`'s leave-p-out plan. `sizes` has each segment's rows."""
     return Subsets(int(sizes[i]), p)

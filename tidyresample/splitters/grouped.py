@@ -1,4 +1,8 @@
-"""Splitters that keep the rows of a group on one side."""
+"""Splitters that keep the rows of a group on one side.
+
+A labeller is a function from segments and draw numbers to each row's part, such as its fold. It
+keeps groups whole, and aims at the parts' shares of the rows.
+"""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -365,6 +369,7 @@ def _require_groups(
 def _labeller(data: SegmentData, shares: Positions, by_count: bool = False) -> Labeller:
     """`data.group_labeller`, with a caution for strata too rare to reach every held-out part."""
     label = data.group_labeller(shares, by_count)
+    # To reach a held-out part of a fifth of the rows, a level needs five groups.
     data.check_strata(least=ceil_div(shares.sum(), shares[1:].min()), unit="group")
     return label
 
@@ -407,6 +412,7 @@ def _holdout_labeller(shares: Sequence[Fraction], data: SegmentData) -> Labeller
 
 
 def _plan_holdouts(share: Fraction, times: int, data: SegmentData) -> Plan:
+    """`times` random holdouts of whole groups, each analysing about `share` of the rows."""
     label = _holdout_labeller([share], data)
     if times > 1:
         data.caution(
@@ -435,9 +441,11 @@ def _always_split_alike(label: Labeller, times: int, data: SegmentData) -> Mask:
 
 
 def _plan_three_way(shares: Sequence[Fraction], data: SegmentData) -> Plan:
+    """Training, validation and testing parts of whole groups, as two splits."""
     return three_way(_holdout_labeller(shares, data))
 
 
 def _plan_draws(times: int, data: SegmentData) -> Plan:
+    """`times` bootstraps of whole groups."""
     _require_groups(data, 2, "A group bootstrap")
     return plan_bootstraps(times, None, data)

@@ -1,4 +1,9 @@
-"""Splitters in which a row's side depends on its key and the seed alone."""
+"""Splitters in which a row's side depends on its key and the seed alone.
+
+A hash is a whole number below `PRIME`, so a holdout analyses the hashes below a `cut` at that share
+of it. A planner's `scheme` is text that salts the hash, so that different splitters give unrelated
+splits.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -258,23 +263,26 @@ def hash_bootstraps(
 def _holdouts(
     data: Any, key: Names, name: str, share: Fraction, times: int, by: Names, seed: Seed
 ) -> Resamples[Any]:
+    """A table of `times` hashed holdouts. `name` tells initial splits from Monte Carlo ones."""
     planner = partial(plan_hashed, scheme=f"{name} {share}", draws=times, cut=int(share * PRIME))
     title = f"Hashed Monte Carlo cross-validation ({percent(share)} analysis)"
     return _build(data, key, Scheme(title, HOLDOUTS, planner), by, seed)
 
 
 def _build(data: Any, key: Names, scheme: Scheme, by: Names, seed: Seed) -> Resamples[Any]:
+    """The scheme's table, marked as hashed on the `key` columns."""
     design = replace(scheme.design, hashed=True)
     return build(data, replace(scheme, design=design), seed, key=key, by=by)
 
 
 def hashed_keys(data: SegmentData) -> HashedKeys:
-    """A frame's keys are read at once, so that a bad one is refused. A query's must wait."""
+    """The columns to hash. A frame's are read now, to refuse a bad key, and a query's later."""
     read = partial(_key_numbers, data.source, data.keys.group, data.segments)
     return HashedKeys(data.source.when_needed(read), len(data.keys.group), data.seed)
 
 
 def _key_numbers(source: FrameAdapter, key: Sequence[Hashable], segments: Segments) -> list[Array]:
+    """Each key column as whole numbers to hash, with the rows in order of segment."""
     return [source.key_numbers(name, PRIME)[segments.order] for name in key]
 
 

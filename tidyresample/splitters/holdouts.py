@@ -1,4 +1,8 @@
-"""Random holdouts: one, many, or three-way."""
+"""Random holdouts: one, many, or three-way.
+
+A labeller is a function from segments and draw numbers to each row's part. Part 0 is analysed, and
+the later ones are held out.
+"""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -218,6 +222,7 @@ def three_way(label: Labeller) -> Plan:
 
 
 def _part_sizes(shares: Sequence[Fraction], data: SegmentData) -> Positions:
+    """The (segment, part) sizes, with a caution for strata too rare to reach every part."""
     sizes = checked_sizes(shares, data)
     # To reach a held-out part of a fifth of the rows, a level needs five rows.
     smallest_held_out = sizes[:, 1:].min(axis=1)
@@ -226,9 +231,12 @@ def _part_sizes(shares: Sequence[Fraction], data: SegmentData) -> Positions:
 
 
 def _plan_holdouts(share: Fraction, times: int, data: SegmentData) -> Plan:
+    """`times` random holdouts of each segment, each analysing `share` of its rows."""
     sizes = _part_sizes([share], data)
-    return Partitions(data.row_labeller(sizes), data.offsets, times, 1, sizes[:, 1], first_label=1)
+    label = data.row_labeller(sizes)
+    return Partitions(label, data.offsets, draws=times, folds=1, held=sizes[:, 1], first_label=1)
 
 
 def _plan_three_way(shares: Sequence[Fraction], data: SegmentData) -> Plan:
+    """Random training, validation and testing rows, as two splits."""
     return three_way(data.row_labeller(_part_sizes(shares, data)))

@@ -103,7 +103,7 @@ class AnalysisSet:
     @cached_property
     def originals(self) -> Array:
         """A number for each row, which copies share, and which rises with time."""
-        known = self.split.layout.originals
+        known = self.split.layout.originals  # set if the data is itself an outer analysis set
         return self.split.own_rows("analysis") if known is None else known[self.rows]
 
     @cached_property
@@ -123,9 +123,10 @@ class AnalysisSet:
 
     @cached_property
     def skipped_times(self) -> int:
-        """How many of its segment's times a forecast leaves out before the assessment set.
+        """The length of a forecast's gap: the distinct times between its two sets, or else 0.
 
-        A fit to all of a segment's rows takes the gap of the segment's first split.
+        Inner splits leave the same gap. It includes `absent_times`, whose rows were removed from
+        the data. The apparent split, which fits on all rows, takes its segment's first split's gap.
         """
         split = self.split
         layout = split.layout
@@ -138,7 +139,8 @@ class AnalysisSet:
         number = layout.plan.starts[split.segment] if is_apparent else split.number
         _, last_analysed, first_assessed, _ = layout.plan.ends(np.array([number]))[:, 0].tolist()
         gap_and_ends = within(layout.segments.order, slice(last_analysed, first_assessed + 1))
-        return self.count_times(positions(gap_and_ends)) - 2 + serial.absent_times
+        n_in_gap = self.count_times(positions(gap_and_ends)) - 2  # less the time at each end
+        return n_in_gap + serial.absent_times
 
     def count_times(self, rows: Positions) -> int:
         """How many distinct times these rows of the data have. Without an index, a row is one."""
@@ -146,6 +148,7 @@ class AnalysisSet:
         layout = self.split.layout
         times = rows
         if layout.keys.index:
+            # Read only these rows' times, through a frame of one column.
             column = source.series(layout.keys.index[0], rows)
             times = wrap(source.build({"t": column})).times("t").keys
         elif layout.originals is not None:
@@ -216,7 +219,7 @@ class AnalysisSet:
                 "them yourself, with `nested_cv`."
             )
         data = self._read(keys)
-        data.skipped_times = self.skipped_times
+        data.skipped_times = self.skipped_times  # inner forecasts leave the outer split's gap
         if keys.clusters and not keys.group:
             blocks = layout.scheme.dependence.groups(data)
             data.groups = blocks or factorize(neighbourhoods(data, _INNER_CLUSTERS))
@@ -233,15 +236,18 @@ class AnalysisSet:
         else:
             names = keys.strata + keys.group + keys.index + keys.label_end + keys.clusters
             columns = {name: outer.series(name, self.rows) for name in names}
+            # With no key columns, the frame still needs one column to have a length.
             source = wrap(outer.build(columns or {"row": self.rows}))
         seed = split.seed if self.seed is None else self.seed
         segments = Segments.read(source, (), split.stream.child("inner splits", seed))
+        # Without an index, a row's original position stands for its time.
         times = Times(self.originals) if split.layout.design.ordered and not keys.index else None
         return SegmentData.read(source, keys, segments, times)
 
     def _table(
         self, planner: Callable[[SegmentData], tuple[Design, Plan]], strata: Names, argument: str
     ) -> Selection:
+        """The inner splits that `planner` makes. If the rows are too few, name `argument`."""
         data = self._data(strata)
         try:
             design, plan = planner(data)
@@ -273,6 +279,7 @@ class PartOfAnalysis(AnalysisSet):
 
     @cached_property
     def skipped_times(self) -> int:
+        """The times in the gap before the assessment set, which are those of the whole set."""
         return self.whole.skipped_times
 
     @cached_property

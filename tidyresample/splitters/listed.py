@@ -1,4 +1,8 @@
-"""A table of splits whose rows are given, which still knows the design that they came from."""
+"""A table of splits whose rows are given, which still knows the design that they came from.
+
+A listing has rows of the data. A plan has places, which count the rows in order of segment. An
+apparent split has all of its segment's rows on both sides.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -36,6 +40,7 @@ def select_listed(listing: Listing, scheme: Scheme, data: SegmentData) -> Select
         starts,
     )
     plan.delays = None if listing.delays is None else listing.delays[planned]
+    # Intervals may jackknife a bootstrap or draw from it again, and so need its design.
     if scheme.design.replicates:
         drawn_like = _bootstrap_design(scheme, data, listing.seed)
         plan_of = partial(_replicates, plan, listing.numbers[planned], drawn_like)
@@ -53,6 +58,7 @@ def select_listed(listing: Listing, scheme: Scheme, data: SegmentData) -> Select
 
 
 def _as_places(sets: RowSets, place_of_row: Positions) -> RowSets:
+    """The same sets, with each row of the data replaced by its place in the segments' order."""
     return RowSets(place_of_row[sets.rows], sets.offsets)
 
 
@@ -70,7 +76,7 @@ def _labels(listing: Listing, numbers: Positions, count: int) -> Named:
 def _bootstrap_design(scheme: Scheme, data: SegmentData, seed: int | None) -> BySegment:
     """The bootstrap that could have drawn the listed replicates."""
     if not scheme.design.hashed:
-        return plan_bootstraps(0, scheme.dependence, data)
+        return plan_bootstraps(0, scheme.dependence, data)  # the design alone: no replicates
     assert data.groups is not None
     # Buckets depend on the seed. Without one, each key stands for a bucket of its own.
     buckets = data.groups.of_row if seed is None else None

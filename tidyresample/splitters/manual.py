@@ -59,6 +59,7 @@ def make_splits(data: FrameT, analysis: Any, assessment: Any = None) -> Split[Fr
         assessed = complement(analysed, source.n)
     else:
         assessed = _read_rows("assessment", assessment, source)
+    # An analysis set as long as the data is taken for a bootstrap sample.
     design = BOOTSTRAP if len(analysed) == source.n else Design()
     listing = Listing(["Split1"], RowSets.of([analysed]), RowSets.of([assessed]), np.arange(1))
     table = _table(source, Scheme(_TITLE, design), KeyColumns(), listing)
@@ -99,7 +100,7 @@ def manual_rset(
         raise TypeError(
             "`splits` must be a list of one or more splits. Make each with `make_splits`."
         )
-    insides = list(map(inside_of, listed))
+    insides = list(map(inside_of, listed))  # each split's table, and its number there
     first = insides[0]
     readers = list(dict.fromkeys(split.reader for split in insides))  # one for each table
     for reader in readers:
@@ -228,6 +229,7 @@ def _table(
         segments = Segments.read(source, keys.by, Stream())
         segments = without_skipped(segments, reasons, listing.analysis.rows)
     splits = select_listed(listing, scheme, SegmentData.read(source, keys, segments))
+    # Carry over what rows alone do not show: which are copies, and any partial last period.
     layout = splits.layout
     if picked_from:
         layout = replace(layout, originals=picked_from[0].originals)
@@ -237,7 +239,7 @@ def _table(
 
 
 def _delays(splits: Sequence[OneSplit]) -> Array | None:
-    """Each split's `Plan.delays`, or None if none has one."""
+    """The time from each split's last analysed row to its origin, or None if all are 0."""
     plans = ((split.layout.plan, split.number) for split in splits)
     delays = np.array([0 if plan.delays is None else plan.delays[k] for plan, k in plans])
     return delays if delays.any() else None
@@ -280,6 +282,7 @@ def _keys_in_common(layouts: Sequence[Layout]) -> KeyColumns:
 
 
 def _have_the_same_keys(layouts: Sequence[Layout]) -> bool:
+    """Whether the layouts were made from the same columns, and all by a hash or all without."""
     return len({(layout.keys, layout.design.hashed) for layout in layouts}) == 1
 
 
@@ -316,6 +319,7 @@ def _read_rows(name: str, chosen: Any, source: FrameAdapter) -> Array:
 
 
 def _ids(ids: Sequence[str] | None, count: int) -> list[str]:
+    """The user's `ids`, checked, or by default `Split1`, `Split2` and so on."""
     if ids is None:
         width = len(str(count))
         return [f"Split{number:0{width}}" for number in range(1, count + 1)]

@@ -77,11 +77,12 @@ def nested_cv(
     original = outer.layout
     original.design.require_assessment()
 
+    # One seed serves both levels. An outer table that was passed in keeps its rows.
     shared_seed = resolve_seed(original.seed if seed is None else seed)
     layout = original
     if not isinstance(outside, Resamples) and shared_seed != original.seed:
         layout = _seeded(outer, shared_seed)
-    results = outer.results if layout is original else {}
+    results = outer.results if layout is original else {}  # redrawn splits void old results
     layout = replace(
         layout,
         scheme=replace(layout.scheme, title=f"{original.scheme.title}, nested"),
@@ -142,6 +143,7 @@ def _inner(inside: Callable[[Any], Any], split: OneSplit, *, quiet: bool) -> Sel
     inner = _call_inside(inside, frame, quiet)
     source = source.as_split_by(inner.source, split.layout.keys.by)
 
+    # Unless `inside` fixed a seed, draw its splits again from one that follows the outer split.
     seed = Stream().child("inner", split.layout.seed or 0, split.seed).seed()
     layout = _seeded(inner, seed)
     layout = replace(layout, keys=replace(layout.keys, inherited=analysis.inherited))

@@ -1,4 +1,9 @@
-"""Time splits that count from the start: initial, rolling and purged."""
+"""Time splits that count from the start: initial, rolling and purged.
+
+Windows are worked out as places among the distinct times of all segments, end to end.
+`data.first_times` has the place at which each segment starts, and `data.time_bounds` turns a place
+into a row. A gap is a count of times, or a duration.
+"""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -267,6 +272,7 @@ def _after_gap(data: SegmentData, gap: int | Duration, stops: Positions) -> Posi
 
 
 def _plan_cutoff(cutoff: Time, gap: int | Duration, data: SegmentData) -> Plan:
+    """One split, which analyses the times up to `cutoff` and assesses those after the gap."""
     line = timeline(data, named=read_times("cutoff", [cutoff], data))
     segment = np.zeros(1, np.intp)  # the only one
     (stop,) = line.after(segment, line.named)
@@ -285,7 +291,7 @@ def _plan_cutoff(cutoff: Time, gap: int | Duration, data: SegmentData) -> Plan:
 
 def _plan_initial(shares: Sequence[Fraction], gap: int | Duration, data: SegmentData) -> Plan:
     """A split for each part after the first, all of which analyse the first part."""
-    checked_sizes(shares, data)
+    checked_sizes(shares, data)  # refuses shares that leave a part with no row
     n_times = len(data.time_bounds) - 1
     if n_times <= len(shares):
         raise ValueError(
@@ -321,6 +327,7 @@ def _plan_rolling(
     # In each segment, so many places leave room to analyse before them and to assess after them.
     n_stops = (lengths_of(data.first_times) - data.capped(initial + assess) + 1).clip(0)
     if isinstance(gap, Duration):
+        # A duration spans more times in some places than in others, so each stop is tried.
         candidates = ranges(first_stops, n_stops)
         assessment_stops = _after_gap(data, gap, candidates) + data.capped(assess)
         fits = assessment_stops <= data.first_times[1:].repeat(n_stops)
@@ -339,6 +346,7 @@ def _plan_rolling(
 
 
 def _require_a_window(data: SegmentData, n_windows: Positions, span: str) -> None:
+    """Refuse each segment in which no window fits. `span` words the length that one needs."""
     data.refuse_small(
         n_windows < 1,
         lambda i: (

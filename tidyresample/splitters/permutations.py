@@ -1,4 +1,8 @@
-"""Rearranging the values of some columns: shuffles, and flips of their signs."""
+"""Rearranging the values of some columns: shuffles, and flips of their signs.
+
+What moves is rows, or whole groups. They move only within a cell, which is one combination of the
+strata in one segment.
+"""
 
 from collections.abc import Hashable, Sequence
 from functools import partial
@@ -106,6 +110,7 @@ def permutations(
 
 
 def _plan(names: tuple[Hashable, ...], times: int, data: SegmentData) -> Plan:
+    """`times` shuffles of the named columns, after checking that their values can move."""
     strata = zip(data.keys.strata, data.strata, strict=True)
     fixed = {*data.keys.by, *(name for name, levels in strata if not levels.binned.any())}
     if set(names) <= fixed:
@@ -145,6 +150,7 @@ def _check_room_to_move(data: SegmentData, cells: Cells) -> None:
 
 
 def _plan_each(kind: type[Rearrangements], times: int, cells: Cells, data: SegmentData) -> Plan:
+    """`times` shuffles or sign flips, as `kind` says, for each segment."""
     plan_of = partial(_plan_segment, kind, times, cells, data.groups, data.segments.streams)
     return data.by_segment(times, plan_of)
 
@@ -157,10 +163,12 @@ def _plan_segment(
     streams: Streams,
     i: int,
 ) -> Plan:
+    """Segment `i`'s shuffles or sign flips, from its own cells, groups and random stream."""
     return kind(cells.segment(i), times, streams[i], groups.segment(i) if groups else None)
 
 
 def _require_constant(data: SegmentData, groups: Codes, name: Hashable) -> None:
+    """Refuse a column to permute that has more than one value within a group."""
     column = data.source.column(name)[data.segments.order]
     values = factorize(column.values, column.missing).of_row
     value_of_group = values[groups.examples()]
@@ -187,7 +195,7 @@ def _changed(
     assert isinstance(plan, Rearrangements)
     if k == plan.count:  # the apparent split
         return []
-    (draws,) = plan.draws(range(k, k + 1))
+    (draws,) = plan.draws(range(k, k + 1))  # each row's sign, or the row that gives its value
     if plan.flips:
         return [source.series(name, rows) * draws for name in names]
     return [source.series(name, within(rows, draws)) for name in names]
@@ -263,6 +271,7 @@ def sign_flips(
 
 
 def _plan_flips(names: tuple[Hashable, ...], times: int, data: SegmentData) -> Plan:
+    """`times` sign flips of each segment's rows or groups. A key column may not be flipped."""
     keys = [name for name in names if name in data.keys.identifying]
     if keys:
         raise ValueError(

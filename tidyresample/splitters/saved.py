@@ -65,6 +65,7 @@ def from_tidy(
 
 
 def _refuse_inner(split: Any) -> NoReturn:
+    """Stands in for the function that makes `split.inner`, which a saved table has lost."""
     raise ValueError(
         "A saved table does not hold the `inside` function. Nest it again, with "
         "`nested_cv(data, outside=table, inside=...)`, which gives the same inner splits."

@@ -1,4 +1,9 @@
-"""Windows that slide over rows, over an index, or over calendar periods."""
+"""Windows that slide over rows, over an index, or over calendar periods.
+
+An origin is the time from which a split forecasts, and a `Slide` says how far its windows reach on
+either side. A `Timeline`'s keys are each segment's distinct times. A split's `edges` are the start
+and stop of analysis and then of assessment, as places among those keys.
+"""
 
 import datetime as dt
 import math
@@ -333,6 +338,7 @@ def _moment(origin: Any) -> dt.datetime:
 
 
 def _require_order(start: float, stop: float) -> None:
+    """Refuse an assessment window that starts after it stops, or never starts."""
     if start > stop or start == math.inf:
         raise ValueError(
             "`assess_start` must be finite and not after `assess_stop`. Lower it, or raise "
@@ -349,6 +355,7 @@ def _plan_window(slide: Slide, data: SegmentData) -> Plan:
 def _plan_index(
     slide: Slide, stop_given: bool, origins: Sequence[Any] | None, data: SegmentData
 ) -> Plan:
+    """The windows of `sliding_index`, once its lengths are known to suit the index's type."""
     times = times_of(data)
     if times.per_second and not stop_given:
         raise TypeError(
@@ -373,6 +380,7 @@ def _plan_index(
 def _plan_periods(
     slide: Slide, period: Period, n_units: int, origin: dt.datetime, data: SegmentData
 ) -> Plan:
+    """The windows of `sliding_period`, which slide along the calendar periods' numbers."""
     periods = Periods.read(data, period, n_units, origin)
     plan = _windows(slide, data, periods.line, periods.bounds)
     if slide.stop != math.inf:  # otherwise the assessment sets differ in length anyway
@@ -425,7 +433,7 @@ def _windows(slide: Slide, data: SegmentData, line: Timeline, bounds: Positions)
     )
     edges = edges if usable.all() else edges[:, usable]
     plan = Windows(bounds[edges], data.offsets)
-    if isinstance(slide.step, Duration):
+    if isinstance(slide.step, Duration):  # only then can an origin fall between two times
         plan.delays = _delays(line, edges, origins[usable])
     return plan
 

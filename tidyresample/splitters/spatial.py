@@ -93,6 +93,7 @@ def spatial_block_cv(
         raise ValueError(
             f'`coords` must name two columns, as in ["x", "y"], not {checks.shown(coords)}.'
         )
+    # The size of 1 is a stand-in, as the default size needs the coordinates to be read first.
     spatial = Spatial(1, read_distance("buffer", buffer), checks.flag("lonlat", lonlat))
     if size is None and by is not None:
         raise TypeError(
@@ -129,6 +130,7 @@ def _default_size(source: FrameAdapter, keys: KeyColumns, spatial: Spatial) -> f
 
 
 def _plan(v: int, repeats: int, spatial: Spatial, data: SegmentData) -> Plan:
+    """Deal the map's blocks to folds as if they were groups, and then apply any buffer."""
     data.groups = spatial.groups(data)
     assert data.groups is not None
     n_blocks = lengths_of(data.groups.starts)

@@ -65,6 +65,7 @@ def validation_set(split: ThreeWaySplit[FrameT]) -> Resamples[FrameT]:
     plan = _plan(places, n_training=len(split.training_rows))
     dependence = outer.layout.scheme.dependence
     if isinstance(dependence, Serial):  # the rows of the gap are not in the new data
+        # Record how many times the gap held, so that horizons and inner splits still count them.
         dependence = replace(dependence, absent_times=AnalysisSet(outer).skipped_times)
     scheme = Scheme("Validation set", outer.layout.design & FORECASTS, dependence=dependence)
     segments = Segments.one(slice(0, source.n), source.n, outer.layout.segments.stream)
@@ -84,6 +85,7 @@ def _hashed(query: HashedQuery) -> Selection:
     """The validation set of a lazy table, whose data and parts are all filters on one hash."""
     outer = query.layout
     three_way = cast(HashedThreeWay, outer.plan)
+    # Hashes below `cut` are training rows, and those from there to `top` are validation rows.
     testing_split = HashedPartitions(three_way.keys, three_way.scheme, 1, cut=three_way.top)
     source = query.part_source(testing_split, 0, "analysis")  # all but the testing rows
     segments = Segments.unread(source, (), outer.segments.stream)
