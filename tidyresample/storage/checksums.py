@@ -33,6 +33,7 @@ def key_checks(source: FrameAdapter, keys: KeyColumns, rows: Array) -> dict[str,
 
 
 def _key_check(source: FrameAdapter, keys: KeyColumns, name: Hashable, rows: Array) -> int:
+    """A checksum of which `rows` share a value of this column, and for times of their order."""
     column = source.column(name)[rows]
     codes = factorize(column.values, column.missing)
     examples = codes.examples()
@@ -64,7 +65,7 @@ def column_checks(source: FrameAdapter, n: int) -> dict[str, list[int]]:
         except TypeError:  # lists and the like
             continue
         values = column.values if column.missing is None else column.values * ~column.missing
-        if values.min() == values.max():
+        if values.min() == values.max():  # a constant cannot show that rows have moved
             continue
         if column.kind == "number":
             values = _single_precision_bits(values)
@@ -81,5 +82,6 @@ def _single_precision_bits(numbers: Array) -> Array:
 
 def _unordered_checksum(numbers: Array) -> int:
     """The sum of a hash of each number."""
+    # Multiplying by a large odd number, and folding the high bits down, scrambles each number.
     mixed = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return int((mixed ^ (mixed >> np.uint64(29))).sum())

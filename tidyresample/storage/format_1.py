@@ -1,6 +1,9 @@
 """Reading format 1 of the `tidy()` table, which records rows but no design.
 
 The design is worked out from the rows, with the `group` and `index` that the user supplies.
+
+`source` is the data, and `saved` is the table, which has a line for each row of each part of each
+split. `misfit` raises the error that the two do not match.
 """
 
 import re
@@ -72,6 +75,7 @@ class _Headings:
 def read(
     source: FrameAdapter, saved: FrameAdapter, row_id: Names, stated: KeyColumns
 ) -> tuple[Listing, Scheme, SegmentData]:
+    """The saved splits, the scheme that they appear to follow, and the data's key columns."""
     headings = _Headings.of(saved)
     keys = replace(stated, by=_columns_of(source, headings.before))
     rows = _rows(source, saved, headings, row_id)
@@ -122,6 +126,7 @@ def _listing(
     set_of_line = 2 * inverse(order)[id_codes.of_row] + is_assessed(saved, headings.part)
     sizes = np.bincount(set_of_line, minlength=2 * len(ids))
     has_draws = any(text.startswith("Bootstrap") for text in ids_in_segment)
+    # Put each set's rows in time order, but leave a block bootstrap's in the order drawn.
     if keys.index and not has_draws:
         lines = np.lexsort([source.times(keys.index[0]).keys[rows], set_of_line])
     else:
@@ -246,6 +251,7 @@ def _leaves_out_every_set(analysis: RowSets, assessment: RowSets, segment_sizes:
 
 
 def _are_forecasts(times: Array, analysis: RowSets, assessment: RowSets) -> bool:
+    """Whether every split assesses some rows, all of them later than those that it analyses."""
     for k in range(len(analysis)):
         if not len(assessment[k]) or times[analysis[k]].max() >= times[assessment[k]].min():
             return False

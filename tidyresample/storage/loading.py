@@ -1,4 +1,9 @@
-"""Reading the `tidy` table that `saving.py` wrote, and checking it against the data."""
+"""Reading the `tidy` table that `saving.py` wrote, and checking it against the data.
+
+`source` is the data, and `saved` is the table, which has a line for each row of each part of each
+split. The manifest is the JSON in its `design` column, which describes the splits and the data as
+they were. `misfit` raises the error that the table does not match the data.
+"""
 
 import json
 from fractions import Fraction
@@ -123,6 +128,7 @@ def _from_format_2(manifest: Manifest) -> Manifest:
 
 
 def _scheme(manifest: Manifest) -> Scheme:
+    """The way of resampling that the manifest records, unless it cannot be rebuilt from rows."""
     design = Design(**dict.fromkeys(manifest["traits"], True))
     if design.permutes:
         raise ValueError(NO_SHUFFLES)
@@ -131,7 +137,7 @@ def _scheme(manifest: Manifest) -> Scheme:
             "`table` holds inner splits of a bootstrap, and does not record which rows are copies. "
             "Save the outer table instead, and pass that to `nested_cv`."
         )
-    written = tuple(manifest["written"])
+    written = tuple(manifest["written"])  # the name of any `draw_id` column
     dependence = manifest["dependence"]
     return Scheme(
         manifest["title"],
@@ -171,6 +177,7 @@ def _lines_and_rows(saved: FrameAdapter, manifest: Manifest) -> tuple[Array, Arr
         _damaged(f"lines are missing or repeated, as it has {saved.n:,} and had {len(lines):,}")
 
     rows = whole_numbers(saved, headings["row"])[lines]
+    # The sets were written in turn: analysis, assessment, analysis and so on.
     was_assessed = np.resize([False, True], len(sizes)).repeat(sizes)
     same_parts = np.array_equal(is_assessed(saved, headings["part"])[lines], was_assessed)
     if checksums.checksum(rows) != manifest["rows_check"] or not same_parts:
@@ -197,7 +204,10 @@ def _require_unmoved(
 
 
 def _require_same_columns(source: FrameAdapter, manifest: Manifest) -> None:
-    """Some columns may have been edited, but none reordered. Data that grew may have neither."""
+    """Refuse data whose checksums show that its rows have moved, or that it is other data.
+
+    Some columns may have been edited, but none reordered. In data that grew, none may be edited.
+    """
     current = checksums.column_checks(source, manifest["n_rows"])
     unchanged = []
     for name, (unordered_then, ordered_then) in manifest["column_checks"].items():
@@ -231,6 +241,7 @@ def _segment_data(
     if row_id is not None:
         if len(unique(listed)) < len(listed):
             misfit(f"{row_id!r} finds the same row for different rows of `table`")
+        # Where row order is time, these rows each came after so many that no split lists.
         followers, counts = np.array(manifest["passed_over"], np.intp)
         segments = in_saved_order(segments, listed, new_position[followers].repeat(counts))
     segments = segments.in_order_of(source, keys.row_id)
@@ -246,6 +257,7 @@ def _segment_data(
 
 
 def _listing(manifest: Manifest, rows: Array) -> Listing:
+    """Cut `rows`, which hold each split's analysis and then its assessment set, into splits."""
     sets = RowSets.sized(rows, _set_sizes(manifest))
     return Listing(
         ids=manifest["ids"],

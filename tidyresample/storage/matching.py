@@ -1,4 +1,8 @@
-"""Reading the columns of a saved table, and matching its names and rows to the data."""
+"""Reading the columns of a saved table, and matching its names and rows to the data.
+
+`source` is the data, and `saved` is the table, which has a line for each row of each part of each
+split. A row of the data is listed if some line names it.
+"""
 
 import datetime as dt
 import re
@@ -64,6 +68,7 @@ def require_read_rightly(saved: FrameAdapter) -> None:
 
 
 def saved_codes(saved: FrameAdapter, name: Hashable) -> Codes:
+    """Number the distinct values of a saved column, which may have none missing."""
     column = saved.column(name)
     column.require_complete("table", name)
     return factorize(column.values)
@@ -131,7 +136,8 @@ def _matched_as_text(source: FrameAdapter, name: Hashable, saved_ids: list[Any])
 def in_saved_order(segments: Segments, listed: Array, followers: Array) -> Segments:
     """Put the listed rows in their old order, which gives the old inner splits and horizons.
 
-    Unlisted rows come last, except that one goes before each of `followers`, to keep its gap.
+    `followers` are the listed rows that came just after unlisted ones, once for each of those.
+    Unlisted rows come last, except that one goes before each follower, to keep its gap.
     """
     n = int(segments.offsets[-1])
     segment_of_row = segments.of_rows(n)

@@ -88,6 +88,7 @@ def _row_id_column(splits: Selection, row_id: Any) -> tuple[Hashable, ...]:
 
 
 def _width(layout: Layout) -> int:
+    """The number of columns in the saved table, apart from any `row_id`."""
     fold_columns = ("repeat", "fold") if layout.scheme.has_folds else ()
     return len(layout.keys.by + fold_columns + _COLUMNS_IN_EVERY_TABLE)
 
@@ -102,6 +103,7 @@ def _rows_and_sizes(splits: Selection) -> tuple[Positions, Positions]:
 
 
 def _describe_design(layout: Layout) -> dict[str, Any]:
+    """The manifest's entries for how the splits were made."""
     scheme = layout.scheme
     keys = layout.keys
     return {
@@ -121,6 +123,7 @@ def _describe_design(layout: Layout) -> dict[str, Any]:
 
 
 def _describe_data(splits: Selection, rows: Array) -> dict[str, Any]:
+    """The manifest's checksums, by which loading notices changed data or edited lines."""
     source = splits.source
     return {
         "n_rows": source.n,
@@ -131,6 +134,7 @@ def _describe_data(splits: Selection, rows: Array) -> dict[str, Any]:
 
 
 def _describe_splits(splits: Selection, rows: Array, sizes: Positions) -> dict[str, Any]:
+    """The manifest's entries for each split, such as its id and its sets' sizes."""
     delays = splits.layout.plan.delays
     return {
         "ids": splits.ids(),
@@ -143,7 +147,10 @@ def _describe_splits(splits: Selection, rows: Array, sizes: Positions) -> dict[s
 
 
 def _passed_over(layout: Layout, rows: Array, n: int) -> list[list[int]]:
-    """Where row order is time: the rows that follow unlisted ones, and how many each follows."""
+    """Where row order is time: the rows that follow unlisted ones, and how many each follows.
+
+    A row is unlisted if no split holds it, as in a gap. Loading needs these to restore the gaps.
+    """
     if layout.keys.index or not layout.design.ordered:
         return [[], []]
     order = positions(layout.segments.order)
