@@ -1,4 +1,8 @@
-"""How many rows of each strata level each split's parts hold."""
+"""How many rows of each strata level each split's parts hold.
+
+A level is one stratum of one column in one segment, and levels are numbered through all the columns
+and segments. A split's place is its position in the table.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""Stacking the results of all splits into one frame."""
+"""Stacking the results of all splits into one frame.
+
+A result is what a function gives for one split. A term is the name of one estimate in it. Built-in
+statistics can be worked out for a batch of splits at once, and a job is one such piece of work:
+some splits of some segments.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
@@ -32,7 +37,7 @@ def collect(
 ) -> Any:
     """The frame of `Resamples.collect`. `several` means that a list or a dict was passed."""
     first = statistics[0]
-    if several or first.built:
+    if several or first.built:  # a built-in statistic
         frame = _in_batches(splits, runner, statistics)
         if frame is not None:
             return frame
@@ -43,12 +48,14 @@ def collect(
 
 
 def _of_function(splits: Selection, runner: Runner, function: Function) -> Any:
+    """Call the function on each split, and stack its results. A failed split has no rows."""
     # A result is read where it is made, so that a malformed one is that split's failure.
     results = runner.values(splits, lambda split: read(function(split)))
     return _stacked(splits, [result or {} for result in results])
 
 
 def _of_column(splits: Selection, name: str) -> Any:
+    """Stack a result column. The models of `fit_resamples` are laid out as their terms."""
     fit = next(iter(splits.results.get("fit", ())), None)
     if isinstance(fit, HasModelTerms):
         if name == "fit":
@@ -85,11 +92,12 @@ def _in_library_of(source: FrameAdapter, result: Lists | FrameAdapter) -> Any:
 def _in_batches(splits: Selection, runner: Runner, statistics: Sequence[NamedStatistic]) -> Any:
     """The frame, worked out for many splits at once, or None if each split must be read alone."""
     evaluation = Evaluation(splits, statistics, runner)
-    # A segment may have only its apparent split, and is then in no stack.
+    # A stack is the segments of one job. A segment with only its apparent split is in none.
     n_stacked = sum(len(segments) for segments, _ in evaluation.stacks)
     if not evaluation.is_batched or n_stacked < len(unique(splits.segment_places())):
         return None
     terms, split_numbers, term_codes, values = _flattened(evaluation, splits.layout)
+    # Put the estimates in the order of the table's splits.
     places = _places(positions(splits.numbers), split_numbers)
     n_unwanted = np.count_nonzero(places < 0)  # of apparent splits that the table has dropped
     order = places.argsort(kind="stable")[n_unwanted:]
@@ -112,7 +120,7 @@ def _flattened(
     for job, values in evaluation.values(with_std_errors):
         numbers = job.numbers.T  # (segment, split)
         table = values.drawn  # (estimate or standard error, segment and term, split)
-        if layout.scheme.apparent:
+        if layout.scheme.apparent:  # each segment's last split, whose values are the whole data's
             apparent_numbers = layout.plan.starts[job.segments + 1] - 1
             numbers = np.column_stack([numbers, apparent_numbers])
             table = np.dstack([table, values.whole])

@@ -52,6 +52,7 @@ class CrossValidator:
         splits = splits.without_apparent()
         if not len(splits):
             raise ValueError("`as_cv` needs at least one split that is not the apparent one.")
+        # Refuse splits that come from more than one segment.
         if len(layout.segments) > 1 and np.ptp(splits.segment_places()):
             raise ValueError(
                 "`as_cv` needs one segment, as scikit-learn would average over them. Use "
@@ -90,6 +91,7 @@ class CrossValidator:
         return self._count
 
     def _require_same_rows(self, X: Any) -> None:
+        """Refuse an `X` whose length, or pandas index, differs from the frame that was split."""
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         if n_rows != self._n:
             raise ValueError(
@@ -116,6 +118,7 @@ def _sides(order: Rows, plan: Plan, number: int) -> Sides:
 
 
 def _group_codes(groups: Any, n: int) -> Codes:
+    """Number the distinct values of scikit-learn's `groups`, which must have `n`."""
     values = np.asarray(groups)
     if values.shape not in ((n,), (n, 1)):
         raise ValueError(f"`groups` must have one value for each of the {n:,} rows.")

@@ -36,6 +36,7 @@ def horizon_columns(splits: Selection, places: Positions, rows: Positions) -> Ou
     timeline, time_of_row = _timeline(source, layout)
     origin_times = time_of_row[last_analysed][places]
     assessed_times = time_of_row[rows]
+    # A horizon counts distinct times, with any (`absent_times`) whose rows left the data.
     horizons = assessed_times - origin_times + serial.absent_times
     if not layout.keys.index:
         return Ours(origin=last_analysed[places].astype(np.int64), horizon=horizons)

@@ -44,6 +44,7 @@ def stack(splits: Selection, part: Part, columns: Any) -> Any:
     taken = tuple(names or source.columns)
     require_room("stack", splits, [part], len(taken) + n_id_columns)
     sets = splits.bulk(part)
+    # The id columns, less any that are `taken` from the data, can be started in the background.
     ids_beside = Prefetched[tuple[Hashable, ...], tuple[Columns, Columns]](
         lambda taken: id_columns(splits, segment_of(sets.sizes), without=taken)
     )
@@ -62,6 +63,7 @@ def fold_column(splits: Selection, repeat: int) -> Any:
     folds[rows] = chosen.folds()["fold"][places]
     if len(rows) < splits.layout.segments.offsets[-1]:
         raise ValueError(_FILTERED)
+    # The rows of segments that `skip_small` left out are in no fold, and so are missing.
     if splits.layout.segments.skipped:
         folds = np.ma.masked_equal(folds, 0)
     return splits.source.as_series("fold", folds)
@@ -79,7 +81,8 @@ def with_fold(splits: Selection, name: str, repeat: int) -> Any:
     if hashed is None or layout.scheme.planner is None:
         source.require_eager("`with_fold`, unless the folds are hashed,")
         return source.with_column(source.in_order(), name, fold_column(splits, repeat))
-    if len(_of_repeat(splits, repeat)) * layout.plan.repeats < layout.plan.count:
+    lacks_folds = len(_of_repeat(splits, repeat)) * layout.plan.repeats < layout.plan.count
+    if lacks_folds:
         raise ValueError(_FILTERED)
     return hashed.with_fold(name, repeat)
 
@@ -151,6 +154,7 @@ def require_room(method: str, splits: Selection, parts: Sequence[Part], width: i
     most_rows = len(splits) * len(parts) * int(splits.layout.segments.sizes.max())
     if most_rows * width <= checks.MAX_CELLS:
         return
+    # That bound is loose, so estimate the size from evenly spaced splits.
     sample = splits[:: len(splits) // _SPLITS_SAMPLED + 1]
     likely_rows = len(splits) * sum(sample.rough_sizes(part).mean() for part in parts)
     if likely_rows * width > checks.MAX_CELLS:

@@ -1,4 +1,8 @@
-"""The one place where output frames are built, and where our columns give way to the user's."""
+"""The one place where output frames are built, and where our columns give way to the user's.
+
+`source` is the user's data, whose library the output takes. Our id columns are `split_id`, and for
+folds `repeat` and `fold`.
+"""
 
 from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias

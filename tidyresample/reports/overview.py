@@ -1,4 +1,8 @@
-"""A row for each split: the columns of `to_frame` and `notes`, and filtering on them."""
+"""A row for each split: the columns of `to_frame` and `notes`, and filtering on them.
+
+A result column holds a value for each split, as `assign` adds. A note is an error or a warning that
+a split gave. `Ours` marks columns that take a trailing underscore if the user has their name.
+"""
 
 import datetime as dt
 from collections.abc import Hashable, Iterable, Sequence
@@ -150,6 +154,7 @@ def _among(heading: str, values: Sequence[Any], options: Sequence[Any]) -> Array
 
 
 def _could_be_float32(values: Sequence[Any]) -> bool:
+    """Whether every float among the values is exact in single precision."""
     floats = np.array([value for value in values if isinstance(value, float | np.floating)])
     return np.array_equal(floats, floats.astype(np.float32), equal_nan=True)
 
@@ -167,6 +172,7 @@ def _require_comparable(heading: str, values: Sequence[Any], options: Sequence[A
 
 
 def _text(value: Any) -> str:
+    """A value as `filter` compares it, with True and False as 1 and 0."""
     return key_text(int(value) if isinstance(value, bool | np.bool_) else value)
 
 

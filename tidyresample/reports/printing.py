@@ -57,6 +57,7 @@ def as_html(splits: Selection, notes: Sequence[Note]) -> str:
 
 
 def _heading(splits: Selection, notes: Sequence[Note]) -> list[str]:
+    """The lines above the table: its title, how it was made, and what its results and notes say."""
     rows = checks.counted(splits.source.n, "row") if splits.reader.knows_sizes else "a lazy table"
     counts = f"{checks.counted(len(splits), 'split')} of {rows}"
     lines = [f"{splits.layout.scheme.title}: {counts}", *describe(splits)]
@@ -95,6 +96,7 @@ def _cells(splits: Selection) -> list[list[str]]:
 
 
 def _time(value: Any) -> str:
+    """A time as text, with its offset from UTC if it has a zone."""
     if isinstance(value, dt.datetime) and value.tzinfo:
         return value.isoformat(" ")
     return key_text(value)
@@ -160,6 +162,7 @@ def _readings(name: Hashable, levels: Levels) -> str:
 
 
 def _reading(count: int, binned: bool, missing: bool, pooled: bool) -> str:
+    """One way in which a strata column was read, such as "4 quantile bins + missing"."""
     text = checks.counted(count, "quantile bin" if binned else "class")
     if missing:
         text += " + missing"
