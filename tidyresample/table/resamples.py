@@ -355,11 +355,13 @@ class Resamples(Generic[FrameT]):
         splits = self._splits
         notes: list[Note] = []
         for name, function in functions.items():
+            # A split that failed for an earlier column is not run for the later ones.
             failed = [note.number for note in notes if note.kind == "error"]
             column, new_notes = _run_except(failed, runner, splits, function, name)
             splits = replace(splits, results={**splits.results, name: column})
             notes += new_notes
         report(splits, notes)
+        # A column that is assigned again loses its old notes.
         earlier_notes = [note for note in self._notes if note.step not in columns]
         return Resamples(splits, [*earlier_notes, *notes])
 
@@ -391,6 +393,7 @@ class Resamples(Generic[FrameT]):
                 f"`rs.filter(fold=[1, 2])`. It cannot be {checks.shown(fn)}."
             )
         columns = overview.filterable(self._splits)
+        # These keywords say how to run `fn`, unless the table has a column of that name.
         options = {
             name: equals.pop(name)
             for name in ("n_jobs", "progress", "on_error")
@@ -631,6 +634,7 @@ class Resamples(Generic[FrameT]):
             return f"It is a result column. Read it with `rs.collect({name!r})`."
         if name in splits.source.places:
             return f"For that column of the data, use `rs.data[{name!r}]`."
+        # An id column, such as "fold", gets the same advice as "splits".
         if name in overview.filterable(splits):
             return hints.TABLE_COLUMNS["splits"]
         return hints.TABLE_COLUMNS.get(name) or checks.suggestion(name, splits[:1000].ids())
@@ -688,6 +692,7 @@ def of_inside(argument: str, function: Callable[[Split[Any]], T]) -> Callable[[O
 
 
 def _refuse_two_arguments(argument: str, function: Any) -> None:
+    """Refuse a function that needs two arguments, which was probably meant as a model."""
     if not checks.takes(function, 1) and checks.takes(function, 2):
         raise TypeError(
             f"`{argument}` must take one argument, the split, and `train, test = split` gives its "
