@@ -81,6 +81,7 @@ def delivering() -> Iterator[None]:
 @contextmanager
 def listen() -> Iterator[list[Warning]]:
     """Collect this thread's warnings instead of showing them."""
+    # Filters must let every warning through. If threads share them, `delivering` sees to that.
     unfiltered = (
         warnings.catch_warnings(action="always") if FILTERS_ARE_PER_THREAD else nullcontext()
     )

@@ -1,4 +1,8 @@
-"""Reading whatever a user's function returns: as rows of a table, or as named numbers."""
+"""Reading whatever a user's function returns: as rows of a table, or as named numbers.
+
+A record is one result as a small table. A term is the name of one number in it, such as a
+coefficient. Labels are what a pandas index holds, or the columns that name a table's rows.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
@@ -109,7 +113,7 @@ def _from_model(fit: Any) -> Lists:
     estimates = np.array(fit.params, dtype=float)
     std_errors = np.array(fit.bse, dtype=float)
     if hasattr(fit, "cov_re"):  # a mixed model holds its variances relative to the residual's
-        estimates[fit.k_fe :] *= fit.scale
+        estimates[fit.k_fe :] *= fit.scale  # they follow the `k_fe` fixed effects
         std_errors[fit.k_fe :] *= np.sqrt(fit.scale)
     return _from_mapping({"term": terms, "estimate": estimates, "std_error": std_errors})
 
@@ -155,6 +159,7 @@ def _as_frame(series: Any) -> FrameAdapter:
 
 
 def _as_list(name: Hashable, values: Any) -> list[Any]:
+    """The values of a 1-D array, a Series or a list, as a list. An error calls them `name`."""
     if not _is_column(values):
         raise TypeError(
             f"{name!r} must be a single value or a 1-D array to go into a tidy frame, not "
@@ -175,6 +180,7 @@ def _is_list_of_dicts(value: Any) -> bool:
 
 
 def _is_column(value: Any) -> bool:
+    """Whether it is a flat sequence of single values."""
     if isinstance(value, list | tuple | range):
         return all(map(_is_cell, value))
     return getattr(value, "ndim", None) == 1 or is_series(value)
@@ -195,6 +201,7 @@ def _cell(value: Any) -> Any:
     """A single value, with None for any missing marker but NaN, and out of any 0-D array."""
     if is_missing(value) and not isinstance(value, float):
         return None
+    # An empty tuple as the index takes the scalar out of a 0-D array, and keeps its dtype.
     return value[()] if isinstance(value, np.ndarray) else value
 
 
@@ -309,4 +316,5 @@ def _label_columns(record: Lists, n_rows: int) -> list[list[Any]]:
 
 
 def _numbered(name: str, n: int) -> list[Any]:
+    """Names for `n` numbers that have none: `value`, or `value[0]`, `value[1]` and so on."""
     return [name] if n == 1 else [f"{name}[{i}]" for i in range(n)]

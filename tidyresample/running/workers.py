@@ -55,6 +55,7 @@ def _filters() -> Any:
 
 @contextmanager
 def _filtering_thread(filters: list[Any]) -> Iterator[None]:
+    """Put these warning filters in force for the block, in place of the present ones."""
     with warnings.catch_warnings():
         warnings.resetwarnings()
         _filters()[:] = filters
@@ -76,6 +77,7 @@ class _Settings:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
+        """Run the block under the caller's NumPy, scikit-learn and warning settings."""
         with np.errstate(**self.numpy), ExitStack() as stack:
             if self.sklearn:
                 from sklearn import config_context
@@ -94,6 +96,7 @@ class _DismantledError(Exception):
     """Another exception's class, `args` and attributes, which can travel where it cannot."""
 
     def rebuilt(self) -> Exception:
+        """The original exception, made without calling its `__init__`."""
         kind, args, attributes = self.args
         error: Exception = kind.__new__(kind)
         error.__setstate__({**attributes, "args": args})
