@@ -105,6 +105,7 @@ def _panels(splits: Selection, statistic: Any) -> list[_Panel]:
     is_test = splits.layout.design.permutes
     evaluation = evaluation_of(splits, statistic, Runner())
     panels = []
+    # A job is some segments. Only a test needs standard errors, to studentize its terms.
     for job, values in evaluation.values(partial(replace, std_errors=is_test)):
         # `values` has a row for each term of each of the job's segments.
         n_rows = len(values.estimate)
@@ -112,6 +113,7 @@ def _panels(splits: Selection, statistic: Any) -> list[_Panel]:
         if is_test:
             with np.errstate(all="ignore"):
                 values, is_studentized = values.studentized()
+        # `tested` leaves out the terms that the shuffle does not test.
         for row in np.flatnonzero(np.resize(values.tested, n_rows)):
             segment = int(job.segments[row // values.n_terms])
             term = values.terms[row % values.n_terms]

@@ -100,6 +100,7 @@ def _draw(
 
     `limits` is (2, row): the lower ones, then the upper ones.
     """
+    # An infinite limit is drawn a little beyond the finite numbers, and ends in an arrow.
     numbers = np.append(estimates, limits)
     finite = numbers[np.isfinite(numbers)]
     if not len(finite):

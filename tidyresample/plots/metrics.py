@@ -164,6 +164,7 @@ class _Picture:
     def lines(self, ax: "Axes | None") -> "Axes":
         """Draw a line for each candidate in each segment, or if too many, for each segment."""
         n_segments, n_candidates = self.values.shape
+        # Candidates stand apart, each on a line of its own, or else share their segment's line.
         apart = n_segments == 1 or self.values.size <= _MOST_LINES
         y, texts, omitted = self._candidate_lines() if apart else self._segment_lines()
         ax = axes_for(ax, len(texts), 0.25)
@@ -204,6 +205,7 @@ class _Picture:
         return y, texts, f"first {_MOST_LINES} of {n_segments:,} segments" if is_cut else ""
 
     def _text(self, segment: int, candidate: Any) -> str:
+        """A line's label: the segment's key and the candidate's name, or the one that varies."""
         key = self.keys[segment]
         name = self.names[candidate]
         return f"{key}: {name}" if key and len(self.names) > 1 else key or name
@@ -234,6 +236,7 @@ class _Picture:
         return handles
 
     def _dropped_marks(self, ax: "Axes", x: Array, y: Array, with_counts: bool) -> list[Any]:
+        """Draw hollow points for those that a race dropped, and return their legend handles."""
         dropped: Mask = self.dropped & ~np.isnan(x) & ~np.isnan(y)
         if not dropped.any():
             return []
@@ -246,6 +249,7 @@ class _Picture:
 
 
 def _scale_parameter_axis(ax: "Axes", values: Array) -> None:
+    """Use a log scale if the values span a wide ratio, with a tick at each if they are few."""
     ax.set_xscale("log" if _is_wide(values) else "linear")
     ticks = np.unique(values)
     if _is_wide(values) and len(ticks) <= _MOST_TICKS:
@@ -260,5 +264,6 @@ def _shade_alternately(ax: "Axes", n_lines: int, band: int) -> None:
 
 
 def _is_wide(values: Array) -> bool:
+    """Whether the values are positive, and span a ratio that calls for a logarithmic axis."""
     known = values[~np.isnan(values)]
     return bool(len(known) and 0 < _WIDE * known.min() <= known.max())

@@ -1,4 +1,9 @@
-"""Which rows go where."""
+"""Which rows go where.
+
+Each split is a horizontal band, which is cut into stripes of neighbouring rows. A row's state is
+what the split does with it, such as analyse, assess or purge it. A block is a run of stripes whose
+rows share a stratum or a group.
+"""
 
 from collections.abc import Iterator
 from itertools import compress

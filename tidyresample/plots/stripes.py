@@ -1,4 +1,8 @@
-"""Where each row goes along the horizontal axis of `plot_splits`."""
+"""Where each row goes along the horizontal axis of `plot_splits`.
+
+The axis is cut into stripes, each of which holds some neighbouring rows. A block is the rows of one
+stratum, or of one group, which stand together.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
