@@ -130,7 +130,9 @@ def test_two_strata_give_welchs_degrees_of_freedom(n_control):
     assert only(found)["std_error"] == pytest.approx(std_error, rel=0.03)
 
 
-@pytest.mark.parametrize("interval", [*METHODS, partial(tr.int_t, inner_times=20)])
+@pytest.mark.parametrize(
+    "interval", [*METHODS, pytest.param(partial(tr.int_t, inner_times=20), marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("size", [2, 4])
 def test_many_small_strata_get_back_their_variance(interval, size):
     df = pl.DataFrame({"x": X, "s": (np.arange(400) // size).astype(str)})

@@ -132,6 +132,7 @@ def test_a_t_interval_turns_the_pivots_round(skewed, scale):
     ]
 
 
+@pytest.mark.slow
 def test_inner_bootstraps_come_close_to_the_formula(skewed):
     boots = tr.bootstraps(skewed, 1000, seed=1)
     inner, formula = (

@@ -78,7 +78,9 @@ def test_a_level_with_no_events_leaves_the_other_terms_finite(make):
     assert lines(result, "estimate", "n") == [(pytest.approx(slope), 200), (-np.inf, 0)]
 
 
-@pytest.mark.parametrize("shape", ["model", "params", "categorical"])
+@pytest.mark.parametrize(
+    "shape", ["model", "params", pytest.param("categorical", marks=pytest.mark.slow)]
+)
 def test_ones_own_model_is_unusable_without_its_baseline(make, shape):
     boots = tr.bootstraps(rare_level(make, "a"), 60, seed=1)
     dtype = pd.CategoricalDtype(list("abc")) if shape == "categorical" else object

@@ -25,7 +25,7 @@ def by_arm(split):
     return x[arm == 0], x[arm == 1]
 
 
-@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("gaps", [pytest.param(False, marks=pytest.mark.slow), True])
 @pytest.mark.parametrize(
     ("permute", "tested"),
     [("x", ["x", "x:w"]), ("y", ["z", "x", "w", "x:w"]), (["y", "z"], ["x", "w", "x:w"])],

@@ -92,7 +92,9 @@ def test_built_ins_equal_plain_functions(make, name, n, seed, design):
 
 
 @pytest.mark.parametrize("name", [name for name in PAIRS if name not in ("ols", "slope gap")])
-@pytest.mark.parametrize("permute", ["x", "y", "arm", ["x", "y"]])
+@pytest.mark.parametrize(
+    "permute", ["x", pytest.param("y", marks=pytest.mark.slow), "arm", ["x", "y"]]
+)
 def test_built_ins_equal_plain_functions_under_permutation(make, name, permute):
     perms = tr.permutations(sample(make, 50, 1), permute, 40, strata="site", seed=1)
 
