@@ -3,8 +3,11 @@
 import subprocess
 import sys
 import threading
+from functools import partial
+from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
@@ -152,3 +155,26 @@ def test_a_failure_is_not_kept(make, tmp_path):
 def test_a_model_whose_state_cannot_be_read_is_refused(make, tmp_path):
     with pytest.raises(TypeError, match="cannot tell whether"):
         predictions(make, tmp_path, model=shifted(threading.Lock()))
+
+
+def test_an_edit_to_ones_own_module_counts_though_the_redone_fit_is_the_same(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    rs = tr.vfold_cv(pd.DataFrame(DATA | {"k": [0, 1] * 20}), 2, by="k", seed=1)
+    scores = []
+    for shift in (0, 100):
+        source = f"def f(new): return new['x'] + new['k'] * {shift}"
+        (tmp_path / "own_helpers.py").write_text(source)
+        monkeypatch.delitem(sys.modules, "own_helpers", raising=False)
+        module = import_module("own_helpers")
+        model = partial(lambda train, new, module: module.f(new), module=module)
+        fits = tr.fit_resamples(rs, model, "y", metrics="mae", checkpoint=tmp_path / "fits")
+        scores.append(col(tr.collect_metrics(fits), "estimate")[1])
+    assert scores[0] < 2 < 98 < scores[1]
+
+
+def test_a_further_column_with_missing_values_resumes(make, tmp_path):
+    def model(train, new):
+        return {"prediction": new["x"], "note": [pd.NA] + ["seen"] * (len(new) - 1)}
+
+    assert predictions(make, tmp_path, model=model) == predictions(make, tmp_path, model=model)

@@ -242,3 +242,14 @@ def test_other_rows_are_refitted_with_the_categories_that_were_scored(make):
 def test_a_model_of_polars_text_predicts_pandas():
     df = pl.DataFrame({"k": [1, 2, 3] * 30, "g": ["a", "b"] * 45, "y": Y})
     assert predicted(final(df, ONE_HOT), df.to_pandas()) == pytest.approx(Y)
+
+
+def test_bins_that_come_back_as_text_are_matched_and_other_objects_are_refused(make):
+    bins = pd.cut([1, 5, 9] * 30, [0, 3, 6, 9])
+    fitted = final(pd.DataFrame({"k": bins, "y": Y}), ONE_HOT)
+    assert predicted(fitted, make({"k": ["(6, 9]", "(0, 3]"]})) == pytest.approx([15, 30])
+    times = [dt.time(hour) for hour in (1, 5, 9)]
+    fitted = final(pd.DataFrame({"k": times * 30, "y": Y}), ONE_HOT)
+    assert predicted(fitted, make({"k": times})) == pytest.approx(Y[:3])
+    with pytest.raises(TypeError, match="here it holds text"):
+        fitted.predict(make({"k": ["01:00:00"]}))

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import tidyresample as tr
 from tests.support import col, lines, only, take
@@ -162,3 +163,23 @@ def test_a_final_model_is_scored_by_any_metric_within_any_column(make):
     ]
     with pytest.raises(ValueError, match="scaled by the rows that were fitted"):
         deployed.score(test, metrics=tr.scaled_error())
+
+
+def test_an_intercept_for_centred_features_is_left_out(make):
+    assert col(final(make(DATA), PLSRegression(1)).tidy(), "term") == ["x", "z"]
+
+
+def test_a_fallbacks_segments_do_not_pass_for_chosen_ones(make):
+    fits = pooled_or_local(make(DATA | {"region": np.arange(N) // 120 + 1}))
+    deployed = tr.refit(fits, model=make({"region": [1], "model": ["pooled"]}))
+    assert list(deployed.models) == [1]
+    assert deployed.models[1].coefficients["x"] == pytest.approx(line(np.arange(N))[0])
+
+
+def test_a_score_that_needs_an_output_of_every_model_says_so(make):
+    df = make(DATA | {"up": Y > 0})
+    models = {"tree": DecisionTreeClassifier(max_depth=1), "ridge": RidgeClassifier()}
+    fits = tr.fit_resamples(tr.vfold_cv(df, 2, seed=1), models, "up", "x")
+    deployed = tr.refit(fits, model=make({"store": [1, 2], "model": ["tree", "ridge"]}))
+    with pytest.warns(tr.ResampleWarning, match="from every model that it scores together"):
+        assert only(deployed.score(df, metrics="roc_auc"))["estimate"] is None

@@ -140,6 +140,11 @@ def test_further_columns_are_kept(make):
         assert list(table.columns)[-3:] == ["prediction", "lower", "how"]
         assert col(table, "lower") == pytest.approx(X - 1)
         assert set(col(table, "how")) == {"guess"}
+    with pytest.warns(tr.ResampleWarning, match="No model was fitted"):
+        table = tr.refit(fits).predict(
+            make({"store": ["new", "a"], "x": [1.0] * 2, "up": ["no"] * 2})
+        )
+    assert lines(table) == [(None, None, None), (1, 0, "guess")]
 
 
 def test_rows_that_were_sorted_and_renumbered_are_refused():

@@ -90,3 +90,54 @@ def test_a_misspelt_series_has_no_forecast(make):
     new = make({"city": ["aa", "b"], "t": CLOCKS["days"][[30, 30]]})
     with pytest.warns(tr.ResampleWarning, match="No model was fitted for 'city' of 'aa'"):
         assert col(final.predict(new), "prediction") == [None, 130]
+
+
+def of_each_city(train, new):
+    """One function for all the series, which counts each one's new rows as its steps."""
+    last = dict(zip(col(train, "city"), col(train, "y"), strict=True))
+    cities = pd.Series(col(new, "city"))
+    return (cities.map(last) + cities.groupby(cities).cumcount() + 1).to_numpy()
+
+
+def whole_panel(make, rows, splitter=tr.rolling_origin, **options):
+    df = take(panel(make, CLOCKS["days"]), rows)
+    return tr.fit_resamples(splitter(df, index="t", **options), of_each_city, "y", metrics="mae")
+
+
+@settings(max_examples=20)
+@given(
+    last_of_b=st.sampled_from([66, 69]),
+    asked=st.lists(st.sampled_from([30, 31, 70, 71]), min_size=1, max_size=4),
+)
+def test_a_forecast_of_a_whole_panel_is_right_or_refused(make, last_of_b, asked):
+    rows = [*range(30), *range(40, last_of_b + 1)]
+    final = tr.refit(whole_panel(make, rows, initial=10, assess=3, skip=40))
+    new = take(panel(make, CLOCKS["days"]), asked)
+    of_a, of_b = (sorted(row for row in asked if row // 40 == city) for city in (0, 1))
+    if of_a == [30, 31][: len(of_a)] and of_b == [last_of_b + 1, last_of_b + 2][: len(of_b)]:
+        assert col(final.predict(new), "prediction") == col(new, "y")
+    else:
+        with pytest.raises(ValueError, match="next steps"):
+            final.predict(new)
+
+
+def test_a_hole_in_one_series_of_a_panel_is_refused(make):
+    with pytest.raises(ValueError, match="next steps"):
+        whole_panel(make, np.delete(np.arange(80), 50), initial=10, assess=3, skip=40)
+
+
+def test_no_first_date_is_named_for_a_series_of_weekdays(make):
+    days = pd.bdate_range("2024-01-01", periods=41).to_numpy()
+    df = make({"t": days, "y": np.arange(41.0)})
+    rs = tr.rolling_origin(take(df, range(40)), 30, 5, index="t")
+    final = tr.refit(tr.fit_resamples(rs, FORECASTERS["array"], "y"))
+    with pytest.raises(ValueError, match="beside `prediction`. The fitted times have holes"):
+        final.predict(take(df, [40]))
+
+
+def test_a_time_in_the_index_may_come_back_as_a_column(make):
+    df = pd.DataFrame({"t": np.arange(52), "x": 0, "y": np.arange(52.0)})
+    rs = tr.rolling_origin(df[:50].set_index("t"), 40, 5, index="t")
+    final = tr.refit(tr.fit_resamples(rs, lambda train, new: new.index.to_numpy(), "y"))
+    for new in (df[50:].set_index("t"), make({"t": [50, 51], "x": [0, 0]})):
+        assert col(final.predict(new), "prediction") == [50, 51]

@@ -100,9 +100,9 @@ class Digester:
 
 
 def _parts_of_code(value: Any) -> Iterable[Any]:
-    """A module or installed code goes by its name. The user's own goes by what it does."""
+    """Installed code goes by its name. The user's own goes by what it does, or by its source."""
     if isinstance(value, ModuleType):
-        return [value.__name__]
+        return value.__name__, _source_of(value)
     name = value.__qualname__
     if isinstance(value, type):
         if _is_installed(value.__module__):
@@ -121,6 +121,16 @@ def _parts_of_code(value: Any) -> Iterable[Any]:
     names = sorted(_names_in(value.__code__) & value.__globals__.keys())
     used_globals = {name: value.__globals__[name] for name in names}
     return value.__code__, cells, defaults, used_globals, vars(value)
+
+
+def _source_of(module: ModuleType) -> list[bytes]:
+    """The text of a user's module, or of each file in a user's package."""
+    file = getattr(module, "__file__", None)
+    if file is None or _is_installed(module.__name__):
+        return []
+    is_package = hasattr(module, "__path__")
+    files = sorted(Path(file).parent.rglob("*.py")) if is_package else [Path(file)]
+    return [each.read_bytes() for each in files]
 
 
 def _names_in(code: CodeType) -> set[str]:

@@ -166,9 +166,8 @@ def _coefficients(model: Any, names: list[str], targets: tuple[Hashable, ...]) -
     """A block for each row of `coef_`, which is of a target, a class, or the last of two."""
     coefficients = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
     coefficients = np.atleast_2d(coefficients)
-    intercepts = getattr(model, "intercept_", None)
-    if intercepts is not None and getattr(model, "fit_intercept", True):
-        intercepts = np.broadcast_to(np.ravel(intercepts), len(coefficients))
+    if _has_intercept(model):
+        intercepts = np.broadcast_to(np.ravel(model.intercept_), len(coefficients))
         coefficients = np.column_stack([intercepts, coefficients])
         names = [INTERCEPT, *names]
     rows = [_one_each(model, row, names) for row in coefficients]
@@ -184,6 +183,14 @@ def _coefficients(model: Any, names: list[str], targets: tuple[Hashable, ...]) -
             yield Terms(names, row, label=label)
     else:
         yield Terms(names, rows[0])
+
+
+def _has_intercept(model: Any) -> bool:
+    from sklearn.cross_decomposition import CCA, PLSCanonical, PLSRegression
+
+    if isinstance(model, CCA | PLSCanonical | PLSRegression):  # theirs is for centred features
+        return False
+    return hasattr(model, "intercept_") and bool(getattr(model, "fit_intercept", True))
 
 
 def _one_each(model: Any, estimates: Any, names: list[str]) -> list[float]:

@@ -49,6 +49,11 @@ class ColumnType:
         return self.categories.levels if self.categories else self.keys
 
     @property
+    def is_opaque(self) -> bool:
+        """Whether it held values, such as lists, that nothing else can be converted to."""
+        return self.kind == "other objects" and not self.levels
+
+    @property
     def state(self) -> dict[str, Any]:
         """For a pickle, which then names nothing of ours."""
         categories = self.categories and tuple(self.categories)
@@ -68,11 +73,9 @@ def kind_of_type(python_type: type) -> Kind:
 
 
 def kind_of_values(values: Iterable[Any]) -> Kind | None:
-    """The kind that they all share. None if there are no values."""
+    """The kind that they all share. None if they have several, or there are none."""
     kinds = set(map(kind_of_type, set(map(type, values))))
-    if len(kinds) > 1:
-        return "other objects"
-    return next(iter(kinds), None)
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def time_type_of(values: Sequence[Any]) -> TimeType | None:

@@ -41,9 +41,15 @@ def _of_fitted_kind(
         return time
     if (kind, fitted.kind) == ("numbers", "text") and _are_numerals(fitted, spellings):
         return key_text(value)  # a new level
-    raise TypeError(
+    raise wrong_kind(name, value, fitted)
+
+
+def wrong_kind(name: Hashable, value: Any, fitted: ColumnType) -> TypeError:
+    remedy = "Give it the type that it had" if fitted.kind == "other objects" else ""
+    return TypeError(
         f"Column {name!r} held {fitted.kind} when the model was fitted, but here it holds "
-        f"{kind}, such as {checks.shown(value)}. Convert it to {fitted.kind}."
+        f"{kind_of_type(type(value))}, such as {checks.shown(value)}. "
+        f"{remedy or f'Convert it to {fitted.kind}'}."
     )
 
 

@@ -13,8 +13,8 @@ from tidyresample.arrays.codes import factorize
 from tidyresample.arrays.rows import Array, Mask, Positions
 from tidyresample.frames import adapter_of, blank_frame, wrap
 from tidyresample.frames.adapter import Categories, FrameAdapter
-from tidyresample.frames.column_types import ColumnType, Kind
-from tidyresample.frames.conversions import as_fitted, in_storage, widened
+from tidyresample.frames.column_types import ColumnType, Kind, kind_of_values
+from tidyresample.frames.conversions import as_fitted, in_storage, widened, wrong_kind
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Schema:
     @cached_property
     def _checked_types(self) -> dict[Hashable, ColumnType]:
         """The columns of which enough is known to convert others."""
-        return {n: t for n, t in self.types.items() if t.kind not in (None, "other objects")}
+        return {n: t for n, t in self.types.items() if t.kind is not None}
 
     @cached_property
     def _suits_either_library(self) -> bool:
@@ -87,9 +87,9 @@ class Schema:
         return all(each in (ColumnType(), ColumnType("numbers")) for each in self.types.values())
 
     def _must_convert(self, source: FrameAdapter, name: Hashable) -> bool:
-        """An earlier release kept no dtype, so its columns stay as they are if all else agrees."""
+        """A column with no dtype to restore, as in an older pickle, stays if all else agrees."""
         fitted = self.types[name]
-        if fitted.dtype is not None:
+        if fitted.dtype is not None and not fitted.is_opaque:
             return True
         new = described(source, name)
         return (new.kind, new.categories, new.time) != (fitted.kind, fitted.categories, fitted.time)
@@ -97,8 +97,11 @@ class Schema:
     def _read(self, source: FrameAdapter, name: Hashable) -> Any:
         """One column of new rows, as a Series of the fitted library and type."""
         fitted = self.types[name]
-        if name not in self._checked_types:
+        if fitted.kind is None or fitted.is_opaque:
             values = source.values(name, np.arange(source.n))
+            present = [value for value in values if value is not None]
+            if fitted.is_opaque and kind_of_values(present) not in (fitted.kind, None):
+                raise wrong_kind(name, present[0], fitted)
             return adapter_of(self.library).build({"values": values})["values"]
         column = source.column(name)
         missing = np.zeros(source.n, dtype=bool) if column.missing is None else column.missing
@@ -146,6 +149,15 @@ def decimals_as_floats(source: FrameAdapter) -> FrameAdapter:
     for name in names:
         frame = source.with_column(frame, name, source.floats(name))
     return wrap(frame)
+
+
+def labelled_as(fitted: FrameAdapter, frame: Any, source: FrameAdapter, rows: Positions) -> Any:
+    """A frame of these rows of `source`, with the named pandas index that the fitted frame had."""
+    names = fitted.index_levels()
+    if not names or not all(map(source.has_key, names)):
+        return frame
+    levels = [source.series(name, rows).rename(name) for name in names]
+    return frame.set_index([level.set_axis(frame.index) for level in levels])
 
 
 def require_columns(source: FrameAdapter, names: Sequence[Hashable], purpose: str) -> None:

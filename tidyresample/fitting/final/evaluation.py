@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tidyresample import checks
 from tidyresample.arrays.rows import Array, Positions, RowSets, positions
 from tidyresample.core.segments import Segments
 from tidyresample.fitting.final.winners import Winner
@@ -64,7 +65,18 @@ def scores_by_segment(
             scores[:, column] = metric.scores(scaled, len(segments))
         else:
             scores[:, column] = metric.scores(held, len(segments))
+            if np.isnan(scores[:, column]).any():
+                _warn_of_missing_outputs(held, metric)
     return scores
+
+
+def _warn_of_missing_outputs(held: Predictions, metric: Metric) -> None:
+    if len(held.sets) and not held.complete().responses.keys() & set(metric.methods):
+        checks.warn(
+            f"{metric.name!r} needs `{'` or `'.join(metric.methods)}` from every model that it "
+            "scores together, so some scores are missing. Choose another metric, or score "
+            "`within` the columns that choose the model."
+        )
 
 
 def _with_stored_scales(metric: Metric, winners: Sequence[Winner]) -> Metric:

@@ -64,10 +64,12 @@ class FinalModel:
 
         The table's `by` columns come first in a key, and then a workflow's.
         """
-        by_key = {}  # a fallback for all segments stands apart, in `fallback`
+        by_key = {}
         for leaf in self._leaves:
-            is_of_a_segment = set(self._router.by) <= set(leaf.keys)
-            if is_of_a_segment and (leaf.keys or not leaf.is_fallback):
+            names = list(leaf.keys)
+            # A fallback is a segment's model only if its key starts as the others do.
+            is_of_a_segment = len(names) >= max(len(self._router.by), 1)
+            if not leaf.is_fallback or (is_of_a_segment and names == self._by[: len(names)]):
                 by_key[shown_key(tuple(leaf.keys.values()))] = leaf.fitted.model
         return by_key
 
@@ -162,10 +164,9 @@ class FinalModel:
         return build_frame(blank_frame(self._schema.library), keys, model, rest)
 
     def __repr__(self) -> str:
-        by = dict.fromkeys(name for leaf in self._leaves for name in leaf.keys)
         models = checks.counted(len({id(model) for model in self.models.values()}), "model")
-        if by:
-            models += f", by {checks.listing(by)}"
+        if self._by:
+            models += f", by {checks.listing(self._by)}"
         if self.fallback is not None:
             models += ", and a fallback"
         return f"<FinalModel of {checks.listing(self._targets)}: {models}>\n{self._verdict}".strip()
@@ -212,6 +213,11 @@ class FinalModel:
             segment = frozenset((name, key_text(value)) for name, value in leaf.keys.items())
             first.setdefault(segment, leaf)
         return list(first.values())
+
+    @cached_property
+    def _by(self) -> list[Hashable]:
+        """All the columns that choose a row's model."""
+        return list(dict.fromkeys(name for leaf in self._leaves for name in leaf.keys))
 
     @cached_property
     def _classes(self) -> Classes:

@@ -16,6 +16,7 @@ from tidyresample.fitting.final.choices import NONE, Choice, Texts, choose, segm
 from tidyresample.fitting.final.model import FinalModel
 from tidyresample.fitting.final.winners import Winner
 from tidyresample.fitting.learners.base import Learner, with_truth
+from tidyresample.fitting.learners.function import FunctionLearner
 from tidyresample.fitting.learners.routing import Route, Router, route_of
 from tidyresample.fitting.learners.segmented import SegmentedLearner
 from tidyresample.fitting.metrics.metric import Metric
@@ -148,8 +149,13 @@ class _Refitting:
 
     def inputs(self) -> tuple[Hashable, ...]:
         """The columns that new rows need."""
-        features = (name for learner in self.learners for name in learner.columns(self.task))
-        return tuple(dict.fromkeys([*self.whole.layout.keys.by, *self.choice.within, *features]))
+        keys = self.whole.layout.keys
+        names = [*keys.by, *self.choice.within]
+        for learner in self.learners:
+            names += learner.columns(self.task)
+            if isinstance(learner.leaf, FunctionLearner):  # it also sees a time in the pandas index
+                names += filter(self.task.source.has_key, keys.index)
+        return tuple(dict.fromkeys(names))
 
     def schema(self, *others: Hashable) -> Schema:
         """The types of the inputs, the outcome, the weights and any other columns."""

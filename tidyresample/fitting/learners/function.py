@@ -13,7 +13,12 @@ from tidyresample.arrays.rows import Array, Positions, inverse
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.alignment import Matcher
 from tidyresample.fitting.learners.base import Learner
-from tidyresample.fitting.learners.steps_ahead import StepsAhead, after_fit, in_backtest
+from tidyresample.fitting.learners.steps_ahead import (
+    StepsAhead,
+    after_fit,
+    in_backtest,
+    unknown_steps,
+)
 from tidyresample.fitting.learners.training import Sample, Training
 from tidyresample.fitting.metrics.metric import Metric
 from tidyresample.fitting.metrics.responses import (
@@ -23,11 +28,12 @@ from tidyresample.fitting.metrics.responses import (
     labels_in,
     probability_names,
     take_responses,
+    with_none_for_missing,
 )
 from tidyresample.fitting.task import Task
 from tidyresample.frames import wrap
 from tidyresample.frames.adapter import FrameAdapter
-from tidyresample.frames.schema import Schema, described
+from tidyresample.frames.schema import Schema, described, labelled_as
 
 Mode: TypeAlias = Literal["classification", "regression"]
 Columns: TypeAlias = Mapping[Hashable, Array]
@@ -120,10 +126,10 @@ class FunctionLearner(Learner):
         ahead = in_backtest(sample, training, past)
         new = self._new_rows(past, sample, sample.rows)
         responses, by_position = self._call(past, new, sample, ahead.steps)
-        if ahead.are_next or not by_position:
+        if by_position:
+            self._require_next_steps(ahead)
+        if not (by_position and len(ahead.gap_rows)):
             return responses
-        if ahead.gap_rows is None:
-            raise ValueError(self._unlabelled(ahead))
         rows = np.concatenate([ahead.gap_rows, sample.rows])
         responses, _ = self._call(past, self._new_rows(past, sample, rows), sample)
         return take_responses(responses, np.arange(len(ahead.gap_rows), len(rows)))
@@ -138,22 +144,22 @@ class FunctionLearner(Learner):
             order = times.keys[sample.rows].argsort(kind="stable")
         rows = sample.rows[order]
         new = self._new_rows(past, sample, rows)
-        ahead = StepsAhead(None, are_next=not self.forecasts)
+        ahead = unknown_steps("Or give the new rows an index of times, as the fitted ones had.")
         if self.forecasts and time is not None:
             new_times = replace(times, keys=times.keys[rows])
             ahead = after_fit(past, past.times(self.index[0]), new, new_times)
         responses, by_position = self._call(past, new, sample, ahead.steps)
-        if by_position and not ahead.are_next:
-            raise ValueError(self._unlabelled(ahead))
+        if by_position and self.forecasts:
+            self._require_next_steps(ahead)
         return take_responses(responses, inverse(order))
 
-    def _unlabelled(self, ahead: StepsAhead) -> str:
-        label = "Return a frame or dict with the time column beside `prediction`."
-        ask = f" Or ask for each step from {ahead.first_time} on, with none left out."
-        return (
-            f"The new rows are not exactly the series' next steps, and nothing shows which times "
-            f"the predictions of {self.name} are for. {label}{ask if ahead.first_time else ''}"
-        )
+    def _require_next_steps(self, ahead: StepsAhead) -> None:
+        if not ahead.are_next():
+            raise ValueError(
+                "The new rows are not known to be exactly the series' next steps, and nothing "
+                f"shows which times the predictions of {self.name} are for. Return a frame or dict "
+                f"with the time column beside `prediction`. {ahead.advice}".strip()
+            )
 
     def _call(
         self, past: FrameAdapter, new: FrameAdapter, sample: Sample, steps: Positions | None = None
@@ -174,7 +180,7 @@ class FunctionLearner(Learner):
         if self.classes.labels and (chances := self._chances(columns, targets)) is not None:
             responses["predict_proba"] = chances
         for name in _further_names(columns, matcher, targets, self.classes.labels):
-            responses[Further(name)] = columns[name]
+            responses[Further(name)] = with_none_for_missing(columns[name])
         return _Returned(responses, matcher.by_position)
 
     def _new_rows(self, past: FrameAdapter, sample: Sample, rows: Positions) -> FrameAdapter:
@@ -184,9 +190,11 @@ class FunctionLearner(Learner):
         if self.index and not (sample.training or source.is_labelled()):
             # With shuffled row numbers, a new Series could not be told from one sorted by them.
             frame = source.renumbered(frame)
-        if source.library == past.library:
+        if sample.training:
             return wrap(frame)
-        return Schema.of(past, names).conform(wrap(frame))  # an earlier release kept no types
+        if source.library != past.library:  # an earlier release kept no types to conform it by
+            return Schema.of(past, names).conform(wrap(frame))
+        return wrap(labelled_as(past, frame, source, rows))
 
     def _checked(self, predicted: Array) -> Array:
         labels = self.classes.labels

@@ -8,7 +8,7 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.rows import Array, Mask, Positions
-from tidyresample.frames.columns import key_text
+from tidyresample.frames.columns import is_missing, key_text
 
 
 class Further(NamedTuple):
@@ -205,8 +205,17 @@ def prediction_columns(
         columns.update(zip(names, responses["predict_proba"].T, strict=True))
     for output, values in responses.items():
         if isinstance(output, Further):
-            columns[output.name] = values
+            columns[output.name] = with_none_for_missing(values)
     return columns
+
+
+def with_none_for_missing(values: Array) -> Array:
+    """Objects with None for any missing marker, which both libraries take among text."""
+    if values.dtype != object:
+        return values
+    objects = values.copy()
+    objects[np.array(list(map(is_missing, values)), dtype=bool)] = None
+    return objects
 
 
 def _labels_or_none(predicted: Array, labels: Sequence[Any]) -> Array:
