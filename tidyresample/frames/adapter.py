@@ -1,4 +1,8 @@
-"""What the rest of the package needs from a frame."""
+"""What the rest of the package needs from a frame.
+
+A *key* is a column, or a level of a pandas index, by which rows are grouped or ordered. *Labels*
+are a pandas index. An `argument` is the name of the user's parameter, for an error to show.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -67,7 +71,10 @@ class FrameAdapter(ABC):
         return places
 
     def names(self, argument: str, value: Any, *, keys: bool = True) -> tuple[Hashable, ...]:
-        """Check one name or a list of them. Keys may be index levels, and must be unambiguous."""
+        """The user's `value` as a tuple of checked names, from one name, a list or a selector.
+
+        With `keys`, a name may be an index level's, and must not be that of two columns.
+        """
         if value is None:
             return ()
         levels = self.index_levels() if keys else []
@@ -220,8 +227,10 @@ class FrameAdapter(ABC):
         floats = np.full(self.n, np.nan)
         if column.kind == "number":
             values = column.values[present]
+            # Numbers that 64 bits cannot hold are stored as their places in `ranked`.
             floats[present] = values if column.ranked is None else column.ranked[values]
             return floats
+        # Of the other kinds only booleans will do, which the first value shows.
         first = self.values(name, np.arange(self.n)[present][:1])
         if first and not isinstance(first[0], bool | np.bool_):
             raise TypeError(f"Column {name!r} must hold numbers, not {first[0]!r}. Convert it.")
@@ -266,7 +275,10 @@ class FrameAdapter(ABC):
         return order
 
     def key_numbers(self, name: Hashable, modulus: int) -> Array:
-        """Each row's `key_number`, or a 64-bit integer with the same remainder."""
+        """The whole number by which each row's value is hashed.
+
+        It is the value's `key_number`, or a 64-bit integer with the same remainder by `modulus`.
+        """
         column = self.column(name)
         if column.missing is not None:
             raise ValueError(missing_key(name))
@@ -417,6 +429,7 @@ class FrameAdapter(ABC):
 
 
 def _numbers_as_times(column: Column, name: Hashable, argument: str) -> Times:
+    """A column of finite numbers as times. It has `ranked` if 64 bits cannot hold them exactly."""
     amounts = column.values if column.ranked is None else column.ranked.astype(float)
     if not np.isfinite(amounts).all():
         raise ValueError(f"`{argument}` column {name!r} has infinite values. Drop those rows.")

@@ -58,7 +58,7 @@ class Column:
                 keys.append(key.values)
             else:  # a missing row's value is arbitrary
                 keys += [np.where(key.missing, 0, key.values), key.missing]
-        order = np.lexsort(keys) if keys else slice(None)
+        order = np.lexsort(keys) if keys else slice(None)  # stable, so each group keeps its order
         same_keys = np.all([key[order][1:] == key[order][:-1] for key in keys], axis=0)
         values = self.values[present][order]
         rises = same_keys & (values[:-1] < values[1:])
@@ -111,7 +111,7 @@ def _wall_ticks(to_wall: Callable[[Array], Array], dtype: np.dtype[Any], instant
 
 def from_objects(name: Hashable, values: Iterable[Any]) -> Column:
     """Read Python objects, among which None and NaN are missing."""
-    seen: dict[Any, int] = {}
+    seen: dict[Any, int] = {}  # each distinct value's code, in the order of first sight
     try:
         codes = [-1 if is_missing(v) else seen.setdefault(in_utc(v), len(seen)) for v in values]
     except TypeError:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     Expr: TypeAlias = polars.Expr
 
-# From a column's name to the rows at which it is read, and any signs for its values.
+# From a column's name to the rows at which it is read, and any signs that flip its values.
 Origin: TypeAlias = Callable[[str], tuple[Array, Array | None]]
 Take: TypeAlias = Callable[[str, Array], Array]  # the same, done for a column's array
 
@@ -53,7 +53,10 @@ class Aggregation:
         self.key = "_" * (longest_name + 1)  # a name for the sets' numbers, which no column has
 
     def __call__(self, origin: Origin, take: Take, offsets: Array) -> Array:
-        """The values, as (set, output). The sets stand end to end, bounded by `offsets`."""
+        """The expression's values on each set of rows, as (set, output).
+
+        `origin` and `take` read a column for all the sets, end to end and bounded by `offsets`.
+        """
         columns = [self._gathered(series, origin, take) for series in self.frame]
         frame = self.pl.DataFrame(columns)
         n_sets = len(offsets) - 1

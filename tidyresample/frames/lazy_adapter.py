@@ -25,6 +25,7 @@ class LazyAdapter(PolarsAdapter):
     They are sorted by `keys`, on which alone a row's side depends. Unless those are `unique`, ties
     are broken by the other columns in the order that they were first read. A later column then
     only reorders rows that agree on all the earlier ones, and no position changes its meaning.
+    `has_row_order` says whether the keys are unique. The *held* columns are those collected so far.
     """
 
     lazy = True
@@ -63,11 +64,11 @@ class LazyAdapter(PolarsAdapter):
 
     @cached_property
     def n(self) -> int:  # type: ignore[override]
-        return self._with(()).n
+        return self._holding(()).n
 
     @cached_property
     def frame(self) -> Any:
-        return self.take(slice(0, self._with(self.columns).n), self.columns)
+        return self.take(slice(0, self._holding(self.columns).n), self.columns)
 
     def snapshot(self) -> Any:
         return self.query.native
@@ -84,7 +85,7 @@ class LazyAdapter(PolarsAdapter):
         return LazyAdapter(self.query, list(dict.fromkeys(keys)), unique)
 
     def holds_the_same(self, other: FrameAdapter) -> bool:
-        """An adapter with no keys stands for the data alone. Others must share their positions."""
+        """Whether both are of one query, and are sorted by the same keys if both have any."""
         if not isinstance(other, LazyAdapter):
             return False
         if self.keys and other.keys and self.keys != other.keys:
@@ -107,11 +108,16 @@ class LazyAdapter(PolarsAdapter):
         return []
 
     def default_row_id(self, caller: str) -> Hashable:
+        """The unique column that the rows are sorted by. It is an error if there is none."""
         self.require_row_order(caller)
         return self.keys[0]
 
     def as_split_by(self, inner: FrameAdapter, by: Sequence[Hashable]) -> FrameAdapter:
-        """Positions follow the keys, so the inner splits must go by the outer ones' keys."""
+        """The adapter of nested inner splits, if it sorts rows by the same keys as this one.
+
+        Positions follow the keys, so any others would give them another meaning. The `by` columns
+        are constant in an outer split, and do not count.
+        """
         outer_keys = [name for name in self.keys if name not in by]
         inner_keys = [name for name in inner.keys if name not in by]
         if outer_keys != inner_keys:
@@ -138,16 +144,16 @@ class LazyAdapter(PolarsAdapter):
     # Collecting
 
     def load(self, names: Iterable[Hashable]) -> None:
-        self._with(names)
+        self._holding(names)
 
     def take(self, rows: slice | Array, columns: Sequence[Hashable] | None = None) -> Any:
         names = self.columns if columns is None else columns
-        return self._with(names).take(rows, names)
+        return self._holding(names).take(rows, names)
 
     def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
-        return self._with([name]).series(name, rows)
+        return self._holding([name]).series(name, rows)
 
-    def _with(self, names: Iterable[Hashable]) -> PolarsAdapter:
+    def _holding(self, names: Iterable[Hashable]) -> PolarsAdapter:
         """The columns that are held, after collecting the keys and any of these that are not."""
         with self._lock:
             old = [] if self._held is None else self._held.columns
@@ -187,6 +193,7 @@ class LazyAdapter(PolarsAdapter):
         assert self._held is not None
         held = self._held
         self._require_room(held.n, held.width + len(new))
+        # The columns that fix the order are collected again, and must come out as they did before.
         shared = list(self.keys) if self.has_row_order else held.columns
         fresh = PolarsAdapter(self._sorted(self.query.keep([*shared, *new]).collect()))
         for name in shared:
@@ -222,7 +229,10 @@ class LazyAdapter(PolarsAdapter):
     def in_ranges(
         self, pieces: Sequence[slice | Array], by: Sequence[Hashable], times: Sequence[Hashable]
     ) -> Query:
-        """The rows of one segment that lie between the least and greatest `times` of any piece."""
+        """A query of the rows that lie between the least and greatest `times` of any piece.
+
+        Each piece is some positions. All have the same `by` values, as the query's rows will.
+        """
         names = list(dict.fromkeys([*by, *times]))
         parts = [PolarsAdapter(self.take(rows, names)) for rows in pieces]
         equal = {name: parts[0].series(name)[:1] for name in by}
@@ -242,9 +252,9 @@ class LazyAdapter(PolarsAdapter):
                 f"`data{query.to_polars}`."
             )
         # The join brings all rows of a key, so only the first of them is listed.
-        places = slice(None) if self.has_row_order else np.flatnonzero(self._leads[rows])
+        places = slice(None) if self.has_row_order else np.flatnonzero(self._starts_a_key[rows])
         keys = self.take(rows[places], self.keys)
-        if not written and (rows[1:] > rows[:-1]).all():
+        if not written and (rows[1:] > rows[:-1]).all():  # in order and once each: a filter will do
             return query.among(keys).sort(self.keys if self.has_row_order else ())
         for name, values in written.items():
             keys = self.with_column(keys, name, values[places])
@@ -256,16 +266,16 @@ class LazyAdapter(PolarsAdapter):
 
     def part(self, query: Query, rows: Array) -> FrameAdapter:
         """The adapter of a query that gives these ascending rows, which keep their order."""
-        held = PolarsAdapter(self._with(()).take(rows))
+        held = PolarsAdapter(self._holding(()).take(rows))
         return LazyAdapter(query, self.keys, self.has_row_order, held=held)
 
     @property
     def is_unique(self) -> bool:
         """Whether no two rows share their keys."""
-        return bool(self._leads.all())
+        return bool(self._starts_a_key.all())
 
     @cached_property
-    def _leads(self) -> Array:
+    def _starts_a_key(self) -> Array:
         """True for the first row of each key."""
         keys = self.take(slice(0, self.n), self.keys)
         changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))

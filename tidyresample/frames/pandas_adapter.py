@@ -42,6 +42,7 @@ class PandasAdapter(FrameAdapter):
         return [name for name in self.frame.index.names if name is not None]
 
     def own_time_index(self) -> Hashable | None:
+        """The name of the index's level of times, or a stand-in if it has no name of its own."""
         timed = self._timed_levels()
         if len(timed) > 1:
             raise ValueError("The frame's index has several levels of times. Name one in `index`.")
@@ -75,6 +76,7 @@ class PandasAdapter(FrameAdapter):
         return blake2b(hashes.tobytes(), digest_size=16).hexdigest()
 
     def reorders(self, other: FrameAdapter) -> bool:
+        """Whether this frame has the other's row labels, but in another order."""
         mine = self.frame.index
         theirs = getattr(other.frame, "index", mine)
         if mine.nlevels != theirs.nlevels:  # `groupby(...).apply` puts its keys before the labels
@@ -83,6 +85,7 @@ class PandasAdapter(FrameAdapter):
         return not mine.equals(theirs) and bool(mine.isin(theirs).all())
 
     def mislabels(self, rows: object) -> bool:
+        """Whether `rows` would pick other rows as positions than pandas would by their labels."""
         index = self.frame.index
         if isinstance(rows, pd.Series) and rows.dtype.kind == "b":
             return not rows.index.equals(index)
@@ -105,6 +108,7 @@ class PandasAdapter(FrameAdapter):
         return frame.take(rows)
 
     def slicer(self) -> Callable[[slice], Any]:
+        """A quick `take` of slices, which under copy-on-write are views."""
         return self.frame.iloc.__getitem__ if _COPY_ON_WRITE else self.take
 
     def series(self, name: Hashable, rows: slice | Array | None = None) -> Any:
@@ -128,6 +132,7 @@ class PandasAdapter(FrameAdapter):
         return self.frame.iloc[:, places[0]]
 
     def column(self, name: Hashable) -> Column:
+        """A column as numbers that compare and sort as its values do."""
         series = self.series(name)
         dtype = series.dtype
         if isinstance(dtype, pd.CategoricalDtype):
@@ -150,6 +155,7 @@ class PandasAdapter(FrameAdapter):
         return [None if is_missing(value) else value for value in values]
 
     def array(self, name: Hashable) -> Array:
+        """A column as an estimator's target: objects get their own type, and decimals floats."""
         values = np.asarray(self._values(name))
         if values.dtype == object:
             values = pd.Series(values, dtype=object).infer_objects().to_numpy()
@@ -167,6 +173,7 @@ class PandasAdapter(FrameAdapter):
         return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
 
     def plain(self, name: Hashable, rows: slice | Array) -> Any:
+        """Some rows of a column for a formula: NumPy's array, or pandas' where NumPy has none."""
         values = self._values(name)[rows]
         dtype = values.dtype
         if isinstance(dtype, pd.CategoricalDtype | pd.DatetimeTZDtype):
@@ -186,10 +193,11 @@ class PandasAdapter(FrameAdapter):
         return nullable(values, missing)
 
     def _moments(self, name: Hashable) -> Times | None:
+        """A column of times in any of pandas' forms, or None if it holds something else."""
         series = self.series(name)
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.astype(series.dtype.categories.dtype)
-        if series.dtype.kind in "iuf":
+        if series.dtype.kind in "iuf":  # categories that are numbers
             return PandasAdapter(series.to_frame(0)).times(0)
         if series.dtype == object and pd.api.types.infer_dtype(series) in ("period", "datetime64"):
             series = pd.Series(series.tolist())
@@ -223,6 +231,7 @@ class PandasAdapter(FrameAdapter):
         return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels), ordered))
 
     def later(self, times: Any, amounts: Array) -> Any:
+        """Each time plus its amount, which is a number or a timedelta."""
         if isinstance(times.dtype, pd.CategoricalDtype):
             times = times.astype(times.dtype.categories.dtype)
         if isinstance(times.dtype, pd.PeriodDtype):
@@ -265,6 +274,7 @@ class PandasAdapter(FrameAdapter):
         return frame.set_axis(index.set_names(names))
 
     def labels(self) -> dict[Hashable, list[Any]]:
+        """Each level of the index, under a name that no column has. An unnamed one is "term"."""
         index = self.frame.index
         labels = {}
         for level, name in enumerate(index.names):
@@ -275,6 +285,7 @@ class PandasAdapter(FrameAdapter):
         return labels
 
     def is_labelled(self) -> bool:
+        """Whether the index says more than row numbers do: it has a name, or is not integers."""
         index = self.frame.index
         is_named = index.names != [None]
         return bool(is_named or (self.n > 0 and index.dtype.kind not in "iu"))
@@ -316,7 +327,7 @@ def _narwhals_dtype(series: Any) -> Any:
 
 
 def _plain_by_value(name: Hashable, series: Any) -> Any:
-    """`plain` for objects and extension types, whose values say more than their dtype."""
+    """A formula's array for objects and extension types, whose values say more than their dtype."""
     alone = PandasAdapter(PandasAdapter.build({name: series}))
     if alone.column(name).kind == "number":
         return alone.floats(name)
@@ -336,6 +347,7 @@ def _holds_dates(values: Any) -> bool:
 
 
 def _is_dictionary(dtype: Any) -> bool:
+    """Whether it is Arrow's kind of categorical."""
     return isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type")
 
 

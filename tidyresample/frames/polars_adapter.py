@@ -59,6 +59,7 @@ class PolarsAdapter(FrameAdapter):
         return series if rows is None else series[rows]
 
     def column(self, name: Hashable) -> Column:
+        """A column as numbers that compare and sort as its values do."""
         series = self.series(name)
         dtype = series.dtype
         missing = series.is_null().to_numpy() if series.null_count() else None
@@ -98,6 +99,7 @@ class PolarsAdapter(FrameAdapter):
         return all(map(_is_plain_number, self.take(slice(0, 0), columns).dtypes))
 
     def plain(self, name: Hashable, rows: slice | Array) -> Any:
+        """Some rows of a column for a formula: NumPy's array, or pandas' where NumPy has none."""
         from tidyresample.frames.pandas_adapter import PandasAdapter
 
         series = self.series(name, rows)
@@ -118,6 +120,7 @@ class PolarsAdapter(FrameAdapter):
                 yield series.name, self.column(series.name)
 
     def _moments(self, name: Hashable) -> Times | None:
+        """A column of dates, datetimes or durations. None if it holds something else."""
         series = self.series(name)
         if series.dtype not in (pl.Date, pl.Datetime, pl.Duration):
             return None
@@ -143,9 +146,10 @@ class PolarsAdapter(FrameAdapter):
 
     def categorical(self, codes: Array, categories: Categories) -> Any:
         dtype = pl.Enum(categories.levels) if categories.ordered else pl.Categorical
-        return pl.Series([*categories.levels, None], dtype=dtype)[codes]
+        return pl.Series([*categories.levels, None], dtype=dtype)[codes]  # -1 takes the None
 
     def later(self, times: Any, amounts: Array) -> Any:
+        """Each time plus its amount, which is a number or a timedelta."""
         moved = times.to_frame("times").select(pl.first() + pl.Series(amounts)).to_series()
         return moved.cast(times.dtype) if times.dtype.is_temporal() else moved
 

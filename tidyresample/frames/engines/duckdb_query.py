@@ -26,9 +26,11 @@ class DuckDBQuery(SqlQuery):
         return duckdb.FunctionExpression(function, *arguments)
 
     def bytewise(self, text: Expression) -> Expression:
+        """The text without its collation, which a trip through bytes takes off."""
         return self.call("decode", self.call("encode", text.cast(duckdb.sqltypes.VARCHAR)))
 
     def digest(self, text: Expression) -> Expression:
+        """The leading digits of the text's MD5, as "0x...", which casts to an integer."""
         md5 = self.call("md5", text.cast(duckdb.sqltypes.VARCHAR))
         digits = self.call("left", md5, self.constant(HEX_DIGITS))
         return self.call("concat", self.constant("0x"), digits)
@@ -37,6 +39,7 @@ class DuckDBQuery(SqlQuery):
         return self.call("epoch_us", self.column(name))
 
     def remainder(self, name: Hashable, modulus: int) -> Expression:
+        """The column's remainders, worked out in 128 bits so that no id overflows."""
         is_unsigned = self._type(name) == duckdb.sqltypes.UHUGEINT
         wide = duckdb.sqltypes.UHUGEINT if is_unsigned else duckdb.sqltypes.HUGEINT
         return self.column(name).cast(wide) % self.constant(modulus).cast(wide)
@@ -69,6 +72,7 @@ class DuckDBQuery(SqlQuery):
         return type(self)(appended(self.native, columns, places, function, example))
 
     def repeat(self, name: str) -> Self:
+        """Each row as many times as that column says, by unnesting a list of that length."""
         copies = self.call("unnest", self.call("range", self.column(name)))
         return self.with_column(self.spare_name(), copies)
 

@@ -22,6 +22,7 @@ class PolarsQuery(Query):
         return self.native.collect(engine="streaming")
 
     def column(self, name: Hashable) -> Expression:
+        """The column of exactly this name, even one that `pl.col` would read as a pattern."""
         text = str(name)
         is_pattern = text == "*" or (text.startswith("^") and text.endswith("$"))
         return pl.nth(self.columns.index(name)) if is_pattern else pl.col(text)
@@ -40,6 +41,7 @@ class PolarsQuery(Query):
         return pl.lit(value)
 
     def literal(self, name: Hashable, value: Any) -> Expression:
+        """The one value of a Series, as a constant to compare with the column `name`."""
         if value.dtype.is_temporal():  # Python's own times have no nanoseconds
             return pl.lit(value.to_physical()[0], pl.Int64).cast(value.dtype)
         return pl.lit(value[0], None if self.is_text(name) else value.dtype)
@@ -59,6 +61,8 @@ class PolarsQuery(Query):
     def appended(
         self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable]
     ) -> Self:
+        """The query with the columns that `function` makes of `inputs`, typed as in `example`."""
+
         def of_batch(rows: Any) -> Any:
             if not len(rows):
                 return rows.hstack(example.clear())
@@ -76,6 +80,7 @@ class PolarsQuery(Query):
         return type(self)(batches)
 
     def repeat(self, name: str) -> Self:
+        """Each row as many times as that column says, by exploding a list of that length."""
         drawn = self.filter(pl.col(name) > 0).with_column(name, pl.int_ranges(pl.col(name)))
         return type(self)(drawn.native.explode(name))
 
@@ -96,7 +101,10 @@ class PolarsQuery(Query):
         return self.filter(column.map_batches(look_up, pl.Boolean, is_elementwise=True))
 
     def drawn(self, draws: Any, on: Sequence[Hashable]) -> Self:
-        """For each line of an eager frame in turn, the rows with its keys and its other values."""
+        """For each row of the eager `draws` in turn, the query's rows that match it `on` the keys.
+
+        Any other column of `draws` is added, or replaces the query's column of that name.
+        """
         kept = self.keep([name for name in self.columns if name in on or name not in draws.columns])
         joined = draws.lazy().join(kept.native, on=on, nulls_equal=True, maintain_order="left")
         return type(self)(joined).keep(list(dict.fromkeys([*self.columns, *draws.columns])))

@@ -62,9 +62,9 @@ class Query(ABC):
         return name
 
     def key_kind(self, name: Hashable) -> KeyKind:
-        """How a key column is turned into a number. A type that cannot be is an error."""
+        """How a column is turned into a number for hashing. A type that cannot be is an error."""
         dtype = self.schema[name]
-        if dtype in (nw.Decimal, nw.UInt64, nw.Int128, nw.UInt128):
+        if dtype in (nw.Decimal, nw.UInt64, nw.Int128, nw.UInt128):  # may not fit in an int64
             return "decimal"
         if dtype.is_numeric():
             return "integer" if dtype.is_integer() else "float"
@@ -151,6 +151,7 @@ class Query(ABC):
         return (self.column(name) >= low) & (self.column(name) <= high)
 
     def _equals(self, name: Hashable, value: Any) -> Expression:
+        """The condition that a column holds the one value of a Series, which may be missing."""
         if is_missing(value[0]):
             return self.is_missing(name)
         literal = self.literal(name, value)

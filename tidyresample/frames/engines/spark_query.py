@@ -36,9 +36,11 @@ class SparkQuery(SqlQuery):
         return text.cast("BINARY").cast("STRING")
 
     def digest(self, text: Expression) -> Expression:
+        """The leading hexadecimal digits of the text's MD5, written in base 10."""
         return functions.conv(functions.md5(text.cast("BINARY")).substr(1, HEX_DIGITS), 16, 10)
 
     def microseconds(self, name: Hashable) -> Expression:
+        """Microseconds since 1970. A date or time with no zone is read as in UTC."""
         times = self.column(name)
         kind = self.native.schema[name].dataType.simpleString()
         if kind == "timestamp":
@@ -75,6 +77,7 @@ class SparkQuery(SqlQuery):
     def appended(
         self, function: Callable[[Any], Any], example: Any, inputs: Sequence[Hashable]
     ) -> Self:
+        """The query with the columns that `function` makes of `inputs`, typed as in `example`."""
         added = from_arrow_schema(example.to_arrow().schema)
         names = list(inputs)
 
@@ -89,5 +92,6 @@ class SparkQuery(SqlQuery):
         return type(self)(self.native.mapInArrow(of_batches, schema))
 
     def repeat(self, name: str) -> Self:
+        """Each row as many times as that column says, by exploding an array of that length."""
         copies = functions.array_repeat(self.constant(0), self.column(name))
         return self.with_column(name, functions.explode(copies))

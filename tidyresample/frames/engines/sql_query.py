@@ -39,6 +39,7 @@ class SqlQuery(Query):
         return self.column(name).cast("DOUBLE")
 
     def key_numbers(self, name: Hashable, modulus: int) -> Expression:
+        """The whole number by which each value is hashed. A value with none stops the query."""
         key = self.column(name)
         kind = self.key_kind(name)
         faults = [(self.is_missing(name), missing_key(name))]  # each a condition and its message

@@ -1,4 +1,8 @@
-"""The Python code in a formula's factors: the columns that it reads and the functions it calls."""
+"""The Python code in a formula's factors: the columns that it reads and the functions it calls.
+
+A *factor* is what a term multiplies: a column, or code such as `np.log(x)`. A *stand-in* is an
+identifier that takes the place of a name in backticks, so that Python can parse the code.
+"""
 
 import ast
 import builtins
@@ -110,7 +114,7 @@ def variables(factor: Any) -> set[str]:
         match node:
             case ast.Name(identifier) if node not in functions:
                 names.add(column_name(identifier))
-            case ast.Call(ast.Name("Q"), [ast.Constant(quoted)]):
+            case ast.Call(ast.Name("Q"), [ast.Constant(quoted)]):  # `Q("a b")` reads a column
                 names.add(str(quoted))
     return names
 

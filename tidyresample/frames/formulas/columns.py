@@ -11,7 +11,10 @@ from tidyresample.frames.formulas import code
 
 
 def integer_columns(factors: Sequence[Any]) -> set[str]:
-    """The columns whose integers stay so: those that name levels, and are in no other code."""
+    """The columns whose integers are not made floats, so that a level is named 2 and not 2.0.
+
+    They are those that code such as `C(k)` turns into levels or text, and no other code reads.
+    """
     naming = set()
     computing = set()
     for factor in filter(code.is_code, factors):
@@ -25,7 +28,7 @@ def integer_columns(factors: Sequence[Any]) -> set[str]:
 def read_columns(
     source: FrameAdapter, rows: Rows, names: Sequence[Hashable], integers: Set[str]
 ) -> dict[str, Any]:
-    """An array of NumPy's or pandas' for each column, under its name as text."""
+    """An array for each column, under its name as text. Numbers are floats, but for `integers`."""
     source.load(names)
     columns = {}
     for name in names:
@@ -55,7 +58,8 @@ def as_fitted(values: Any, kind: str | None, spelled_type: str | None) -> Any:
     """New rows of a column, in the type that it was fitted with.
 
     Their own type depends on their company: a gap turns integers into floats, and a column that
-    has only gaps has no type at all.
+    has only gaps has no type at all. `kind` is what the fitted column held, such as "text".
+    `spelled_type` is "integers" or "floats" if code turns it into text, where 2 is not 2.0.
     """
     import pandas as pd
 

@@ -10,7 +10,7 @@ from tidyresample.frames.formulas import code
 
 
 def state_key(call: ast.AST) -> str:
-    """A call as text, with backticks around only the names that need them."""
+    """A call as text, under which what it learns is stored. Names have backticks only if needed."""
 
     def spelled(match: Any) -> str:
         name = code.column_name(match[0])

@@ -63,6 +63,7 @@ class Assembly:
         A term of one level has no column, so the NaNs alone would not show every such row.
         """
         n = evaluation.n
+        # For each factor of classes, each row's place among its levels, or -1.
         places = {
             factor: contrasts.places(factors[factor].values)
             for factor, contrasts in self._contrasts.items()
@@ -72,7 +73,7 @@ class Assembly:
             unknown[factor] = unknown[factor] | (of_row < 0)
 
         def columns_of(scoped_factor: Any) -> Array:
-            factor = scoped_factor.factor.factor
+            factor = scoped_factor.factor.factor  # formulaic wraps it twice
             reduced = scoped_factor.reduced
             if factor in places:
                 return self._contrasts[factor].table(reduced).take(places[factor], axis=1)
@@ -98,7 +99,10 @@ class Assembly:
 
 
 def _columns(factor: Evaluated, reduced: bool, spec: Any) -> Array:
-    """The columns of a factor that has no fitted levels, as (column, row)."""
+    """The columns of a factor that has no fitted levels, as (column, row).
+
+    If `reduced`, it lacks any column that other terms already span, as a spline's first may be.
+    """
     values = factor.values
     metadata = factor.metadata
     if metadata is not None and metadata.encoder is not None:  # `hashed` keeps its own levels

@@ -97,6 +97,7 @@ class Encoder:
 
     @cached_property
     def _learned(self) -> Learned:
+        """What each call such as `center(x)` learned in the fit, under the call's text."""
         nodes = [node for factor in self._assembly.factors for node in code.nodes_of(factor)]
         keys = {state_key(node) for node in nodes if code.function_name(node) in code.LEARNERS}
         stored = self.spec.transform_state

@@ -1,4 +1,4 @@
-"""Working out a formula's factors on some rows."""
+"""Working out a formula's factors, which are columns or code such as `np.log(x)`, on some rows."""
 
 import ast
 from collections.abc import Mapping
@@ -88,7 +88,7 @@ class Evaluation:
 
     def _run(self, factor: Any) -> Evaluated:
         """Run a factor's code, with a Series for each column that it names."""
-        if not code.is_code(factor):
+        if not code.is_code(factor):  # a plain name comes here only if it is no column
             raise NameError(factor.expr)
         self._unknown = np.zeros(self.n, dtype=bool)
         self._width_asked = 0
@@ -121,8 +121,11 @@ class Evaluation:
         return pd.Series(result) if isinstance(result, list) else result
 
     def _call(self, name: str, key: str, /, *args: Any, **options: Any) -> Any:
-        """Stands in for each call of a name in the namespace. `key` is its `state_key`."""
-        if name == "Q":
+        """Make a call that is in a factor's code, and give a transform the state that it learns.
+
+        `name` is the function's, and `key` is the text of the whole call.
+        """
+        if name == "Q":  # `Q("a b")` reads a column
             return self._series(*args, **options)
         if self._is_learning and name in WIDTH_PARAMETERS:
             self._require_room(key, width_asked(name, args, options))
@@ -132,7 +135,10 @@ class Evaluation:
         return functions()[name](*args, **options)
 
     def _compared(self, operand: Any) -> Any:
-        """Stands around each side of a comparison, which Python makes False for a missing value."""
+        """Pass on one side of a comparison, and note the rows in which it is missing.
+
+        The comparison would give False there, which would pass for a value.
+        """
         if np.shape(operand) != (self.n,) or isinstance(operand, list | tuple):
             return operand
         missing = missing_rows(operand)

@@ -1,4 +1,9 @@
-"""A formula read against one frame, which learns a design from some of its rows."""
+"""A formula read against one frame, which learns a design from some of its rows.
+
+A term is a product of *factors*, each a column or a piece of code. A design is made in three steps:
+an `Evaluation` works out the factors, `plan` lists the design's columns in a *spec*, and an
+`Assembly` multiplies them out. An `Encoder` makes the same columns for new rows.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -43,6 +48,7 @@ class Formula:
         not_in_dot = {*keys, *self._inputs(parse(text).lhs)}
         dot = [str(name) for name in source.columns if name not in not_in_dot]
         self._lhs, self._rhs = parse(text, *dot)
+        # A `.` shows in that the right side changes with the names that it may stand for.
         if "1" in self._names and parse(text, "any").rhs != parse(text).rhs:
             raise ValueError(
                 "The `.` in `formula` would take the column named 1 for the intercept. Rename it."
@@ -180,6 +186,7 @@ class Formula:
         return evaluation, {factor: evaluation(factor) for factor in code.factors_of(terms)}
 
     def _computed_outcome(self) -> Array:
+        """Each row's value of an outcome that is code, such as `np.log(y)`."""
         n = self.source.n
         evaluation, factors = self._evaluate(self._lhs, self.outcome_columns, slice(0, n))
         spec = plan(self._lhs, factors, evaluation, usable=np.ones(n, dtype=bool))
@@ -234,6 +241,7 @@ class Formula:
 
     @cached_property
     def _plain_encoder(self) -> Encoder:
+        """The encoder of plain columns of numbers, which learn nothing and so need no rows."""
         evaluation, factors = self._evaluate(self._rhs, self.predictors, slice(0, 0))
         spec = plan(self._rhs, factors, evaluation, usable=np.zeros(0, dtype=bool))
         return self._encoder(spec, evaluation)

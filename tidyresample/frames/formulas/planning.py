@@ -30,6 +30,7 @@ def plan(terms: Any, factors: Factors, evaluation: Evaluation, usable: Mask) -> 
     examples = {factor: _example_rows(each, usable) for factor, each in factors.items()}
     _require_room(terms, factors, examples, evaluation)
     n = max(map(len, examples.values()), default=0)
+    # A tiny table that has every level. Each factor is looked up in it, so no code runs again.
     shown = {
         factor.expr: _shown(evaluated, np.resize(examples[factor], n))
         for factor, evaluated in factors.items()
@@ -68,7 +69,7 @@ def _example_rows(factor: Evaluated, usable: Mask) -> Positions:
 
 
 def _shown(factor: Evaluated, rows: Positions) -> Any:
-    """Some rows of a factor, as formulaic would have evaluated them."""
+    """Some rows of a factor for formulaic to plan by: its classes, or zeros of the right shape."""
     import pandas as pd
     from formulaic.materializers import FactorValues
 
@@ -103,6 +104,7 @@ def _require_room(
 
 
 def _width(factor: Evaluated) -> int:
+    """How many columns a factor has, or asked a transform for."""
     if isinstance(factor.values, dict):
         return len(factor.values)
     return max(factor.width_asked, math.prod(factor.values.shape[1:]))

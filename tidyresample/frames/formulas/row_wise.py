@@ -40,6 +40,8 @@ def is_row_wise(factor: Any, columns: Container[str], learning: bool = False) ->
 
 @dataclass(frozen=True)
 class _Judge:
+    """Tells whether code works row by row. `learning` also allows transforms such as `center`."""
+
     columns: Container[str]
     learning: bool
 
@@ -89,6 +91,7 @@ class _Judge:
         return False
 
     def _method_by_row(self, method: ast.Attribute, arguments: list[ast.expr]) -> bool:
+        """Whether a call of a column's method, such as `x.clip(0)`, works row by row."""
         series = method.value
         if method.attr in _METHODS:
             return self.by_row(series) and all(map(self.by_row, arguments))
@@ -96,7 +99,9 @@ class _Judge:
             return False
         if method.attr == "apply" and arguments and isinstance(arguments[0], ast.Constant):
             return False  # `x.apply("rank")` is `x.rank()`
-        return self.by_row(series if method.attr in _METHODS_OF_ONE else method)
+        if method.attr in _METHODS_OF_ONE:
+            return self.by_row(series)
+        return self.by_row(method)  # which passes only those of `.str` and `.dt`
 
     def _is_column(self, node: ast.AST) -> bool:
         return self.by_row(node) and not self._is_constant(node)

@@ -97,6 +97,7 @@ def _requoted(factor: Any) -> Any:
 
 
 def _require_terms_to_cross(text: str) -> None:
+    """Refuse `x**2` as a term. Only a sum such as `(a + b)**2` has terms to cross."""
     from formulaic.parser.algos import tokenize
 
     for base, operator in pairwise(token.token for token in tokenize(text)):
