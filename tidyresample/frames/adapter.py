@@ -251,14 +251,6 @@ class FrameAdapter(ABC):
             raise ValueError(f"`weights` column {name!r} is 0 in every row. Give some rows weight.")
         return weights
 
-    def first_value(self, name: Hashable) -> Any:
-        """A column's first value that is not missing, or else None."""
-        for n in (min(self.n, 1), self.n):  # the first row nearly always settles it
-            for value in self.values(name, np.arange(n)):
-                if value is not None:
-                    return value
-        return None
-
     def row_order(self, name: Hashable) -> Array | None:
         """The rows in the order of a column that identifies them, or None if they are in it."""
         column = self.column(name)
@@ -351,12 +343,6 @@ class FrameAdapter(ABC):
         It is NumPy's, with text as objects. Categories, times with a zone, and booleans or
         integers that keep their type across gaps, are in an array of pandas'.
         """
-
-    def to_pandas(self, rows: slice | Array, columns: Sequence[Hashable]) -> Any:
-        """A pandas frame of `plain` columns, with no row labels."""
-        import pandas as pd
-
-        return pd.DataFrame({name: self.plain(name, rows) for name in columns})
 
     @abstractmethod
     def date_columns(self) -> Iterator[tuple[Hashable, Column]]:
