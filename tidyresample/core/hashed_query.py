@@ -1,4 +1,7 @@
-"""The hashed splits of a lazy table, which the engine works out from each row's key."""
+"""The hashed splits of a lazy table, which the engine works out from each row's key.
+
+A *plan* is the rule that gives each split's rows. `Steps` keeps each step of the hash in a column.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -51,7 +54,7 @@ def _hashing(query: Query, key: tuple[Hashable, ...]) -> tuple[Steps, list[Expre
 
 def hashed_part(query: Query, key: tuple[Hashable, ...], plan: Plan, k: int, part: Part) -> Query:
     """The rows of the query that a hashed plan puts in one part of its split `k`."""
-    plan, side = unreversed(plan, part)
+    plan, side = unreversed(plan, part)  # `reverse_splits` swaps the parts of a plan
     steps, key_numbers = _hashing(query, key)
     conditions = cast(Hashed, plan).conditions(k, side, key_numbers, steps.keep)
     if len(conditions) == 1:

@@ -1,4 +1,9 @@
-"""A split of a lazy table, as a query that has not been run."""
+"""A split of a lazy table, as a query that has not been run.
+
+A *part* is a split's analysis or assessment set, and a *segment* is the rows that share their `by`
+keys. In *hashed* splits, a row's part follows from a hash of its key. Positions refer to the rows
+as sorted by the key columns.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
@@ -40,7 +45,7 @@ class LazyReader(Reader):
         return query.keep(names or query.columns).native
 
     def part_source(self, number: int, part: Part) -> FrameAdapter:
-        """The part stays lazy if a query can give its rows, once each and in order."""
+        """A part as a table of its own: lazy if a query can give its rows once each, in order."""
         # Rows that are only listed need a join, which not every engine is given.
         is_filter = self.layout.design.hashed or self._parts_are_time_ranges
         if (is_filter or self.source.query.joins) and self.layout.scheme.override is None:
@@ -50,7 +55,10 @@ class LazyReader(Reader):
         return super().part_source(number, part)
 
     def joined(self, parts: Sequence[Positions]) -> tuple[FrameAdapter, Positions]:
-        """A lazy table's rows stay in the order of their keys, and not part after part."""
+        """The rows of some parts as one lazy table, and the place there of each.
+
+        They stay in the order of their keys, and not part after part.
+        """
         rows = np.concatenate(parts)
         ascending = np.sort(rows)
         if self.layout.keys.index:
@@ -60,6 +68,7 @@ class LazyReader(Reader):
         return self.source.part(query, ascending), ascending.searchsorted(rows)
 
     def require_known_order(self, caller: str) -> None:
+        """Refuse parts whose rows may come in any order: those with no `row_id` or unique times."""
         if not (self._parts_are_time_ranges and self.source.is_unique):
             self.source.require_row_order(caller)
 
@@ -76,9 +85,11 @@ class LazyReader(Reader):
         return self.source.query.having(keys)
 
     def _query(self, number: int, part: Part) -> Query:
+        """The query for one part of a split, as a filter if it can be, and otherwise as a join."""
         layout = self.layout
         keys = layout.keys
-        is_apparent = layout.labels.own_numbers(np.array([number]))[0] < 0
+        is_apparent = layout.labels.own_numbers(np.array([number]))[0] < 0  # it has all the rows
+        # Splits that were picked by hand have no planner, and so no rule to filter by.
         if layout.design.hashed and (is_apparent or layout.scheme.planner):
             segment, k = layout.locate(number)
             query = self.segments_query(np.array([segment]))

@@ -1,4 +1,8 @@
-"""A few segments of a lazy table as a table of their own, so that no other rows are collected."""
+"""A few segments of a lazy table as a table of their own, so that no other rows are collected.
+
+A *segment* is the rows that share their `by` keys. A *plan* gives each split's positions among the
+rows, and a *planner* makes one.
+"""
 
 from dataclasses import replace
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -44,7 +48,7 @@ def narrowed(splits: Selection) -> Selection:
     if not 0 < len(kept) < min(len(layout.segments), _MOST_SEGMENTS):
         return splits
 
-    kept_splits = ranges(layout.plan.starts[kept], layout.counts[kept])
+    kept_splits = ranges(layout.plan.starts[kept], layout.counts[kept])  # all of those segments'
     in_use = _NARROWED.setdefault(reader, WeakValueDictionary())
     narrow = in_use.get(kept.tobytes())
     if narrow is None and layout.design.hashed and layout.scheme.planner:
@@ -79,6 +83,7 @@ def _moved(reader: LazyReader, kept: Positions, kept_splits: Positions) -> LazyR
         stream=old.segments.stream,
     )
 
+    # Each split's positions move back by the rows of the earlier segments that were left out.
     split_counts = old.counts[kept]
     shifts = old.segments.offsets[kept] - segments.offsets[:-1]
     plan = Moved(old.plan, kept_splits, shifts.repeat(split_counts), offsets_of(split_counts))

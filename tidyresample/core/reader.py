@@ -1,4 +1,8 @@
-"""Taking a split's rows from the frame, and reading ahead when splits are read in order."""
+"""Taking a split's rows from the frame, and reading ahead when splits are read in order.
+
+A *part* is a split's analysis or assessment set. To *draw* is to work out its positions, and to
+*gather* is to copy those rows out of the frame. Consecutive splits may share one of each.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Sequence
@@ -112,7 +116,10 @@ class Reader:
         return self._drawn_with(number, part).rows_of(number)
 
     def frame(self, number: int, part: Part, columns: Any) -> Any:
-        """One part of a split as an eager frame, with any columns that its scheme writes."""
+        """One part of a split as an eager frame.
+
+        Some schemes override columns, as permutations do with shuffled values.
+        """
         source = self.source
         if self.layout.scheme.override is None:
             names = None if columns is None else source.names("columns", columns, keys=False)

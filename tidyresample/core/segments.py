@@ -1,4 +1,4 @@
-"""The segments that `by` cuts a frame into, stored as columns."""
+"""The segments that `by` cuts a frame into. Each is the rows that share a key."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,6 +1,8 @@
 """Some of a layout's splits with their result columns, and one of them.
 
 These are the insides of a `Resamples` and a `Split`, which is all that the layers below those see.
+A split's *number* counts through the whole layout, and its *place* through a selection. A *segment*
+is the rows that share their `by` keys. Its *apparent* split has all of them on both sides.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -219,6 +221,7 @@ class Selection:
     def rough_sizes(self, part: Part) -> Array:
         """Each split's size, judged by a few of them, as exact sizes may cost a draw each."""
         segment_sizes = self.layout.segments.sizes[self.segment_places()]
+        # The first, middle and last splits show what share of its segment a part takes.
         probes = unique(np.linspace(0, len(self) - 1, min(len(self), 3)).astype(np.intp))
         shares = self[probes].sizes(part) / segment_sizes[probes]
         return np.asarray(segment_sizes * shares.sum() / max(len(probes), 1))
