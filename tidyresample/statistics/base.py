@@ -2,6 +2,9 @@
 
 A `Statistic` reads its columns once. It is then bound to each stack of segments in turn, and the
 `BoundStatistic` gives its values for batches of draws, with no frame for each.
+
+A *segment* is the rows that share their `by` keys, and a *stack* is some segments padded to one
+length. A *unit* is what is drawn: a row, or a group of rows. A *term* is one number of the result.
 """
 
 from abc import ABC, abstractmethod
@@ -226,6 +229,7 @@ def _of_part(statistic: Statistic, split: OneSplit, part: Part) -> Estimates:
         source = wrap(split.reader.frame(split.number, part, columns))
         rows = np.arange(source.n)
 
+    # Standard errors treat each group as one unit. Without groups, a unit is a row.
     groups = None
     if draws_groups:
         groups = cast(Draws, layout.plan.segment(split.segment)).unit_of_row
@@ -245,17 +249,18 @@ def _of_part(statistic: Statistic, split: OneSplit, part: Part) -> Estimates:
 def _of_weights(statistic: Statistic, split: OneSplit) -> Estimates:
     """The statistic of a segment's rows, with one replicate's weights."""
     layout = split.layout
-    segment, k = layout.locate(split.number)
+    segment, replicate = layout.locate(split.number)
     keys = layout.keys.identifying
     columns = _columns_to_take(split.source, statistic.names(split.source, keys))
     source = wrap(split.source.take(layout.segments.rows(segment), columns))
     stack = Stack.of(slice(0, source.n), source.n)
     draws = StackedDraws(stack, [cast(Draws, layout.plan.segment(segment))])
     bound = statistic.bind(source, keys)(stack)
-    if k == draws.count:  # the apparent split
+    if replicate == draws.count:  # the apparent split, which has the data's own weights
         values = bound.whole(draws.units, std_errors=True)
     else:
-        values = bound.of_draws(draws, std_errors=True)(Batch.of(draws, range(k, k + 1)))
+        batch = Batch.of(draws, range(replicate, replicate + 1))
+        values = bound.of_draws(draws, std_errors=True)(batch)
     return _as_estimates(bound, draws.units, values)
 
 
@@ -279,7 +284,7 @@ def _columns_to_take(
 
 def for_weights(statistic: Statistic, layout: Layout) -> Statistic | None:
     """The statistic for a table of replicate weights, or None if it needs each split's frame."""
-    assert layout.scheme.override is not None
+    assert layout.scheme.override is not None  # it names the column that holds the weights
     return statistic.weighted_by(layout.scheme.override.columns[0])
 
 

@@ -1,4 +1,9 @@
-"""One pass over each job's draws for all the batched statistics, in batches and on threads."""
+"""One pass over each job's draws for all the batched statistics, in batches and on threads.
+
+A *job* is the same splits of some segments, whose rows are padded to one length in a *stack*. A
+*binder* sets a statistic up for one stack. A job's *extra* splits are a jackknife or inner
+bootstraps. Values are arrays of (estimate or standard error, split, segment, term).
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -46,7 +51,10 @@ def binder_of(statistic: Statistic | None, splits: Selection) -> Binder | None:
 
 
 def _binder_for_tests(statistic: Statistic, splits: Selection) -> Binder | None:
-    """None if in some segment the statistic cannot rearrange the table's columns by itself."""
+    """The binder for permutations or sign flips, or None if it needs each split's frame.
+
+    It does if, in any segment, it cannot shuffle or flip the table's columns by itself.
+    """
     layout = splits.layout
     bind = statistic.bind(splits.source, layout.keys.identifying)
     # A statistic that stacks has the same terms everywhere, so one segment answers for all.
@@ -97,7 +105,7 @@ def _values(
 ) -> tuple[Job, list[Replicates]]:
     """Each statistic on the whole data, on the job's splits and on its extra splits."""
     draws = StackedDraws(job.stack, job.plans)
-    columns = rearranged_columns(job.layout)
+    columns = rearranged_columns(job.layout)  # those that are permuted or flipped, if any
     wholes = [statistic.whole(draws.units, job.std_errors) for statistic in statistics]
     if columns:
         compute: Compute = partial(_rearranged, job, draws.units, statistics)
@@ -120,6 +128,7 @@ def _extra_estimates(job: Job, statistics: list[BoundStatistic], runner: Runner)
     draws = job.extra
     if draws is None or not draws.count:
         return [np.empty((0, len(job.segments), len(each.terms))) for each in statistics]
+    # Some statistics have a formula for the jackknife. The rest are run on each split.
     by_formula = [each.left_out(draws) if job.jackknife else None for each in statistics]
     rest = [each for each, values in zip(statistics, by_formula, strict=True) if values is None]
     by_draws = []
@@ -142,6 +151,7 @@ def _of_draws(draws: StackedDraws, statistics: list[BoundStatistic], std_errors:
 def _rearranged(
     job: Job, units: Units, statistics: list[BoundStatistic], split_numbers: range
 ) -> list[Array]:
+    """Each statistic's values on these permutations or sign flips."""
     how = Rearranged.of(job.stack, job.plans, units, split_numbers)
     columns = rearranged_columns(job.layout)
     return [statistic.rearranged(columns, how, job.std_errors) for statistic in statistics]
@@ -166,6 +176,7 @@ def _in_batches(
 
 
 def _batch_length(job: Job, n_splits: int, statistics: list[BoundStatistic]) -> int:
+    """How many splits to compute at once."""
     if len(job.segments) > 1:  # every batch opens each segment's stream again, so they are long
         return STACK_CELLS // job.stack.cells
     longest = min(statistic.batch_length for statistic in statistics)

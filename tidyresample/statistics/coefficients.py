@@ -38,6 +38,7 @@ class Coefficients(Statistic):
         check_formula(self.formula)
 
     def weighted_by(self, column: Hashable) -> Statistic:
+        """For replicate weights in `column`. If those are its own, they must not count twice."""
         return replace(self, weights=()) if self.weights == (column,) else self
 
     def names(self, source: FrameAdapter, keys: Keys) -> Sequence[Hashable]:
@@ -52,12 +53,12 @@ class Coefficients(Statistic):
         return Formula(self.formula, source, (*keys, *self.weights))
 
     def _bound(self, formula: Formula, weights: list[Variable], stack: Stack) -> BoundStatistic:
-        """The kernel for one segment, whose columns are the outcome, each term and any weights."""
+        """The regression set up for one segment. Its columns are the outcome, terms and weights."""
         n_rows = size(stack.rows)
         design = formula.design_matrix(stack.rows)
         columns = np.full((1 + len(design.terms), n_rows), np.nan)
         columns[:, design.rows] = np.vstack([self._outcome(design), design.predictors.T])
-        # The intercept is the term that is made of no column.
+        # The intercept is the term that is made of no column. Named None, it is not reported.
         terms = [
             term if inputs or self.intercept else None
             for term, inputs in zip(design.terms, design.inputs[1:], strict=True)
@@ -71,7 +72,7 @@ class Coefficients(Statistic):
         variables += [each._replace(values=stack.column(each.values)) for each in weights]
         kernel = WeightedLeastSquares if weights else _KERNELS[self.model]
         statistic = bound(kernel, terms, variables)
-        # A dropped row is missing in every column, so then none can move without the others.
+        # A dropped row is missing in every column, so then none can be permuted without the others.
         statistic.separable = len(design.rows) == n_rows
         return statistic
 

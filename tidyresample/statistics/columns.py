@@ -1,4 +1,8 @@
-"""Statistics of one or two columns."""
+"""Statistics of one or two columns.
+
+A *kernel* computes a statistic for many replicates at once, on a *stack* of segments that are
+padded to one length. An *estimand* says what is known of the quantity, such as its bounds.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -73,6 +77,7 @@ class OfMoments(OfNumbers):
     formula: moments.Formula
 
     def weighted_by(self, column: Hashable) -> Statistic:
+        """This statistic, for replicate weights in `column`."""
         if self.weights != (column,):
             return self
         # The replicate weights already hold these weights, which must not count twice.
@@ -90,9 +95,10 @@ class OfMoments(OfNumbers):
         return ColumnSums(summands, weights=self.weights)
 
     def of_sums(self, summed: SummedColumns) -> Statistic:
+        """This statistic, for a frame whose rows hold its `sums` for parts of the data."""
         columns = tuple(summed.names[summand] for summand in self.sums.summands)
         centres = [summed.centres.get(name, 0.0) for name in self.columns]
-        if self.weights:
+        if self.weights:  # the values were centred before weighting, so the centre is added last
             make = partial(moments.Summed, self.formula, [0.0, 0.0], centres[0])
         else:
             make = partial(moments.Summed, self.formula, centres, 0.0)

@@ -1,4 +1,8 @@
-"""A statistic in one arm against the same statistic in the other."""
+"""A statistic in one arm against the same statistic in the other.
+
+A *kernel* computes a statistic for many replicates at once, from `counts` of how often each draws
+each *unit*, which is a row or a group. Its values are the estimates and then their standard errors.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -71,6 +75,7 @@ class Difference(Statistic):
         return None if inner is None else list(dict.fromkeys([between, *inner]))
 
     def bind(self, source: FrameAdapter, keys: Keys) -> Binder:
+        """Read the arms, and give what sets the difference up for any stack of segments."""
         arm, labels = two_levels(source, "between", self.between, "treated", self.treated)
         control, treated = labels
         direction = f"{treated} / {control} - 1" if self.relative else f"{treated} - {control}"
@@ -120,6 +125,7 @@ class ArmDifference(WeightedStatistic):
         return ArmDifference(self.inner, self.difference, *columns)
 
     def weighted(self, units: Units, std_errors: bool = True) -> OfCounts:
+        """A function from counts of these units to the contrast and its standard error."""
         # A group may span the arms, whose errors are then not independent.
         if std_errors and not units.are_rows and self.influences(units):
             return self.linearised(units, len(self.columns))
@@ -128,6 +134,7 @@ class ArmDifference(WeightedStatistic):
         return lambda counts: self._compared(of_control(counts), of_treated(counts))
 
     def influences(self, units: Units) -> Influences | None:
+        """A function that gives the contrast and each unit's influence on it, by the chain rule."""
         of_control = self.control.influences(units)
         of_treated = self.treated.influences(units)
         if of_control is None or of_treated is None:
@@ -143,6 +150,7 @@ class ArmDifference(WeightedStatistic):
         return of_counts
 
     def leave_out(self, units: Units) -> Array | None:
+        """The contrast without each unit, if both arms have a formula for that."""
         control = self.control.leave_out(units)
         treated = self.treated.leave_out(units)
         if control is None or treated is None:
@@ -150,7 +158,11 @@ class ArmDifference(WeightedStatistic):
         return _contrast(control, treated, self.relative)
 
     def of_changes(self, changes: Sequence[bool], how: Rearranged, std_errors: bool) -> Array:
-        """A shuffle that keeps each row's values together only changes the arm that it is in."""
+        """The values when the columns marked in `changes` are shuffled as `how` says.
+
+        A shuffle that keeps each row's values together only changes the arm that they are in. One
+        kernel then serves every shuffle, with counts of 0 and 1 that pick out each arm.
+        """
         arm_moves, *values_move = changes
         only_arm_moves = arm_moves and not any(values_move)
         only_values_move = not arm_moves and all(values_move) and how.one_to_one
@@ -167,8 +179,9 @@ class ArmDifference(WeightedStatistic):
         return self._compared(control, treated)
 
     def tested_by(self, changes: Sequence[bool], flips: bool) -> Mask | None:
+        """The coefficients that shuffling the marked columns tests, or None if no regression."""
         within_arms = self.control.tested_by(changes[1:], flips)
-        # Parting the arms from the outcome tests the difference in every coefficient.
+        # To shuffle the arm or the outcome, but not both, tests every coefficient's difference.
         return None if within_arms is None else within_arms | (changes[0] != changes[1])
 
     @cached_property

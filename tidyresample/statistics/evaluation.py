@@ -18,10 +18,12 @@ class Evaluation:
     """Some statistics of a table. A bad one is refused at once, but the work waits for `values`.
 
     A statistic is *batched* if it runs on many replicates at once, and *framed* if it is called
-    with each split in turn.
+    with each split in turn. A *job* is the same splits of some segments, and `stacks` has each
+    job's segments and split numbers.
     """
 
     def __init__(self, splits: Selection, statistics: Sequence[NamedStatistic], runner: Runner):
+        # A lazy table may first be reduced to sums. Any other comes back as it is.
         self.splits, self.statistics = summed(splits, statistics)
         self.runner = runner
         self.notes: list[Note] = []

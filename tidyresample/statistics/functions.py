@@ -2,6 +2,9 @@
 
 A fitted statsmodels model also says which coefficients its rows determine, and which of its columns
 a shuffle changes. Bare coefficients say neither.
+
+A *job* is one segment's splits, with any *extra* ones for a jackknife or inner bootstraps. The
+*whole* is the result on all of its rows, which its *apparent* split analyses.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -45,7 +48,7 @@ class RegressionInfo(NamedTuple):
 
     @classmethod
     def of(cls, fit: Any, permuting: bool) -> Self | None:
-        """None if `fit` is not such a model."""
+        """What a fitted statsmodels model says of itself, or None if `fit` is not such a model."""
         model: Any = fit.model if is_fitted_model(fit) else None
         has_design = np.ndim(getattr(model, "exog", ())) == 2
         if not (has_design and np.ndim(fit.params) == model.endog.ndim == 1):
@@ -53,6 +56,7 @@ class RegressionInfo(NamedTuple):
         design = np.asarray(model.exog, dtype=float)
         width = design.shape[1]
         names = parameter_names(fit)[:width]
+        # The first parameters must be the design's columns. Others, such as a scale, may follow.
         if names != list(model.exog_names)[:width] or not np.isfinite(design).all():
             return None
         estimable = Basis(design).estimable
@@ -143,6 +147,7 @@ def _require_stored(column: str, wholes: Selection | None, job: Job) -> None:
 
 
 def _require_known_test(result: Result) -> None:
+    """Refuse bare regression coefficients, which do not show which of them a shuffle tests."""
     if result.regression is not None or isinstance(result.value, Estimates):
         return
     if intercepts := _INTERCEPTS.intersection(read_terms([result.value]).names):
@@ -185,7 +190,10 @@ def _extra_splits(splits: Selection, jobs: Sequence[Job]) -> Selection:
 
 
 def _replicates(job: Job, results: list[Result], name: str, cause: str) -> Replicates:
-    """From the results for the whole data, the job's splits and its extra splits, in that order."""
+    """Line up by term the results for the whole data, the job's splits and its extra splits.
+
+    `name` is for a number that has none, and `cause` says why a value may be unusable.
+    """
     whole = results[0]
     terms = read_terms([result.value for result in results], name)
     values = terms.values  # as (estimate or standard error, split, term)
@@ -193,7 +201,7 @@ def _replicates(job: Job, results: list[Result], name: str, cause: str) -> Repli
     tested = built_in.tested
 
     # When a factor's baseline is not drawn, the next level takes its place, and the other
-    # coefficients keep their names.
+    # coefficients keep their names but change their meaning. So such a replicate is unusable.
     if has_model_terms(whole.value):
         has_other_terms = (terms.present != terms.present[0]).any(axis=1)
         values[:, has_other_terms] = np.nan

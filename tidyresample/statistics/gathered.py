@@ -1,4 +1,7 @@
-"""Statistics that read each replicate's own rows, in the order of its frame."""
+"""Statistics that read each replicate's own rows, in the order of its frame.
+
+A *set* is one replicate's rows in one segment. A *stack* is some segments padded to one length.
+"""
 
 from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass, replace
@@ -41,7 +44,11 @@ _PROBE_ROWS = 1000
 
 @dataclass(frozen=True)
 class Gathered:
-    """Sets of the data's rows. The `changed` columns are read at `donors`, or times `signs`."""
+    """Sets of the data's rows.
+
+    A permutation reads the `changed` columns at the rows `donors`, and a sign flip multiplies them
+    by `signs`.
+    """
 
     sets: RowSets
     changed: Set[Hashable] = frozenset()
@@ -90,6 +97,7 @@ class RowStatistic(BoundStatistic):
         return lambda batch: self._values(Gathered(batch.sets()))
 
     def rearranged(self, columns: Set[Hashable], how: Rearranged, std_errors: bool) -> Array:
+        """The values when `columns` are permuted or flipped, by each of the draws in `how`."""
         sizes = self.stack.sizes
         sets = self.stack.sets(len(how.draws))
 
@@ -102,6 +110,7 @@ class RowStatistic(BoundStatistic):
         return self._values(Gathered(sets, columns, donors=without_padding(donors)))
 
     def _values(self, gathered: Gathered) -> Array:
+        """The estimates as (split, segment, term), and then standard errors that are all NaN."""
         estimates = self.estimates(gathered).reshape(-1, len(self.stack.sizes), len(self.terms))
         return np.array([estimates, np.full(estimates.shape, np.nan)])
 
@@ -176,12 +185,12 @@ class Vectorized(Statistic):
         return np.asarray(values.reshape(-1, len(arrays[0])).T)
 
     def _checked_width(self, columns: list[Array]) -> int:
-        """The number of terms, after a check that a row's value depends on that row alone."""
+        """The number of terms, once a trial shows that stacking samples changes no value."""
         rows = np.flatnonzero(complete(columns))
         if not len(rows):
             return 1
         rows = rows[:: len(rows) // _PROBE_ROWS + 1]
-        # Unlike samples, which a sum or a sort across the wrong axis would mix.
+        # Four different samples, which a sum or a sort across the wrong axis would mix.
         draws = Stream().child("probe").open().below(len(rows), 3 * len(rows)).reshape(3, -1)
         sets = rows[np.vstack([np.arange(len(rows)), draws])]
         with np.errstate(all="ignore"):

@@ -1,4 +1,8 @@
-"""Cutting a table into jobs, each of which is the same splits of some segments."""
+"""Cutting a table into jobs, each of which is the same splits of some segments.
+
+A *segment* is the rows that share their `by` keys. Its *apparent* split analyses all of them, and
+is no replicate.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -72,7 +76,7 @@ def _segments_with_same_splits(splits: Selection) -> list[tuple[Positions, Posit
     """Each set of segments that have the same splits, and those splits' numbers in a segment."""
     layout = splits.layout
     if isinstance(splits.numbers, range) and splits.numbers == range(layout.plan.count):
-        counts = layout.counts
+        counts = layout.counts  # the table is whole, so segments differ only in their counts
         return [(np.flatnonzero(counts == n), np.arange(n)) for n in unique(counts) if n]
     drawn = splits.without_apparent()
     numbers = positions(drawn.numbers)

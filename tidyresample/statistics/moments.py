@@ -1,4 +1,8 @@
-"""Statistics of sums and sums of products: mean, standard deviation, ratio and correlation."""
+"""Statistics of sums and sums of products: mean, standard deviation, ratio and correlation.
+
+A *unit* is what is drawn: a row, or a group of rows. `counts` says how often each replicate draws
+each, as (replicate, segment, unit). Columns are (segment, row).
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -87,8 +91,9 @@ class Moments(WeightedStatistic):
         return type(self)(self.formula, *columns)
 
     def weighted(self, units: Units, std_errors: bool = True) -> OfCounts:
+        """A function from counts of these units to the estimates and their standard errors."""
         if std_errors and not self._has_short_formula(units):
-            return self.linearised(units)
+            return self.linearised(units)  # which finds them from each unit's influence
         by_unit = self._by_unit(units, std_errors)
         n_rows = self._count_weighted_rows(units)
         # With one row in each unit drawn, the first total is known, and need not be added up.
@@ -124,6 +129,7 @@ class Moments(WeightedStatistic):
         return of_counts
 
     def sample_sizes(self, units: Units) -> Array:
+        """For a mean of 0s and 1s, each segment's effective number of units (Kish, 1965)."""
         if not self.estimand.is_share:
             return super().sample_sizes(units)
         by_unit = self._by_unit(units, std_errors=False)
@@ -132,10 +138,12 @@ class Moments(WeightedStatistic):
             return np.asarray(weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1))
 
     def leave_out(self, units: Units) -> Array:
+        """The jackknife: the estimates without each unit, as (unit, segment, term)."""
         totals = _sums_of_others(self._by_unit(units, std_errors=False)).swapaxes(1, 2)
         return np.asarray(self._values(totals)[0])
 
     def of_changes(self, changes: Sequence[bool], how: Rearranged, std_errors: bool) -> Array:
+        """The values when the columns marked in `changes` are permuted or flipped as `how` says."""
         if std_errors and not self._has_short_formula(how.units):
             return super().of_changes(changes, how, std_errors)
         features = self._needed_features(changed(self.columns, changes, how), std_errors)
@@ -219,7 +227,7 @@ class Moments(WeightedStatistic):
             estimate, slopes, _ = self.formula(sums)
             if not (self.is_of_means and sums.products):
                 return one_term(estimate + self.level)
-            # The sum of squares of the linearised values. Unlike columns are paired twice.
+            # The delta method's sum of squares, in which a product of two columns counts twice.
             squares = sum(
                 slopes[i] * slopes[j] * products * (1 if i == j else 2)
                 for (i, j), products in zip(self.pairs, sums.products, strict=True)

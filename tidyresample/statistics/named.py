@@ -47,7 +47,10 @@ def is_several(statistic: object) -> bool:
 def read_statistics(
     passed: Any, splits: Selection, handle: type[SplitHandle], argument: str = "statistic"
 ) -> list[NamedStatistic]:
-    """The statistics that a user passed as `argument`. A function gets its splits as `handle`s."""
+    """The statistics that a user passed as `argument`, each as a function of a split.
+
+    `handle` is the public class in which a user's own function is given its split.
+    """
 
     def read(label: Hashable, statistic: Any) -> NamedStatistic:
         statistic = as_statistic(statistic)

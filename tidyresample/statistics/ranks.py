@@ -1,4 +1,8 @@
-"""Statistics of order: quantiles and the area under the ROC curve. The rows are sorted once."""
+"""Statistics of order: quantiles and the area under the ROC curve. The rows are sorted once.
+
+A *unit* is what is drawn: a row, or a group of rows. `counts` says how often each replicate draws
+each, as (replicate, segment, unit). A *place* is a position among a segment's sorted values.
+"""
 
 from collections.abc import Callable
 from typing import Literal
@@ -80,6 +84,7 @@ class Quantile(WeightedStatistic):
         return lambda counts: one_term(estimates_of(weights_of(counts)))
 
     def leave_out(self, units: Units) -> Array:
+        """The jackknife: the quantile without each unit, as (unit, segment, term)."""
         # The values go unit by unit, and each knows how many of other units' values are below it.
         unit_of_value = self.sorted.of_rows(units.of_row)[self.sorted.filled]
         unit_sizes = np.bincount(unit_of_value, minlength=units.total)
@@ -104,6 +109,7 @@ class Quantile(WeightedStatistic):
         block_ends = block_sizes.cumsum(axis=1, dtype=np.intp)
 
         def place_of(ranks: Array) -> Array:
+            """Find the block that holds each sample's rank, and then its place in that block."""
             block = (block_ends[:, :-1] <= ranks[:, None]).sum(axis=1)
             ranks_in_block = ranks - block_ends[samples, block] + block_sizes[samples, block]
             running = blocks[samples, block].cumsum(axis=1, dtype=np.intp)
@@ -181,6 +187,7 @@ class RocAuc(WeightedStatistic):
         of_others = self.others.weights(units)
 
         def weight_from(weights: Array, places: Array) -> Array:
+            """The total weight at each of these places and after it: of scores at least as high."""
             before = _weight_before(weights)
             return np.asarray(before[..., -1:] - before.reshape(len(before), -1)[:, places])
 

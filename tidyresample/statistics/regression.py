@@ -1,7 +1,8 @@
 """Least squares, logit and Poisson fits of many replicates, on one orthonormal basis.
 
 A stack has one segment. The fits use only the rows that have every value, and `weights` is always
-an array of (replicate, such row).
+an array of (replicate, such row). A *unit* is what is drawn, a row or a group, and `counts` says
+how often each replicate draws each. `basis.back` turns coefficients on the basis into the terms'.
 """
 
 from abc import abstractmethod
@@ -78,10 +79,11 @@ class Regression(WeightedStatistic):
         return type(self)(*columns)
 
     def weighted(self, units: Units, std_errors: bool = True) -> OfCounts:
+        """A function from counts of these units to the coefficients and their standard errors."""
         if not self.basis.rank:
             return lambda counts: np.full((2, len(counts), 1, self.n_terms), np.nan)
         if std_errors and not units.are_rows:
-            return self.linearised(units, self.n_terms)
+            return self.linearised(units, self.n_terms)  # clustered, from each unit's influence
         weights_of = self._row_weights(units)
 
         def of_counts(counts: Array) -> Array:
@@ -129,11 +131,15 @@ class Regression(WeightedStatistic):
         return of_counts
 
     def tested_by(self, changes: Sequence[bool], flips: bool) -> Mask:
+        """The terms that a shuffle tests: those that move while the outcome stays, or the reverse.
+
+        `changes` marks the columns that move. Only sign flips test an intercept.
+        """
         is_parted_from_outcome: Mask = np.array(changes[1 : 1 + self.n_terms]) != changes[0]
         return is_parted_from_outcome if flips else is_parted_from_outcome & ~self.basis.intercept
 
     def _predictors_and_weights(self, columns: list[Array]) -> tuple[list[Array], Array | None]:
-        """From the columns after the outcome."""
+        """Divide the columns after the outcome into predictors and any weights."""
         return columns, None
 
     @abstractmethod
@@ -203,7 +209,7 @@ class LeastSquares(Regression):
         self.gram_with_residuals = Gram(np.column_stack([basis, self.residuals]))
 
     def leave_out(self, units: Units) -> Array:
-        """Each unit's effect follows from its own rows' leverages, with no further fit."""
+        """The jackknife: the estimates without each unit, from its rows' leverages and no refit."""
         estimates = np.tile(self.whole(units, std_errors=False)[0, 0], (units.n, 1))
         if not self.basis.rank:
             return estimates[:, None]
@@ -233,7 +239,11 @@ class LeastSquares(Regression):
         return np.where(undetermined, np.nan, changes @ self.basis.back.T)
 
     def of_changes(self, changes: Sequence[bool], how: Rearranged, std_errors: bool) -> Array:
-        """The fits share one stack of bases, or one basis if only the outcome changes."""
+        """The estimates and HC1 errors when the columns marked in `changes` are shuffled by `how`.
+
+        All the shuffles are fitted at once, on one basis each, or on one for all if only the
+        outcome changes.
+        """
         if not (self.present.all() and how.units.are_rows):
             return super().of_changes(changes, how, std_errors)
         n = len(self.rows)
@@ -259,7 +269,7 @@ class LeastSquares(Regression):
         return np.broadcast_to(values, (2, len(how.draws), 1, self.n_terms))
 
     def _fit(self, weights: Array) -> _Fits:
-        """Its coefficients are the changes from the full fit."""
+        """Each replicate's fit, whose `coefficients` are its changes from the full fit."""
         grams = self.gram_with_residuals(weights)
         scores = grams[:, :-1, -1]
         squares = grams[:, -1, -1]
@@ -297,6 +307,7 @@ class Generalized(Regression):
         """The coefficients from which the full fit starts."""
 
     def _fit(self, weights: Array) -> _Fits:
+        """Each replicate's fit, in which a separated term is infinite on the side that it grew."""
         coefficients, inverses, undetermined = self._newton(weights, self._start)
         estimates = self._estimates(coefficients, undetermined)
         suspects = undetermined.any(axis=1)

@@ -155,7 +155,7 @@ class Replicates:
         return rows.reshape(-1, self.n_terms, *rows.shape[1:])
 
     def tie_width(self, roundings: int = 8) -> Array:
-        """Values this close to the estimate equal it but for rounding.
+        """For each row, how near the estimate a value must be to equal it but for rounding.
 
         A difference of large numbers carries their rounding error, which its own size does not
         show. So a millionth of the replicates' usual distance from the estimate is a tie too.

@@ -1,6 +1,8 @@
 """A hashed bootstrap of a lazy table, reduced to one of sums by bucket in a pass of the engine.
 
-Replicates draw whole buckets, so a statistic of sums needs nothing else of the rows.
+Each row's key is hashed to a *bucket*. Replicates draw whole buckets, so a statistic of sums needs
+nothing else of the rows. A statistic's *need* lists those sums. A *centre* is taken off a column
+before it is added up, to keep its digits.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -67,6 +69,7 @@ def summed(
         statistic.names(splits.source, layout.keys.identifying)  # refuses an unknown column
     totals, centres, binary = _checked_totals(hashed, plan, needs)
 
+    # Each sum becomes a column of the small frame, and each statistic is set to read its own.
     columns = dict(totals.keys)
     reduced = []
     for member, statistic, need in zip(members, statistics, needs, strict=True):
@@ -107,10 +110,11 @@ def _checked_totals(
         sums = (each for need in needs for each in _engine_sums(need, centres).values())
         return {each: query.summand(each) for each in sums}
 
+    # The first pass also counts bad values, and finds each column's spread and whether it is 0/1.
     faults = _faults(query, numbers, _distinct(need.weights for need in needs))
     powers = {each: query.summand(each) for name in numbers for each in _powers(name)}
-    others = {_NotBinary(name): _is_not_binary(query, name) for name in numbers}
-    totals = _run(hashed, plan, keys, {**summands({}), **powers, **faults, **others})
+    not_binary = {_NotBinary(name): _is_not_binary(query, name) for name in numbers}
+    totals = _run(hashed, plan, keys, {**summands({}), **powers, **faults, **not_binary})
     for fault in faults:
         if count := int(totals.sums[fault].sum()):
             raise ValueError(f"{fault.problem} in {checks.counted(count, 'row')}. {fault.remedy}")

@@ -1,4 +1,8 @@
-"""A replicate is a count for each unit, so a statistic is a function of weights."""
+"""A replicate is a count for each unit, so a statistic is a function of weights.
+
+A *unit* is what is drawn: a row, or a group of rows. A *stack* is some segments padded to one
+length. *Values* are arrays of (estimate or standard error, split, segment, term).
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence, Set
@@ -63,7 +67,10 @@ class WeightedStatistic(BoundStatistic):
         return None
 
     def linearised(self, units: Units, n_terms: int = 1) -> OfCounts:
-        """A `weighted` whose standard errors need only the units to be independent."""
+        """A function from counts to values, with standard errors from the units' influences.
+
+        Those need only the units to be independent, and not the rows within one.
+        """
         influences_of = self.influences(units)
         assert influences_of is not None
         length = _INFLUENCE_CELLS // max(units.of_row.size * n_terms, 1)
@@ -81,12 +88,14 @@ class WeightedStatistic(BoundStatistic):
         return of_counts
 
     def whole(self, units: Units, std_errors: bool) -> Array:
+        """The values on the data itself, with every unit once."""
         if not std_errors:
             units = units.merged()  # only a standard error tells units apart
         once_each = np.ones((1, self.shape[0], units.n), dtype=np.uint8)
         return self.weighted(units, std_errors)(once_each)
 
     def of_rows(self, rows: Positions, groups: Array | None) -> Array:
+        """The values on these rows of one segment, which may repeat. `groups` has each row's."""
         counts = np.bincount(rows, minlength=self.shape[1])
         if groups is None:
             return self.weighted(Units.rows(self.shape))(counts[None, None])
@@ -100,6 +109,7 @@ class WeightedStatistic(BoundStatistic):
         return lambda batch: of_counts(batch.counts())
 
     def left_out(self, jackknife: StackedDraws) -> Array | None:
+        """The estimates on each split of a jackknife, if a formula gives them."""
         estimates = self.leave_out(jackknife.units)
         return None if estimates is None else estimates[:-1]  # the last unit is never left out
 
@@ -111,7 +121,10 @@ class WeightedStatistic(BoundStatistic):
         return self.of_changes(self._changes(columns), how, std_errors)
 
     def can_rearrange(self, columns: Set[Hashable], flips: bool) -> bool:
-        """It can if each variable that changes is moved or flipped whole, as its inputs are."""
+        """Whether to shuffle or flip these columns of the frame does just that to its variables.
+
+        It does not for a variable that is also made of another column, as an interaction is.
+        """
         changing = (variable for variable in self.variables if variable.inputs & columns)
         return self.separable and all(
             variable.inputs <= columns and (variable.is_signed or not flips)
@@ -148,7 +161,7 @@ class WeightedStatistic(BoundStatistic):
 def bound(
     make: Callable[..., WeightedStatistic], terms: Sequence[str | None], variables: list[Variable]
 ) -> WeightedStatistic:
-    """The kernel that `make` builds from the variables' values, told what they and it are named."""
+    """Build a statistic from the variables' values, and attach its terms and the variables."""
     statistic = make(*(variable.values for variable in variables))
     statistic.terms, statistic.variables = terms, variables
     return statistic
