@@ -1,6 +1,9 @@
 """Bias-corrected and accelerated intervals.
 
 See Efron and Tibshirani (1993), An Introduction to the Bootstrap, chapter 14.
+
+A *row* is one term of one segment. The jackknife leaves out one *block* at a time: a row of the
+data or a group, or several if they are very many. Its estimates are in `terms.extra`.
 """
 
 from dataclasses import replace
@@ -33,6 +36,7 @@ class BCa(Method):
         return 1
 
     def prepare(self, job: Job) -> Job:
+        """The job, with a jackknife of each segment's units within their strata."""
         streams = job.layout.segments.streams
         plans = [
             Jackknife(plan.cells, plan.unit_of_row, streams[segment])
@@ -41,6 +45,7 @@ class BCa(Method):
         return replace(job, jackknife=StackedDraws(job.stack, plans))
 
     def limits(self, terms: Replicates, job: Job, levels: Array, expansion: Expansion) -> Limits:
+        """The BCa limits at `levels`, which `expansion` widens if few units were drawn."""
         n = terms.n
         as_low, as_high = terms.as_low_and_as_high()
         is_one_sided = (as_low == 0) | (as_high == 0)

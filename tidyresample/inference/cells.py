@@ -1,4 +1,7 @@
-"""From a method's limits to the output's cells: blanking what is unsound, and saying why."""
+"""From a method's limits to the output's cells: blanking what is unsound, and saying why.
+
+A *row* is one term of one segment. A *unit* is what was drawn: a row of the data, or a group.
+"""
 
 from collections.abc import Callable
 
@@ -122,6 +125,8 @@ def _extreme_quantiles(terms: Replicates, alpha: float) -> Diagnostics:
 
 
 def _why_constant(job: Job, terms: Replicates, must_vary: bool) -> Callable[[int], str]:
+    """A function that words the warning for a row whose replicates are all alike."""
+
     def sentence(row: int) -> str:
         if terms.estimands[row % terms.n_terms].is_share and terms.estimate[row] in (0, 1):
             return "the replicates do not vary. For a share of 0 or 1, use `int_t`."
@@ -137,6 +142,7 @@ def _why_constant(job: Job, terms: Replicates, must_vary: bool) -> Callable[[int
 
 
 def _fills_a_tail(n: Array | int, alpha: Array | float) -> Mask:
+    """Whether, of `n` replicates, at least one is expected beyond each limit."""
     return np.asarray(np.round(n * alpha / 2, 9) >= _LEAST_IN_A_TAIL)
 
 

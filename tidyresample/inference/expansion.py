@@ -39,7 +39,7 @@ _BATCH_CELLS = 2**20
 
 @dataclass(frozen=True)
 class Expansion:
-    """What the rule says of each row of some `Replicates`.
+    """What the rule says of each row of some `Replicates`, which is one term of one segment.
 
     Where it does not apply, the factor is 1 and the degrees of freedom are infinite. Levels and
     limits are arrays of (row, level).
@@ -171,6 +171,7 @@ def _variance_shares(job: Job, i: int, sizes: Positions, estimates: Array) -> tu
         np.where(np.isnan(squares), 0, squares), small.cumsum() - small, axis=1
     )
     shares *= freedoms / small
+    # Noise can make a share negative. Those become 0, and the rest are scaled to keep the total.
     total = 1 if is_small.all() else shares.sum(axis=1, keepdims=True).clip(0, 1)
     shares = shares.clip(min=0)
     shares = np.where(shares > 0, shares / shares.sum(axis=1, keepdims=True), 0) * total

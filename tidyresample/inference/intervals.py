@@ -228,7 +228,7 @@ def intervals(
     expand = checks.flag("expand", expand)
     _require_bootstraps(splits, method)
     checks.split_count(len(splits) * method.extra_splits())
-    if splits.reader.hashed_query:  # before the engine makes its pass
+    if splits.reader.hashed_query:  # a lazy table: refuse before its engine reads all the rows
         require_enough(len(splits), alphas.min())
     evaluation = evaluation_of(splits, statistic, runner)
     require_enough(evaluation.times, alphas.min())

@@ -2,6 +2,9 @@
 
 Such a unit is in every replicate, so the replicates show none of its variance. A jackknife shows
 what it may be: each lone unit is left out in turn, and the squared changes are added up.
+
+A *unit* is what is drawn, a row of the data or a group. A *row* of replicates is one term of one
+segment.
 """
 
 from dataclasses import replace
@@ -22,6 +25,7 @@ def rests_on_lone_units(evaluation: Evaluation, job: Job, terms: Replicates) -> 
     """The rows whose estimate needs the lone units, or whose interval they would widen by 6%."""
     if job.layout.design.reweights or is_hand_made(job):  # a survey has refused them already
         return np.zeros(terms.n_rows, dtype=bool)
+    # A plan's `cells` are its strata, with the smallest first.
     has_lone_units = np.array([plan.cells.sizes[0] == 1 for plan in job.plans])
     suspects = has_lone_units.repeat(terms.n_terms)
     if not suspects.any() or any(each.column for each in evaluation.statistics):

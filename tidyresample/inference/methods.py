@@ -1,6 +1,9 @@
 """What every interval method has, and the percentile method.
 
 Chapters are those of Efron and Tibshirani (1993), An Introduction to the Bootstrap.
+
+A *row* is one term of one segment. `levels` has a lower and an upper one for each `alpha`, in turn.
+An `Expansion` widens the limits where few rows or groups were drawn.
 """
 
 from abc import ABC, abstractmethod

@@ -1,4 +1,7 @@
-"""Gathering an inference's rows into one frame, and its problems into one message."""
+"""Gathering an inference's rows into one frame, and its problems into one message.
+
+A *job* is some segments that were computed together. Each of its *rows* is one term of one segment.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -49,7 +52,10 @@ class Report:
     def add(
         self, job: Job, terms: Sequence[Any], cells: dict[str, Array], problems: Diagnostics
     ) -> None:
-        """Add a job's rows. The cells broadcast to (term of a segment, output row of that)."""
+        """Add a job's rows, each of which has a line of output for each `alpha`, or else one.
+
+        `cells` has the output's columns, as arrays that broadcast to (row, line).
+        """
         tables = np.broadcast_arrays(*cells.values())
         n_each = tables[0].shape[1]
         codes = [self._code_of_term.setdefault(term, len(self._code_of_term)) for term in terms]
@@ -119,7 +125,7 @@ def only_in(rows: Mask, problems: Diagnostics) -> Diagnostics:
 def missing_values(
     terms: Replicates, n_used: Positions, cause: Callable[[int], str]
 ) -> Diagnostics:
-    """What is missing, if only `n_used` of the replicates could be used."""
+    """The warnings for rows that lack an estimate, or could use only `n_used` of the replicates."""
     missing = np.isnan(terms.estimate)
     total = terms.estimates.shape[1]
     return {

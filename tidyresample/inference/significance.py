@@ -1,4 +1,8 @@
-"""Permutation tests."""
+"""Permutation tests.
+
+A *row* is one term of one segment. It has an `estimate` from the real data, and `estimates` from
+the shuffles.
+"""
 
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
@@ -178,6 +182,7 @@ def _centre(values: Replicates, test: _Test) -> tuple[Array, Mask]:
     misses_null = np.abs(mean - test.null) > tolerance
     is_around_zero = misses_null & (np.abs(mean) <= tolerance)
     if test.is_stratified:
+        # Strata that differ can move the shuffles off `null`, so their own mean stands in.
         return np.where(misses_null, mean, test.null), is_around_zero
     # The mean of a skewed statistic, such as a ratio, misses even the right `null`.
     n_below = np.count_nonzero(estimates < test.null, axis=1)

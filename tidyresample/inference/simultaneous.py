@@ -1,4 +1,7 @@
-"""Intervals that cover all of a segment's terms at once."""
+"""Intervals that cover all of a segment's terms at once.
+
+A *row* is one term of one segment. A value's *depth* is its rank from the nearer end of its row.
+"""
 
 import numpy as np
 
@@ -16,11 +19,13 @@ class Simultaneous(Method):
     """
 
     def limits(self, terms: Replicates, job: Job, levels: Array, expansion: Expansion) -> Limits:
+        """The limits at `levels`, which `expansion` widens if few units were drawn."""
         alphas = 2 * np.minimum(levels, 1 - levels)
         varies = np.isfinite(terms.estimate) & (terms.spread > terms.tie_width())
         estimates = np.where(varies[:, None], terms.estimates, np.nan)
         n_varying = terms.by_segment(varies).sum(axis=1).repeat(terms.n_terms)[:, None]
 
+        # Each limit cuts off this share of its row, which is never more than a lone interval's.
         ranks = _ranks_of_limits(terms, estimates, alphas)
         tails = np.fmin(ranks / np.maximum(terms.n - 1, 1)[:, None], alphas / 2).clip(min=0)
         tails = np.where(n_varying > 1, tails, alphas / 2)
@@ -30,7 +35,7 @@ class Simultaneous(Method):
         pointwise = np.where(levels < 0.5, tails, 1 - tails)
         limits = quantiles(terms.ordered, terms.n, expansion.levels(pointwise))
 
-        is_beyond = (n_varying > 1) & (ranks < 0)
+        is_beyond = (n_varying > 1) & (ranks < 0)  # even the extreme replicates are too close
         if is_beyond.any():
             wider = outermost(limits, _sup_t(terms, estimates, levels), levels)
             limits = np.where(is_beyond, wider, limits)
@@ -41,7 +46,7 @@ class Simultaneous(Method):
 
 def _ranks_of_limits(terms: Replicates, estimates: Array, alphas: Array) -> Array:
     """How many replicates lie beyond each limit, as (row, level). Under 0 if they are too few."""
-    # A replicate lies outside any band that cuts off its least depth in values from each end.
+    # A replicate leaves the band once that cuts off as many values as its least depth in any term.
     least_depths = np.fmin.reduce(terms.by_segment(_depths(estimates)), axis=1)
     least_depths = np.sort(least_depths, axis=1)
     n_outside = np.floor(np.round(count_usable(least_depths)[:, None] * alphas, 9))

@@ -1,4 +1,9 @@
-"""The methods of `int_t`: the bootstrap-t, a survey's t interval, and Wilson's for a share."""
+"""The methods of `int_t`: the bootstrap-t, a survey's t interval, and Wilson's for a share.
+
+A *row* is one term of one segment. A *share* is a mean of 0s and 1s. A term's *scale* is one on
+which it has no bounds, such as Fisher's for a correlation. An `Expansion` is the rule that widens
+intervals where few *units* (rows of the data, groups or blocks) were drawn.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -80,6 +85,7 @@ class Studentized(TInterval):
         return replace(job, inner_bootstraps=StackedDraws(job.stack, plans))
 
     def _on_scale(self, terms: Replicates, job: Job, levels: Array, expansion: Expansion) -> Limits:
+        """The bootstrap-t limits. A row with no standard error above 0 gets none."""
         std_error, replicate_errors = self._std_errors(terms)
         pivots = np.sort(_t_statistics(terms, replicate_errors), axis=1)
         n = count_usable(pivots)
@@ -117,6 +123,7 @@ class Studentized(TInterval):
         """The standard error of each estimate, and that of each replicate."""
         if not self.inner_times:
             return terms.std_error, terms.std_errors
+        # `extra` has each replicate's inner bootstraps, and `moments` gives means and deviations.
         inner = terms.extra.reshape(*terms.estimates.shape, self.inner_times)
         return moments(terms.estimates)[1], moments(inner)[1]
 
@@ -183,6 +190,7 @@ def _t_statistics(terms: Replicates, std_errors: Array) -> Array:
 
 
 def _rows_of_scales(terms: Replicates) -> dict[Scale, Mask]:
+    """For each scale that some term has, the rows that are on it."""
     scales = [estimand.scale for estimand in terms.estimands]
     return {scale: terms.per_row([each is scale for each in scales]) for scale in scales if scale}
 

@@ -3,7 +3,7 @@
 The algebra is that of Roodman, MacKinnon, Nielsen and Webb (2019), Fast and wild. Let a null
 hypothesis put a coefficient a *distance* of `d` standard errors below its estimate. A replicate's
 numerator is then linear in `d` and its variance is quadratic, so one pass over the draws serves
-every hypothesis.
+every hypothesis. A *unit* is a row or a group, whose residuals share one random weight.
 """
 
 from collections.abc import Iterator, Sequence
@@ -66,6 +66,7 @@ class _Polynomials(NamedTuple):
         """
         near = np.zeros((len(self.std_errors), len(alphas)))
         far = np.full(near.shape, 2.0)
+        # Double the distance until it is rejected, and then bisect.
         for _ in range(_DOUBLINGS):
             is_further = self.p_values(side * far) > alphas
             if not is_further.any():
@@ -137,7 +138,7 @@ def _polynomials(
     unit_codes = factorize(units.of_row[0, fit.rows])
     n_at_once = _MOST_CELLS // (3 * fit.basis.rank * len(unit_codes.sizes))
     parts = [
-        _expanded(_scores(fit, unit_codes, terms[chunk.start : chunk.stop]), stream, times)
+        _in_powers(_scores(fit, unit_codes, terms[chunk.start : chunk.stop]), stream, times)
         for chunk in chunks(range(len(terms)), n_at_once)
     ]
     return _Polynomials(
@@ -165,6 +166,7 @@ class _Scores(NamedTuple):
 
 
 def _scores(fit: LeastSquares, unit_codes: Codes, terms: Positions) -> _Scores:
+    """What each unit adds to these terms' estimates, from the fit on its orthonormal basis."""
     n = len(fit.rows)
     order = unit_codes.order()
     basis = fit.basis.matrix[order] / np.sqrt(n)
@@ -191,7 +193,7 @@ def _scores(fit: LeastSquares, unit_codes: Codes, terms: Positions) -> _Scores:
     )
 
 
-def _expanded(scores: _Scores, stream: Stream, times: int) -> _Polynomials:
+def _in_powers(scores: _Scores, stream: Stream, times: int) -> _Polynomials:
     """Each replicate's sum of scores, and of squared scores after the refit, in powers of d.
 
     With a unit's weight w, the square is that of `w * (a + d * b) - spans @ (c + d * s)`, where a
