@@ -1,4 +1,6 @@
-"""The names that docstring examples use."""
+"""The names that docstring examples use, and one thread for each test process."""
+
+import os
 
 import matplotlib
 import pandas as pd
@@ -6,6 +8,9 @@ import pytest
 from matplotlib import pyplot
 
 import tidyresample as tr
+
+# On tiny data, a booster's threads only wait for the cores that other test processes hold.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 matplotlib.use("agg")
 

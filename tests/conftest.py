@@ -1,3 +1,5 @@
+import gc
+
 import pandas as pd
 import polars as pl
 import pytest
@@ -20,3 +22,8 @@ def pytest_collection_modifyitems(items):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         if item.get_closest_marker("numerical") and parameters.get("make") is pd.DataFrame:
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from sweeping every module and test again and again."""
+    gc.freeze()

@@ -66,6 +66,7 @@ def shifted(by):
     return lambda train, new: new["x"] + by
 
 
+@pytest.mark.numerical
 @pytest.mark.parametrize(
     ("before", "after"),
     [

@@ -70,6 +70,7 @@ def test_error_632_does_not_pass_classes_off_as_probabilities(df):
     assert col(declared, "estimate") == pytest.approx(col(error(loss="zero_one"), "estimate"))
 
 
+@pytest.mark.numerical
 @pytest.mark.parametrize(
     ("model", "target", "scoring"),
     [

@@ -235,6 +235,7 @@ def test_threads_give_the_serial_result(make, monkeypatch):
     assert predictions(rs, formula) == theirs(rs, formula)
 
 
+@pytest.mark.slow
 def test_workers_give_the_serial_result(make, capsys):
     rs = tr.vfold_cv(make(COLUMNS), 2, by="shop", seed=1)
     models = {"plain": "y ~ x + kind", "learned": "y ~ cr(x, df=3)"}

@@ -17,7 +17,9 @@ from tests.support import col
 
 Y = [30, 20, 15] * 30
 ONE_HOT = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LinearRegression())
-TREES = HistGradientBoostingRegressor(categorical_features="from_dtype", learning_rate=0.5)
+TREES = HistGradientBoostingRegressor(
+    categorical_features="from_dtype", learning_rate=1, max_iter=2, min_samples_leaf=5
+)
 
 
 def final(df, model):

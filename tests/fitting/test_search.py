@@ -120,7 +120,7 @@ def race_by_hand(scores):
     return n
 
 
-@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("n_jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_a_race_drops_those_that_a_paired_test_puts_behind(make, n_jobs):
     rs = tr.vfold_cv(make(SHOPS), 5, repeats=2, by="shop", seed=1)
     whole = tr.tune_grid(rs, Ridge(), ALPHAS, "y", metrics="mae")

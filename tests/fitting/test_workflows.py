@@ -344,6 +344,7 @@ def test_refit_takes_a_frame_of_choices(make):
     )
 
 
+@pytest.mark.numerical
 def test_refit_on_the_same_rows_makes_the_same_inner_splits(make):
     df = make(PANEL | {"x": np.sin(np.arange(40.0))})
     rs = tr.sliding_window(

@@ -114,7 +114,7 @@ MODELS = {
     "classifier": Model(tr.workflow(CLASSIFIER, features=FEATURES), "high"),
     "two targets": Model(tr.workflow(pipeline(Ridge()), features=FEATURES), ["y", "y2"]),
     "formula": Model("y ~ x + z + kind + C(size) + flag"),
-    "learning formula": Model("y ~ center(x) + scale(z) + I(day.dt.dayofweek)"),
+    "learning formula": Model("y ~ center(x) + scale(z) + I(day.dt.day_of_week)"),
     "encoded": Model(tr.workflow(TREES, formula="y ~ x + z + kind")),
     "function": Model(tr.workflow(level_means, features=["day", "kind", "x"])),
     "pipeline by store": Model(

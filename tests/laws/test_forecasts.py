@@ -46,6 +46,7 @@ def backtest(df, forecaster, in_table, splitter=tr.sliding_window, **options):
     return tr.fit_resamples(rs, model, "y", metrics="mae")
 
 
+@pytest.mark.numerical
 @settings(max_examples=25)
 @given(
     forecaster=forecasters,
@@ -65,6 +66,7 @@ def test_a_final_forecast_is_for_its_date(make, forecaster, times, in_table, ask
             final.predict(take(df, asked))
 
 
+@pytest.mark.numerical
 @settings(max_examples=15)
 @given(forecaster=forecasters, times=clocks, in_table=st.booleans(), gap=st.integers(0, 3))
 def test_a_gap_shifts_no_forecast(make, forecaster, times, in_table, gap):
@@ -104,6 +106,7 @@ def whole_panel(make, rows, splitter=tr.rolling_origin, **options):
     return tr.fit_resamples(splitter(df, index="t", **options), of_each_city, "y", metrics="mae")
 
 
+@pytest.mark.numerical
 @settings(max_examples=20)
 @given(
     last_of_b=st.sampled_from([66, 69]),

@@ -156,7 +156,7 @@ def may_decline(engine, name):
     return name in (*by_position, "validation_set", "reverse_splits", "reshuffle_rset")
 
 
-@pytest.fixture(scope="module", params=["polars", "duckdb"])
+@pytest.fixture(scope="module", params=["polars", pytest.param("duckdb", marks=pytest.mark.slow)])
 def engine(request):
     with duckdb.connect() as connection:
         connection.execute("SET TimeZone = 'Europe/Paris'")

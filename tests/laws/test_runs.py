@@ -59,7 +59,10 @@ def cost_from_environment(truth, prediction):
     return np.mean(abs(truth - prediction)) * float(os.environ["SLOPE"])
 
 
-@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize(
+    "table",
+    [pytest.param(name, marks=pytest.mark.slow if name != "time" else ()) for name in TABLES],
+)
 @pytest.mark.parametrize(
     ("model", "metrics"),
     [

@@ -24,6 +24,7 @@ def horizons(rs):
     return lines(tr.collect_predictions(rs, zeros), "row", "origin", "horizon")
 
 
+@pytest.mark.numerical
 @given(panels(), st.integers(1, 3), st.booleans())
 def test_horizons_count_time_from_the_named_origin(make, panel, start, by):
     series, day = panel

@@ -320,6 +320,7 @@ NUMBERS = {
 }
 
 
+@pytest.mark.numerical
 @pytest.mark.parametrize("kind", NUMBERS)
 @given(st.sets(st.integers(0, 30)), HALVES, HALVES, HALVES)
 def test_numeric_windows_agree_with_exact_arithmetic(make, kind, extra, back, start, length):
