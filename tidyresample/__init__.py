@@ -6,7 +6,7 @@ import typing as _typing
 # Python refuses this import once it is shutting down, which a thread may outlast.
 from . import threads as _threads  # noqa: F401
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # The public names of each module, which is imported when one of them is first used.
 _EXPORTS = {
