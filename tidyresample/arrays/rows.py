@@ -30,7 +30,7 @@ def positions(rows: Rows | range) -> Positions:
     return np.arange(rows.start, rows.stop, rows.step, dtype=np.intp)
 
 
-def within(outer: Rows, inner: Rows) -> Rows:
+def take_rows(outer: Rows, inner: Rows) -> Rows:
     """`outer[inner]`, where either may be a slice."""
     if not isinstance(outer, slice):
         return outer[inner]

@@ -24,7 +24,7 @@ from tidyresample.arrays.rows import (
     positions,
     segment_at,
     size,
-    within,
+    take_rows,
 )
 from tidyresample.core.dependence import Dependence
 from tidyresample.core.design import Design
@@ -137,12 +137,12 @@ class Layout:
 
     def rows(self, number: int, part: Part) -> Rows:
         """One part of one split, as positions in the data."""
-        return within(self.segments.order, self.plan.rows(number, part))
+        return take_rows(self.segments.order, self.plan.rows(number, part))
 
     def bulk(self, numbers: Numbers, part: Part) -> RowSets:
         """One part of several splits, as positions in the data."""
         sets = self.plan.bulk(positions(numbers), part)
-        return RowSets(positions(within(self.segments.order, sets.rows)), sets.offsets)
+        return RowSets(positions(take_rows(self.segments.order, sets.rows)), sets.offsets)
 
     def describe_partial(self, numbers: Numbers) -> list[str]:
         """For a printed heading: how many of these splits assess a period that is cut short."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tidyresample.arrays.rows import Positions, Rows, positions, size, within
+from tidyresample.arrays.rows import Positions, Rows, positions, size, take_rows
 from tidyresample.core.design import Design
 from tidyresample.core.hashed_query import HashedQuery, hashed_part
 from tidyresample.core.layout import Layout
@@ -111,7 +111,7 @@ class LazyReader(Reader):
             other_part: Part = "assessment" if part == "analysis" else "analysis"
             start_of_other = positions(plan.rows(number, other_part))[:1]
             pieces = list(np.split(rows, rows.searchsorted(start_of_other)))
-        return [within(self.layout.segments.order, piece) for piece in pieces if size(piece)]
+        return [take_rows(self.layout.segments.order, piece) for piece in pieces if size(piece)]
 
 
 def keyed(source: FrameAdapter, design: Design, keys: KeyColumns) -> FrameAdapter:

@@ -15,8 +15,8 @@ from tidyresample.arrays.rows import (
     offsets_of,
     positions,
     ranges,
+    take_rows,
     unique,
-    within,
 )
 from tidyresample.core.labels import Named
 from tidyresample.core.layout import Layout, Planner
@@ -73,7 +73,8 @@ def _planned_again(reader: LazyReader, kept: Positions, planner: Planner) -> Laz
 def _moved(reader: LazyReader, kept: Positions, kept_splits: Positions) -> LazyReader:
     """A reader of the `kept` segments, with the old plan's rows at their new positions."""
     old = reader.layout
-    old_order = positions(within(old.segments.order, elements_of(old.segments.offsets, kept)))
+    places_of_kept = elements_of(old.segments.offsets, kept)  # in the segments' order
+    old_order = positions(take_rows(old.segments.order, places_of_kept))
     kept_rows = np.sort(old_order)
     source = reader.source.part(reader.segments_query(kept), kept_rows)
     segments = Segments(

@@ -20,7 +20,7 @@ from tidyresample.arrays.rows import (
     offsets_of,
     positions,
     segment_at,
-    within,
+    take_rows,
 )
 from tidyresample.core.dependence import Dependence, require_times
 from tidyresample.core.design import PURGED, Design
@@ -145,7 +145,7 @@ def _label_ends(data: SegmentData) -> Array:
     ticks = _rescaled(ends.keys[data.segments.order], ends.per_second or 1, times.per_second or 1)
     early = np.flatnonzero(ticks < times.keys)
     if len(early):
-        row = int(positions(within(data.segments.order, early)).min())
+        row = int(positions(take_rows(data.segments.order, early)).min())
         raise ValueError(
             f"`label_end` is before `index` in {checks.counted(len(early), 'row')}: row {row} "
             f"starts at {text_at(data, row)} and ends at {text_at(data, row, name)}. Correct "

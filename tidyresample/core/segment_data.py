@@ -22,7 +22,7 @@ from tidyresample.arrays.rows import (
     lengths_of,
     positions,
     runs_within,
-    within,
+    take_rows,
 )
 from tidyresample.core.segments import Segments, codes_of, distinct_texts
 from tidyresample.frames.adapter import FrameAdapter
@@ -301,7 +301,7 @@ def level_names(
     codes = levels.codes
 
     def texts(rows: Positions) -> list[str]:
-        return list(map(key_text, source.values(name, positions(within(segments.order, rows)))))
+        return list(map(key_text, source.values(name, positions(take_rows(segments.order, rows)))))
 
     names = np.array(texts(codes.examples()), dtype=object)
     last_levels = codes.starts[1:] - 1  # where a segment has its missing or pooled level

@@ -18,7 +18,7 @@ from tidyresample.arrays.rows import (
     positions,
     ranges,
     segment_of,
-    within,
+    take_rows,
 )
 from tidyresample.frames import wrap
 from tidyresample.frames.adapter import FrameAdapter
@@ -100,7 +100,7 @@ class Segments:
     @cached_property
     def examples(self) -> Positions:
         """A row of each segment."""
-        return positions(within(self.order, self.offsets[:-1]))
+        return positions(take_rows(self.order, self.offsets[:-1]))
 
     @cached_property
     def labels(self) -> list[str]:
@@ -123,7 +123,7 @@ class Segments:
     def rows(self, i: int) -> Rows:
         """The positions in the data of segment `i`."""
         start, stop = self.offsets[i : i + 2].tolist()
-        return compact(within(self.order, slice(start, stop)))
+        return compact(take_rows(self.order, slice(start, stop)))
 
     def of_rows(self, n: int) -> Positions:
         """The segment of each of the data's `n` rows, or -1 for a row that is in none."""
@@ -153,7 +153,7 @@ class Segments:
             for i, reason in reasons.items()
         ]
         return Segments(
-            within(self.order, ranges(self.offsets[kept], self.sizes[kept])),
+            take_rows(self.order, ranges(self.offsets[kept], self.sizes[kept])),
             offsets_of(self.sizes[kept]),
             self.keys_at(kept),
             self.stream,
@@ -170,7 +170,7 @@ class Segments:
 
     def rearranged(self, places: Positions) -> "Segments":
         """The segments with their rows in another order, in which each row keeps its segment."""
-        return replace(self, order=within(self.order, places))
+        return replace(self, order=take_rows(self.order, places))
 
     @cached_property
     def texts(self) -> list[tuple[str, ...]]:

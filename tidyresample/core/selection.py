@@ -23,8 +23,8 @@ from tidyresample.arrays.rows import (
     positions,
     runs_within,
     segment_at,
+    take_rows,
     unique,
-    within,
 )
 from tidyresample.core.layout import Layout
 from tidyresample.core.lazy_reader import LazyReader
@@ -188,7 +188,7 @@ class Selection:
     def ends(self) -> Positions:
         """The rows of the data that start and end each analysis set, and each assessment set."""
         ends = self.layout.plan.ends(positions(self.numbers))
-        return positions(within(self.layout.segments.order, ends))
+        return positions(take_rows(self.layout.segments.order, ends))
 
     def segment_places(self) -> Positions:
         """The segment of each split."""
@@ -236,7 +236,7 @@ class Selection:
     def assessed(self) -> tuple[Positions, Positions]:
         """Every assessed row of the data, in any order, and the place of its split."""
         rows, places = self.layout.plan.assessed(positions(self.numbers))
-        return positions(within(self.layout.segments.order, rows)), places
+        return positions(take_rows(self.layout.segments.order, rows)), places
 
     def times_assessed(self) -> Positions:
         """For each row of the data, how many of these splits assess it."""

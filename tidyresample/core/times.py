@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, Positions, positions, within
+from tidyresample.arrays.rows import Array, Positions, positions, take_rows
 from tidyresample.core.segment_data import SegmentData
 from tidyresample.frames.columns import Times, is_missing, key_text
 from tidyresample.plans.calendar import Clock, Duration
@@ -113,7 +113,7 @@ def read_times(name: str, values: Sequence[Any], data: SegmentData) -> Array:
     for value in values:
         key = _as_key(name, value, times)
         if not earliest - slack <= key < latest - slack:
-            start_row, end_row = positions(within(data.segments.order, extremes))
+            start_row, end_row = positions(take_rows(data.segments.order, extremes))
             where = "leaves no later time to assess in" if key == latest else "is outside"
             raise ValueError(
                 f"`{name}` holds {quoted(value)}, which {where} the data, whose times run from "

@@ -183,15 +183,17 @@ def _predictions(study: Results, splits: Selection, runner: Runner) -> dict[int,
     """Fit the study's one model, labelled None, and give each segment's predictions, if any."""
     fits, notes = run(study, splits, runner)
     report(splits, notes, "Use `fit_resamples` and `notes()` to see them all.")
-    held = fits.predictions(None)
-    if not len(held.sets):
+    scored = fits.predictions(None)  # less any rows that have no prediction
+    if not len(scored.truth):
         return {}
-    rows = fits.outcomes[None].held.rows[held.places]
-    predicted = held.responses["predict"]
-    segments = splits.segment_places()[held.sets]
+    assessed_rows = fits.outcomes[None].held.rows
+    rows = assessed_rows[scored.places]
+    predicted = scored.responses["predict"]
+    split_of_prediction = scored.sets
+    segments = splits.segment_places()[split_of_prediction]
     return {
         int(segments[members[0]]): _Predicted(
-            rows[members], held.truth[members], predicted[members]
+            rows[members], scored.truth[members], predicted[members]
         )
         for members in factorize(segments).members()
     }

@@ -122,7 +122,8 @@ class _Race:
         """The results, with these candidates fitted on the splits that they had been spared."""
         outcomes = dict(results.outcomes)
         dropped = np.column_stack([each.status == Status.DROPPED for each in outcomes.values()])
-        entered = dropped & wronged[self.segments.of_row]
+        segment_of_split = self.segments.of_row
+        entered = dropped & wronged[segment_of_split]  # both as (split, candidate)
         self.running |= wronged
         places = np.flatnonzero(entered.any(axis=1))
         if not len(places):

@@ -30,7 +30,8 @@ def describe(series: Any) -> ColumnType:
         elif dtype == pl.Categorical:
             categories = Categories(sorted(series.drop_nulls().unique()), False)
     elif dtype == pl.Date:
-        kind, time = "dates", TimeType("Date")
+        kind = "dates"
+        time = TimeType("Date")
     elif dtype == pl.Datetime:
         kind = "dates"
         time = TimeType("Datetime", dtype.time_unit, dtype.time_zone)

@@ -17,7 +17,7 @@ from tidyresample.arrays.rows import (
     offsets_of,
     positions,
     side_by_side,
-    within,
+    take_rows,
 )
 from tidyresample.plans.bootstraps import Draws
 from tidyresample.plans.reweighting import Reweighting
@@ -155,7 +155,7 @@ class StackedDraws:
             sets = RowSets.chained(by_segment)
             by_split = np.arange(len(sets)).reshape(len(by_segment), -1).T.ravel()
             sets = sets.take(by_split)
-        data_rows = within(self.stack.rows, sets.rows)
+        data_rows = take_rows(self.stack.rows, sets.rows)
         return RowSets(positions(data_rows), sets.offsets)
 
 

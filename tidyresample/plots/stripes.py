@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tidyresample.arrays.codes import Codes, cross
-from tidyresample.arrays.rows import Array, Positions, positions, unique, within
+from tidyresample.arrays.rows import Array, Positions, positions, take_rows, unique
 from tidyresample.core.segment_data import KeyColumns, level_names, levels_of
 from tidyresample.core.selection import Selection
 from tidyresample.frames.adapter import Names
@@ -67,7 +67,7 @@ def _by_group(splits: Selection, groups: Codes) -> Stripes:
     """Sort the rows into a block for each group."""
     columns = splits.layout.keys.group
     examples = groups.examples()[:_MOST_BLOCKS]
-    rows = positions(within(splits.layout.segments.order, examples))
+    rows = positions(take_rows(splits.layout.segments.order, examples))
     names = [[key_text(value) for value in splits.source.values(name, rows)] for name in columns]
     return _in_blocks(splits, columns, groups, names)
 
@@ -92,7 +92,7 @@ def _in_blocks(
     layout = splits.layout
     n = len(blocks.of_row)
     places = np.zeros(splits.source.n, dtype=np.intp)
-    places[within(layout.segments.order, blocks.order())] = np.arange(n)
+    places[take_rows(layout.segments.order, blocks.order())] = np.arange(n)
     label = f"rows, sorted by {', '.join(map(str, (*layout.keys.by, *columns)))}"
     stripes = _in_rows(places, n, label)
     if len(blocks.sizes) > _MOST_BLOCKS:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tidyresample.arrays.codes import Codes, factorize
-from tidyresample.arrays.rows import Array, Rows, positions, within
+from tidyresample.arrays.rows import Array, Rows, positions, take_rows
 from tidyresample.core.selection import Selection
 from tidyresample.frames import is_frame, is_series, wrap
 from tidyresample.frames.columns import from_objects
@@ -113,7 +113,7 @@ class CrossValidator:
 
 def _sides(order: Rows, plan: Plan, number: int) -> Sides:
     """A split's analysis and assessment positions in the data, as arrays that may be edited."""
-    parts = (within(order, plan.rows(int(number), part)) for part in PARTS)
+    parts = (take_rows(order, plan.rows(int(number), part)) for part in PARTS)
     return tuple(np.array(positions(rows)) for rows in parts)
 
 

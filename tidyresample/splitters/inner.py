@@ -20,8 +20,8 @@ from tidyresample.arrays.rows import (
     RowSets,
     inverse,
     positions,
+    take_rows,
     unique,
-    within,
 )
 from tidyresample.core.dependence import CannotSplit, Dependence, Serial
 from tidyresample.core.design import Design
@@ -138,7 +138,7 @@ class AnalysisSet:
         is_apparent = split.alone().own_numbers()[0] < 0
         number = layout.plan.starts[split.segment] if is_apparent else split.number
         _, last_analysed, first_assessed, _ = layout.plan.ends(np.array([number]))[:, 0].tolist()
-        gap_and_ends = within(layout.segments.order, slice(last_analysed, first_assessed + 1))
+        gap_and_ends = take_rows(layout.segments.order, slice(last_analysed, first_assessed + 1))
         n_in_gap = self.count_times(positions(gap_and_ends)) - 2  # less the time at each end
         return n_in_gap + serial.absent_times
 

@@ -58,7 +58,7 @@ def select_listed(listing: Listing, scheme: Scheme, data: SegmentData) -> Select
 
 
 def _as_places(sets: RowSets, place_of_row: Positions) -> RowSets:
-    """The same sets, with each row of the data replaced by its place in the segments' order."""
+    """The sets, with each row of the data replaced by its place in the segments' order."""
     return RowSets(place_of_row[sets.rows], sets.offsets)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from tidyresample import checks
 from tidyresample.arrays.codes import Codes, factorize
-from tidyresample.arrays.rows import Rows, count_within, lengths_of, within
+from tidyresample.arrays.rows import Rows, count_within, lengths_of, take_rows
 from tidyresample.core.design import PERMUTATIONS
 from tidyresample.core.layout import ColumnOverride, Scheme
 from tidyresample.core.segment_data import SegmentData
@@ -198,7 +198,7 @@ def _changed(
     (draws,) = plan.draws(range(k, k + 1))  # each row's sign, or the row that gives its value
     if plan.flips:
         return [source.series(name, rows) * draws for name in names]
-    return [source.series(name, within(rows, draws)) for name in names]
+    return [source.series(name, take_rows(rows, draws)) for name in names]
 
 
 @explains_keywords

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, Mask, Positions, positions, within
+from tidyresample.arrays.rows import Array, Mask, Positions, positions, take_rows
 from tidyresample.core.periods import Periods
 from tidyresample.core.segment_data import SegmentData
 from tidyresample.core.times import (
@@ -398,7 +398,7 @@ def _mark_partial_periods(data: SegmentData, periods: Periods, plan: Windows) ->
     data.ends_part_way = cut_short
 
     def message(i: int) -> str:
-        (row,) = positions(within(data.segments.order, last_rows[i : i + 1]))
+        (row,) = positions(take_rows(data.segments.order, last_rows[i : i + 1]))
         return (
             f"The last period is partial, as the data ends at {text_at(data, row)}. The last "
             "split assesses less time than the others, but weighs as much in a mean of scores. "

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tidyresample.arrays.rows import Positions, elements_of, positions, unique, within
+from tidyresample.arrays.rows import Positions, elements_of, positions, take_rows, unique
 from tidyresample.core.layout import Layout
 from tidyresample.core.selection import Selection
 from tidyresample.plans.stacks import Stack, StackedDraws
@@ -33,7 +33,7 @@ class Job:
 
     @classmethod
     def of(cls, layout: Layout, segments: Positions, split_numbers: Positions) -> Self:
-        rows = within(layout.segments.order, elements_of(layout.segments.offsets, segments))
+        rows = take_rows(layout.segments.order, elements_of(layout.segments.offsets, segments))
         plans = [layout.plan.segment(segment) for segment in segments.tolist()]
         stack = Stack(rows, layout.segments.sizes[segments])
         return cls(layout, segments, split_numbers, stack, plans)

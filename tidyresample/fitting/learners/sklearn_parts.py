@@ -140,6 +140,7 @@ def is_estimator(value: object) -> bool:
 
 @cache
 def _plain_types() -> frozenset[type]:
+    """scikit-learn's own estimators that turn a frame into a matrix before they do anything."""
     from sklearn import discriminant_analysis, linear_model, naive_bayes, neighbors, svm, tree
 
     families = (discriminant_analysis, linear_model, naive_bayes, neighbors, svm, tree)

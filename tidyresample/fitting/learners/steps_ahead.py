@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidyresample.arrays.codes import cross, factorize
-from tidyresample.arrays.rows import Array, Positions, positions, unique, within
+from tidyresample.arrays.rows import Array, Positions, positions, take_rows, unique
 from tidyresample.core.dependence import Serial
 from tidyresample.core.selection import OneSplit
 from tidyresample.fitting.learners.training import Sample, Training
@@ -143,7 +143,9 @@ def _gap_rows(sample: Sample, training: Training) -> Positions:
     def of_all_series() -> Positions:
         split = training.analysis.split
         _, last, first, _ = split.layout.plan.ends(np.array([split.number]))[:, 0].tolist()
-        return positions(within(split.layout.segments.order, slice(last + 1, max(first, last + 1))))
+        return positions(
+            take_rows(split.layout.segments.order, slice(last + 1, max(first, last + 1)))
+        )
 
     rows = training.once("gap rows", of_all_series)
     _, series_of_row = sample.task.segments(sample.by)

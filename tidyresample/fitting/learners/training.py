@@ -45,5 +45,5 @@ class Sample(Remembering):
         return self.once(places.tobytes(), lambda: replace(self, rows=self.rows[places]))
 
     def routed_by(self, by: tuple[Hashable, ...]) -> "Sample":
-        """These rows again, for models of segments, which share no work with other models."""
+        """A twin of the sample, for models of segments, which share no work with other models."""
         return self.once(("by", by), partial(replace, self, by=by))

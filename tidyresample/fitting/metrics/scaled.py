@@ -96,7 +96,8 @@ def naive_scales(
     has_miss = (earlier >= 0) & ~np.isnan(misses).any(axis=1)
     turn = np.zeros(len(truth), dtype=np.intp)  # each row's place in the order of time
     turn[rows_in_order] = np.arange(len(rows_in_order))
-    numbers, scales = [], []
+    numbers = []
+    scales = []
     n_done = 0
     for batch in splits.batches("analysis"):
         windows = batch.bulk("analysis")

@@ -167,7 +167,8 @@ def _differences(pieces: Pieces, columns: Sequence[ScoreColumn], pairs: _Pairs) 
         _warn_of_too_few_rows(pieces, columns, compared)
     columns = coverage.on_common_rows(compared)
     scores = np.where(compared[pieces.cells.of_row], _scores(pieces, columns, together), np.nan)
-    of_models, of_references = scores[:, pairs.models], scores[:, pairs.references]
+    of_models = scores[:, pairs.models]
+    of_references = scores[:, pairs.references]
     with np.errstate(invalid="ignore", divide="ignore"):
         is_rounding = abs(of_models - of_references) < _ROUNDING * abs(of_references)
         losses = Losses(pieces, columns, scores)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tidyresample import checks
-from tidyresample.arrays.rows import Array, Rows, complement, size, within
+from tidyresample.arrays.rows import Array, Rows, complement, size, take_rows
 from tidyresample.frames.adapter import FrameAdapter
 from tidyresample.frames.formulas import code
 from tidyresample.frames.formulas.columns import integer_columns, read_columns, spelled_types
@@ -169,7 +169,7 @@ class Formula:
         dropped = complement(design.rows, n)
         matrix = np.empty((n, len(design.terms)))
         matrix[design.rows] = design.predictors
-        matrix[dropped] = design.encoder.matrix(self.source, within(rows, dropped))
+        matrix[dropped] = design.encoder.matrix(self.source, take_rows(rows, dropped))
         return matrix, lambda: design.encoder
 
     def _evaluate(

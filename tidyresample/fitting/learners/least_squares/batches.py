@@ -19,7 +19,7 @@ from tidyresample.arrays.rows import (
     positions,
     runs_within,
     segment_of,
-    within,
+    take_rows,
 )
 from tidyresample.core.selection import Selection
 from tidyresample.fitting.learners.least_squares.cross_products import CrossProducts
@@ -87,7 +87,7 @@ def _batches(formula: Formula, splits: Selection) -> list[Selection]:
 def _fit_batch(formula: Formula, task: Task, keep_models: bool, splits: Selection) -> Outcomes:
     """Make the design of a batch's segments, and fit as many splits at a time as memory allows."""
     offsets = _offsets(splits)
-    rows = within(splits.layout.segments.order, slice(offsets[0], offsets[-1]))
+    rows = take_rows(splits.layout.segments.order, slice(offsets[0], offsets[-1]))
     try:
         data, encoder = observe(formula, task, rows)
     except ValueError:  # each split then meets the error on its own, if its rows cause it
@@ -122,8 +122,8 @@ def _fit_splits(
         outcomes.status[lack_a_baseline(solutions, encoder)] = Status.WAITING
     outcomes.status[held.sizes == 0] = Status.EMPTY
     # From positions in the batch back to rows of the data.
-    rows = within(splits.layout.segments.order, slice(offsets[0], offsets[-1]))
-    assessed = RowSets(positions(within(rows, held.rows)), held.offsets)
+    rows = take_rows(splits.layout.segments.order, slice(offsets[0], offsets[-1]))
+    assessed = RowSets(positions(take_rows(rows, held.rows)), held.offsets)
     return replace(outcomes, held=assessed, responses={"predict": predicted})
 
 

@@ -99,6 +99,6 @@ class Solutions:
 
 
 def rows_at(table: Array, places: Positions) -> Array:
-    """These rows: a view where they are consecutive, as they are when each is left out in turn."""
+    """The table's rows at these places: a view if they are consecutive, as in leave-one-out."""
     rows = compact(places)
     return table[rows] if isinstance(rows, slice) else table.take(places, axis=0)
