@@ -106,3 +106,40 @@ def test_random_formulas_predict_a_row_alone_as_among_others(seed):
     make = [pd.DataFrame, pl.DataFrame][rng.integers(2)]
     together, alone = predictions(terms, NAMES[seed % len(NAMES)], seed, make, rng.random() < 0.5)
     np.testing.assert_allclose(alone, together, atol=1e-9)
+
+
+def final_of(df, term):
+    with warnings.catch_warnings(action="ignore", category=tr.ResampleWarning):
+        return tr.refit(tr.fit_resamples(tr.vfold_cv(df, 2, seed=1), f"y ~ {term}"))
+
+
+def predictions_of(final, df):
+    with warnings.catch_warnings(action="ignore", category=tr.ResampleWarning):
+        return final.predict(df)["prediction"].to_numpy()
+
+
+@pytest.mark.parametrize("term", ["hashed(t.dt.month, levels=5)", "I(t.dt.month.astype(str))"])
+def test_a_missing_date_changes_no_other_rows_text(term):
+    times = pd.date_range("2024-01-01", periods=90)
+    df = pd.DataFrame({"t": times, "y": times.month**2})
+    final = final_of(df, term)
+    with_gap = predictions_of(final, df.assign(t=df["t"].where(df.index > 0)))
+    assert with_gap[1:] == pytest.approx(predictions_of(final, df)[1:])
+    assert np.isnan(with_gap[0])
+
+
+@pytest.mark.parametrize(
+    "term", ["I(x.gt(20))", "I(x.between(21, 99))", "np.greater(x, 20)", "np.digitize(x, [20.5])"]
+)
+def test_a_comparison_that_is_a_call_gives_a_missing_value_no_class(term):
+    df = pd.DataFrame({"x": np.where(np.arange(40) % 7, np.arange(40), np.nan), "y": range(40)})
+    expected = predictions_of(final_of(df, "I(x > 20)"), df)
+    assert predictions_of(final_of(df, term), df) == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_centred_spline_learns_from_the_rows_that_have_a_value():
+    df = pd.DataFrame({"x": np.where(np.arange(40) % 7, np.arange(40), np.nan), "y": range(40)})
+    term = "cr(x, df=3, constraints='center')"
+    expected = predictions_of(final_of(df.dropna(), term), df)
+    assert np.isfinite(expected).sum() == 34
+    assert predictions_of(final_of(df, term), df) == pytest.approx(expected, nan_ok=True)

@@ -132,8 +132,9 @@ def declares_classes(factor: Any) -> bool:
 
 def spells_numbers(factor: Any) -> bool:
     """Whether the code may turn a number into text, in which 2 differs from 2.0."""
-    return any(
-        function_name(node) == "hashed"
-        or (isinstance(node, ast.Attribute) and node.attr == "astype")
-        for node in nodes_of(factor)
-    )
+    return any(map(is_spelling, nodes_of(factor)))
+
+
+def is_spelling(node: ast.AST) -> bool:
+    is_conversion = isinstance(node, ast.Attribute) and node.attr == "astype"
+    return is_conversion or function_name(node) == "hashed"

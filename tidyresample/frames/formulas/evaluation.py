@@ -41,12 +41,14 @@ class Evaluation:
     def __init__(
         self, text: str, columns: Mapping[str, Any], n: int, learned: Learned | None = None
     ) -> None:
-        self.text, self.columns, self.n = text, columns, n
+        self.text = text
+        self.columns = columns
+        self.n = n
         self._is_learning = learned is None
         self.learned: Learned = {} if learned is None else learned
         # What is noted while one factor's code runs:
-        self._unknown: Mask = np.zeros(n, dtype=bool)
-        self._width_asked = 0
+        self._unknown: Mask = np.zeros(n, dtype=bool)  # the rows in which it has no value
+        self._width_asked = 0  # the most columns that it asked of a transform, as by `df=`
 
     def __call__(self, factor: Any) -> Evaluated:
         if not code.is_code(factor) and factor.expr in self.columns:
@@ -93,7 +95,8 @@ class Evaluation:
         self._unknown = np.zeros(self.n, dtype=bool)
         self._width_asked = 0
         bytecode, identifiers = compiled(factor.expr)
-        scope = {**code.namespace(), "_call_": self._call, "_compared_": self._compared}
+        hooks = {"_call_": self._call, "_compared_": self._compared, "_whole_": self._whole}
+        scope = {**code.namespace(), **hooks}
         for identifier, name in identifiers.items():
             if name in self.columns:
                 scope[identifier] = self._series(name)
@@ -145,6 +148,13 @@ class Evaluation:
         self.note_unknown(missing)
         # Integers with gaps would give pandas' NA, which NumPy's functions refuse.
         return operand.astype(float) if missing.any() and operand.dtype.kind in "iu" else operand
+
+    def _whole(self, counts: Any) -> Any:
+        """Turn back into integers a Series that a missing value made floats of."""
+        if getattr(counts, "dtype", None) != np.float64:
+            return counts
+        self.note_unknown(missing_rows(counts))
+        return counts.astype("Int64")
 
     def _require_room(self, call: str, width: int) -> None:
         self._width_asked = max(self._width_asked, width)

@@ -52,6 +52,8 @@ def functions() -> dict[str, Callable[..., Any]]:
     guarded = dict(code.namespace())
     for name in code.SCALERS:
         guarded[name] = stateful_transform(partial(_scaled, guarded[name]))
+    for name in ("cc", "cr", "cs"):
+        guarded[name] = stateful_transform(partial(_cubic_spline, guarded[name]))
     guarded["bs"] = stateful_transform(_basis_spline)
     guarded["hashed"] = _hashed
     return guarded
@@ -73,6 +75,20 @@ def _scaled(
         if missing.any():
             scaler(values[_context.complete & ~missing], *args, _state=_state, **options)
     return scaler(values, *args, _state=_state, **options)
+
+
+def _cubic_spline(
+    spline: Callable[..., Any],
+    data: Any,
+    *args: Any,
+    _state: dict[str, Any],
+    _context: Context,
+    **options: Any,
+) -> Any:
+    """A spline that is centred takes means, as a scaler does, and so needs the same guard."""
+    if options.get("constraints") is None:
+        return spline(data, *args, _state=_state, **options)
+    return _scaled(spline, data, *args, _state=_state, _context=_context, **options)
 
 
 def _basis_spline(
