@@ -261,15 +261,46 @@ def test_a_dropped_candidate_is_as_far_from_the_winner_as_it_was(seed):
     assert simplest["alpha"] == summary["alpha"].iloc[close.argmax()]
 
 
-def test_a_dropped_candidate_is_placed_by_the_winner_within_each_value():
+def test_within_each_value_a_dropped_candidate_is_scored_on_what_it_predicted():
     raced, _ = lasso_race(0, metrics="rmse")
     predictions = as_pandas(tr.collect_predictions(raced, columns="side"))
-    best, expected = only(tr.select_best(raced))["model"], []
-    for _, side in predictions.groupby("side"):
-        winner = side[side["model"] == best]
-        for _, rows in side.groupby("model", sort=False):
-            same_splits = winner[winner["split_id"].isin(rows["split_id"])]
-            expected.append(score(winner) + score(rows) - score(same_splits))
+    expected = [
+        score(rows)
+        for _, side in predictions.groupby("side")
+        for _, rows in side.groupby("model", sort=False)
+    ]
     assert col(tr.collect_metrics(raced, within="side"), "estimate") == pytest.approx(expected)
     with pytest.warns(tr.ResampleWarning, match="tune without `race`"):
         tr.select_best(raced, within="side")
+
+
+def uneven_noise():
+    """The rows with `z` missing vary far more than the others."""
+    rng = np.random.default_rng(0)
+    z = np.where(np.arange(100) % 4, rng.normal(size=100), np.nan)
+    y = np.where(np.isnan(z), 30, 1) * rng.normal(size=100)
+    return tr.vfold_cv(pd.DataFrame({"id": np.arange(100), "z": z, "y": y}), 5, seed=1)
+
+
+def skips_and_fails(train, new):
+    assert 0 in train["id"].to_list()
+    return np.where(new["z"].isna(), np.nan, 0.5)
+
+
+@pytest.mark.filterwarnings("ignore::tidyresample.ResampleWarning")
+def test_rows_that_a_model_would_skip_do_not_flatter_its_rsq():
+    fits = tr.fit_resamples(uneven_noise(), skips_and_fails, "y", metrics="rsq", on_error="record")
+    rows = tr.collect_predictions(fits).dropna()
+    errors = ((rows["y"] - 0.5) ** 2).groupby(rows["split_id"]).mean()
+    expected = (1 - errors / rows["y"].var(ddof=0)).mean()
+    assert only(tr.collect_metrics(fits))["estimate"] == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore::tidyresample.ResampleWarning")
+def test_a_candidate_that_failed_takes_no_rows_from_a_comparison_of_others():
+    models = {"flat": "y ~ 1", "line": "y ~ id"}
+    alone, beside = (
+        tr.compare_models(tr.fit_resamples(uneven_noise(), each, "y", on_error="record"))
+        for each in (models, models | {"failed": skips_and_fails})
+    )
+    assert col(beside, "difference")[0] == pytest.approx(only(alone)["difference"])

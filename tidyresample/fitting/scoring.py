@@ -13,7 +13,7 @@ from tidyresample.core.selection import Selection
 from tidyresample.fitting.log import Label, Log
 from tidyresample.fitting.metrics.batched import variances
 from tidyresample.fitting.metrics.metric import Metric
-from tidyresample.fitting.metrics.responses import Predictions, Responses
+from tidyresample.fitting.metrics.responses import Predictions, Responses, is_unpredicted
 from tidyresample.fitting.outcomes import Outcomes
 from tidyresample.fitting.task import Task
 
@@ -80,9 +80,13 @@ class Scoring:
         return np.nan
 
     def _with_unfitted_splits(self, held: Predictions) -> Predictions:
-        """The outcomes behind "rsq", which do not depend on which splits a candidate ran."""
+        """The outcomes behind "rsq", which do not depend on which splits a candidate ran.
+
+        If it leaves rows unpredicted, nothing shows which of the other splits' rows would count.
+        """
         places = np.flatnonzero(~self.outcomes.done)
-        if not len(places):
+        responses = self.outcomes.responses
+        if not len(places) or is_unpredicted(responses).any():
             return held
         assessed = self.splits[places].bulk("assessment")
         stand_in: Responses = {"predict": self.task.truth[assessed.rows]}

@@ -275,7 +275,10 @@ class Summed(Moments):
 
 
 def _add_up(counts: Array, by_unit: Array, totals: Array) -> None:
-    """Add to `totals` each unit's sums, as many times as each replicate counts the unit."""
+    """Add to `totals` each unit's sums, as many times as each replicate counts the unit.
+
+    `by_unit` is (feature, segment, unit), and `totals` is (feature, replicate, segment).
+    """
     n_replicates, n_segments, n_units = counts.shape
     width = max(_BLOCK_CELLS // n_replicates, 256)  # units in a block
     height = max(width // max(n_units, 1), 1)  # segments in a block

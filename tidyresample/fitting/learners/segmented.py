@@ -83,13 +83,14 @@ class SegmentedLearner(Learner):
 
     def fit(self, training: Training) -> Router:
         segments, segment_of_row = training.task.segments(self.by)
-        rows = training.analysis.rows
-        codes = factorize(segment_of_row[rows])
-        occurring = segment_of_row[rows[codes.examples()]]
+        segment_of_training_row = segment_of_row[training.analysis.rows]
+        codes = factorize(segment_of_training_row)
+        occurring = segment_of_training_row[codes.examples()]  # the segment behind each code
         is_fitted = self._can_fit(training, codes)
         if training.assessed is not None:  # only the models that will be asked
             is_fitted &= np.isin(occurring, segment_of_row[training.assessed])
-        parts = RowSets.sized(codes.order(), codes.sizes).take(np.flatnonzero(is_fitted))
+        places_by_segment = RowSets.sized(codes.order(), codes.sizes)  # among the training rows
+        parts = places_by_segment.take(np.flatnonzero(is_fitted))
         routes = [Fitted(self.inner, model) for model in self.inner.fit_each(training, parts)]
         keys = [segments.key(i) for i in occurring[is_fitted].tolist()]
         return Router(self.by, keys, routes, self._fallback(training))

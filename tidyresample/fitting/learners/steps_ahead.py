@@ -143,9 +143,8 @@ def _gap_rows(sample: Sample, training: Training) -> Positions:
     def of_all_series() -> Positions:
         split = training.analysis.split
         _, last, first, _ = split.layout.plan.ends(np.array([split.number]))[:, 0].tolist()
-        return positions(
-            take_rows(split.layout.segments.order, slice(last + 1, max(first, last + 1)))
-        )
+        between = slice(last + 1, max(first, last + 1))
+        return positions(take_rows(split.layout.segments.order, between))
 
     rows = training.once("gap rows", of_all_series)
     _, series_of_row = sample.task.segments(sample.by)

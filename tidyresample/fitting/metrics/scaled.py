@@ -146,16 +146,18 @@ def _steps_of_time(splits: Selection, rows: Positions, bounds: Positions) -> Arr
         return places_within(lengths_of(bounds))
     times = splits.source.times(index[0])
     ticks = times.keys[rows]
-    runs = runs_within(ticks, bounds)  # of rows that share a time
+    runs = runs_within(ticks, bounds)  # the offsets of the rows that share a time
+    distinct_ticks = ticks[runs[:-1]]
+    series_starts = runs.searchsorted(bounds)  # among the distinct times
     clock = Clock(times.per_second, times.to_wall) if times.per_second else None
-    line = Timeline(ticks[runs[:-1]], runs.searchsorted(bounds), clock)  # the distinct times
+    line = Timeline(distinct_ticks, series_starts, clock)
     lengths = lengths_of(line.starts)
     step = line.step()
     if step is None:  # no time is missing, or there is no grid to tell by
         return places_within(lengths).repeat(lengths_of(runs))
     series = segment_of(lengths)
     first_times = line.keys[line.starts[series]]
-    steps = line.count_steps(series, first_times, step, line.keys)
+    steps = line.count_steps(series, starts=first_times, step=step, ends=line.keys)
     strides = np.gcd.reduceat(steps, line.starts[:-1])  # 7 for a weekly series among daily ones
     return np.asarray(steps // np.maximum(strides, 1)[series]).repeat(lengths_of(runs))
 

@@ -21,7 +21,7 @@ from tidyresample.fitting.summaries.estimates import (
     summarise,
     target_labels,
 )
-from tidyresample.fitting.summaries.like_for_like import Coverage
+from tidyresample.fitting.summaries.like_for_like import Coverage, never_failed
 from tidyresample.fitting.summaries.losses import Losses, forecasts_single_rows
 from tidyresample.fitting.summaries.pieces import Pieces
 from tidyresample.fitting.summaries.std_errors import moments, uncertainties
@@ -163,6 +163,9 @@ def _differences(pieces: Pieces, columns: Sequence[ScoreColumn], pairs: _Pairs) 
         _report_untestable(pieces, together, columns[0])
     coverage = Coverage(pieces, columns)
     compared = coverage.predicts_enough()
+    # As in a ranking, the gaps of a candidate that failed on a split take no rows from the others.
+    # So it can be compared only if it predicts all the rows that they share.
+    compared &= coverage.covers_rows_of(compared & never_failed(pieces, columns))
     if not compared.all():
         _warn_of_too_few_rows(pieces, columns, compared)
     columns = coverage.on_common_rows(compared)
@@ -194,8 +197,9 @@ def _warn_of_too_few_rows(pieces: Pieces, columns: Sequence[ScoreColumn], compar
     names = [column.name for i, column in enumerate(columns) if not compared[:, i].all()]
     cells = np.asarray(~compared.all(axis=1))
     checks.warn(
-        f"Under half of the rows are predicted by {checks.listing(names)}"
-        f"{pieces.where(cells)}, so those comparisons are missing. See `notes()`."
+        f"Under half of the rows are predicted by {checks.listing(names)}{pieces.where(cells)}, or "
+        "some splits failed and other rows were skipped. So those comparisons are missing. See "
+        "`notes()`."
     )
 
 

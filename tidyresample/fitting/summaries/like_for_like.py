@@ -52,6 +52,13 @@ class Coverage:
         least = np.where(fullest >= 0.5, 0.5, fullest / 2)
         return np.asarray(eligible & (shares >= least))
 
+    def covers_rows_of(self, others: Mask) -> Mask:
+        """In each cell, the columns that predict every row which all of the `others` predict."""
+        if not self._needs_rescoring:
+            return np.ones_like(others)
+        common = self._common_lines(others)
+        return np.column_stack([self._count_by_cell(gaps & common) == 0 for gaps in self._gaps])
+
     def on_common_rows(self, compared: Mask) -> list[ScoreColumn]:
         """The columns, each set to score only the rows that all those `compared` predicted.
 
@@ -60,7 +67,7 @@ class Coverage:
         if not self._needs_rescoring:
             return list(self.columns)
         is_compared = compared.T[:, self.pieces.cell_of_line]
-        common = self._scorable & ~(self._gaps & is_compared).any(axis=0)
+        common = self._common_lines(compared)
         narrowed = []
         for i, column in enumerate(self.columns):
             predicted = self._scorable & ~self._gaps[i]
@@ -71,6 +78,10 @@ class Coverage:
                 column = column._replace(kept_lines=kept)
             narrowed.append(column)
         return narrowed
+
+    def _common_lines(self, compared: Mask) -> Mask:
+        is_compared = compared.T[:, self.pieces.cell_of_line]
+        return np.asarray(self._scorable & ~(self._gaps & is_compared).any(axis=0))
 
     def _count_by_cell(self, lines: Mask) -> Array:
         return np.bincount(self.pieces.cell_of_line[lines], minlength=self.pieces.n_cells)
@@ -94,9 +105,10 @@ def as_if_not_dropped(pieces: Pieces, column: ScoreColumn) -> ScoreColumn:
     has_apparent = (pieces.splits.own_numbers() < 0).any()  # whose rows would count twice
     if column.metric.builtin != "rsq" or not column.dropped.any() or has_apparent:
         return column
-    kept = _scorable_lines(pieces, column)
-    kept[column.lines(pieces)[_unscored_rows(column)]] = False
-    return column._replace(kept_lines=kept)
+    scorable = _scorable_lines(pieces, column)
+    if scorable[column.lines(pieces)[_unscored_rows(column)]].any():
+        return column  # it skips rows, and nothing shows which it would have skipped there
+    return column._replace(kept_lines=scorable)
 
 
 def _unscored_rows(column: ScoreColumn) -> Mask:

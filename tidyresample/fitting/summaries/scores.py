@@ -62,6 +62,7 @@ def collect_metrics(
     Each model is scored on the rows that it predicted. The apparent split is never counted. A
     metric that is undefined in most of a segment's splits has no estimate there. A candidate that a
     race dropped gets the winner's estimate, plus their mean difference on the splits that both ran.
+    With `within`, a value has too few rows for that, so it is scored on the `n` that it predicted.
 
     The standard error is for scores on held-out rows. For an estimate from the analysis rows, such
     as a slope, use `bootstraps` and `int_pctl`. On time splits it allows for correlation between
@@ -237,12 +238,6 @@ def _by_cell(pieces: Breakdown, labels: Labels, columns: Sequence[ScoreColumn]) 
     for i, column in enumerate(columns):
         estimates[:, i], n[:, i] = pieces.estimates(column)
         entered[:, i] = np.bincount(pieces.cell_of_line, ~column.dropped[split_of_line])
-    # A candidate that a race dropped may have run only easy splits. Its segment's winner ran them
-    # all, and so shows how much to allow for that.
-    for places, ranking in _rankings_if_raced(Pieces(pieces.splits), columns):
-        rivals = [columns[place] for place in places]
-        winners = ranking.best[pieces.segment_of_cell]
-        estimates[:, places] += _allowances(pieces, rivals, winners, estimates[:, places])
     numbers = {"estimate": estimates, "n": n, "n_failed": entered - n}
     return _laid_out_by_cell(pieces, labels, numbers)
 
@@ -273,24 +268,3 @@ def _rankings_if_raced(
             (places, contest(pieces, [columns[place] for place in places]))
             for places in rivals.values()
         ]
-
-
-def _allowances(
-    pieces: Breakdown, rivals: Sequence[ScoreColumn], winners: Array, estimates: Array
-) -> Array:
-    """What to add to the (cell, rival) estimates, for the splits that each rival did not run.
-
-    That is the winner's estimate from all the splits, less its estimate from those that the rival
-    ran. `winners` has the place among the `rivals` of each cell's winner, or -1.
-    """
-    split_of_line = pieces.split_of_piece[pieces.piece_of_line]
-    allowances = np.zeros(estimates.shape)
-    for i, rival in enumerate(rivals):
-        was_dropped = rival.dropped[split_of_line]
-        for winner in np.unique(winners[pieces.cell_of_line[was_dropped]]):
-            if winner >= 0:
-                cells = winners == winner
-                kept = cells[pieces.cell_of_line] & ~was_dropped
-                on_same_splits, _ = pieces.estimates(rivals[winner]._replace(kept_lines=kept))
-                allowances[cells, i] = (estimates[:, winner] - on_same_splits)[cells]
-    return allowances
