@@ -25,5 +25,5 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    """Keep the garbage collector from sweeping every module and test again and again."""
-    gc.freeze()
+    """Collect garbage less often, since each full sweep visits every module and test."""
+    gc.set_threshold(100_000)
