@@ -55,6 +55,10 @@ def peer(*values):
 
 NESTED = [
     (partial(LGBMRegressor, subsample=0.7, subsample_freq=1, **LIGHT), TREES, "y"),
+    (partial(LGBMRegressor, reg_sqrt=True, **LIGHT), TREES, "y"),
+    (partial(LGBMRegressor, objective="poisson", **LIGHT), TREES, "grade"),
+    # It runs out of splits before it has all its trees.
+    (partial(LGBMRegressor, learning_rate=1, min_split_gain=30, **LIGHT), TREES, "y"),
     (partial(LGBMClassifier, colsample_bytree=0.5, **LIGHT), TREES, "up"),
     (partial(LGBMClassifier, **LIGHT), TREES, "grade"),
     (partial(GradientBoostingRegressor, **SAMPLED), TREES, "y"),

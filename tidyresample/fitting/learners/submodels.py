@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,10 +22,11 @@ from tidyresample.fitting.task import Fresh
 # From a fitted estimator, a method's name, features and some values, to the output for each value.
 Respond: TypeAlias = Callable[[Any, str, Fresh, Sequence[Any]], list[Array]]
 
-# LightGBM's other names for the number of trees, the kind of booster and early stopping.
+# LightGBM's other names for the number of trees, the booster, the objective and early stopping.
 _LIGHTGBM_ALIASES = {
     *("num_iterations", "num_iteration", "n_iter", "max_iter", "num_tree", "num_trees"),
     *("num_round", "num_rounds", "nrounds", "num_boost_round", "boost", "boosting"),
+    *("objective_type", "app", "application", "loss"),
     *("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
 }
 _XGBOOST_OPTIONS = ("early_stopping_rounds", "callbacks", "rate_drop", "one_drop", "process_type")
@@ -92,7 +93,14 @@ def _lightgbm_is_exact(model: Any) -> bool:
 
 
 def _lightgbm(model: Any, method: str, features: Fresh, counts: Sequence[int]) -> list[Array]:
-    return [getattr(model, method)(features(), num_iteration=count) for count in counts]
+    """A least squares prediction is a plain sum of trees, so each tree is then run only once."""
+    if model.objective_ != "regression" or "reg_sqrt" in model.get_params():
+        return [getattr(model, method)(features(), num_iteration=count) for count in counts]
+    stretches = [
+        model.predict(features(), start_iteration=start, num_iteration=stop - start)
+        for start, stop in pairwise([0, *counts])
+    ]
+    return list(np.cumsum(stretches, axis=0))
 
 
 def _xgboost_is_exact(model: Any) -> bool:
