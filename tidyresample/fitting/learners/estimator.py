@@ -179,8 +179,10 @@ class EstimatorLearner(Learner):
         start = partial(self._first_stage, training, rows)
         try:
             stage = fit_shared(model, shared_steps, start, training) if shared_steps else start()
+            rest = after(model, len(shared_steps))
+            if shared_steps and ignores_names(rest):  # it reads an array much faster than a Series
+                stage = stage.with_plain_target()
             with self._without_checks():
-                rest = after(model, len(shared_steps))
                 self.params.fit(rest, stage, rows.fitted, len(task.truth))
         except (TypeError, ValueError) as error:
             self._explain_text(error, task)

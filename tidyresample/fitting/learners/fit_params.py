@@ -43,6 +43,9 @@ class Stage(NamedTuple):
     fitted: Examples
     validation: Examples | None = None
 
+    def with_plain_target(self) -> "Stage":
+        return self._replace(fitted=self.fitted._replace(target=np.array(self.fitted.target)))
+
     def through(self, step: Any) -> "Stage":
         """Fit one more step. Only the fitted rows are resampled."""
         features, target, _ = self.fitted
